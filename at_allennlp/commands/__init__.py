@@ -1,0 +1,1 @@
+"""The `at-allennlp` program and its subcommands."""

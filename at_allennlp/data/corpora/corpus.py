@@ -1,0 +1,44 @@
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from allennlp.common import Registrable
+
+from at_allennlp.formats.errors import InputError
+
+
+@dataclass(frozen=True)
+class CorpusFiles:
+    """The files of each split (none if there is no such split), and what they are."""
+
+    train: list[Path]
+    validation: list[Path]
+    test: list[Path]
+    name: str
+    language: str | None = None
+    release: str | None = None
+
+
+class Corpus(Registrable):
+    """Finds a corpus. Constructors read no file and no variable, so a config always loads."""
+
+    def locate(self) -> CorpusFiles:
+        """Find the files, downloading them if need be, or raise `InputError`."""
+        raise NotImplementedError
+
+    def check(self) -> None:
+        """Raise `InputError` if `locate` is sure to fail. Downloads nothing."""
+        self.locate()
+
+
+def configured_folder(directory: str | None, variable: str) -> Path | None:
+    """The folder named by a corpus's `directory` setting, or else by an environment variable."""
+    value = directory or os.environ.get(variable)
+    if not value:
+        return None
+    folder = Path(os.path.abspath(os.path.expanduser(value)))
+    if not folder.is_dir():
+        source = f"corpus.directory (which overrides {variable})" if directory else variable
+        problem = "is not a folder" if folder.exists() else "does not exist"
+        raise InputError(f"{source} is {folder}, which {problem}. Set it to the corpus's folder.")
+    return folder

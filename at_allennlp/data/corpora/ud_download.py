@@ -1,0 +1,116 @@
+"""Downloads one release of a UD treebank from its GitHub repository, once."""
+
+import os
+import shutil
+import tarfile
+import tempfile
+import zlib
+from pathlib import Path, PurePosixPath
+
+import requests
+from allennlp.common import Tqdm, file_utils
+from filelock import FileLock
+
+from at_allennlp.formats.errors import InputError
+
+PAPER_TREEBANKS = {
+    "bg": "Bulgarian-BTB",
+    "cs": "Czech-PDT",
+    "da": "Danish-DDT",
+    "de": "German-GSD",
+    "el": "Greek-GDT",
+    "en": "English-EWT",
+    "es": "Spanish-GSD",
+    "et": "Estonian-EDT",
+    "eu": "Basque-BDT",
+    "fa": "Persian-Seraji",
+    "fi": "Finnish-TDT",
+    "fr": "French-GSD",
+    "ga": "Irish-IDT",
+    "he": "Hebrew-HTB",
+    "hi": "Hindi-HDTB",
+    "hr": "Croatian-SET",
+    "hu": "Hungarian-Szeged",
+    "id": "Indonesian-GSD",
+    "it": "Italian-ISDT",
+    "nl": "Dutch-Alpino",
+    "no": "Norwegian-Bokmaal",
+    "pl": "Polish-PDB",
+    "pt": "Portuguese-Bosque",
+    "ro": "Romanian-RRT",
+    "sl": "Slovenian-SSJ",
+    "sv": "Swedish-Talbanken",
+    "ta": "Tamil-TTB",
+}
+
+DEFAULT_BASE_URL = "https://github.com/UniversalDependencies"
+# Seconds to wait for a connection, and for each piece of the answer. AllenNLP's cached_path
+# is not used because it retries at length, and asks the server again at every use.
+TIMEOUT = (4.0, 8.0)
+
+
+def cached_treebank(treebank: str, release: str) -> Path:
+    """The treebank's folder in the cache. It appears whole or not at all."""
+    folder = Path(file_utils.CACHE_ROOT).absolute() / f"ud-{release}" / f"UD_{treebank}"
+    if folder.is_dir():
+        return folder
+    base_url = (os.environ.get("UD_BASE_URL") or DEFAULT_BASE_URL).rstrip("/")
+    url = f"{base_url}/UD_{treebank}/archive/refs/tags/r{release}.tar.gz"
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{folder}.lock"), tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        if folder.is_dir():  # Another run fetched it while this one waited.
+            return folder
+        archive, unpacked = Path(scratch, "archive.tar.gz"), Path(scratch, "unpacked")
+        try:
+            _download(url, archive, f"UD_{treebank} {release}")
+            _unpack(archive, unpacked)
+        except (requests.RequestException, tarfile.TarError, EOFError, zlib.error) as error:
+            raise InputError(
+                f"Could not download UD_{treebank}, release {release}, from {url}: "
+                f"{_cause(error)}.\nSet UD_DIR to a folder that holds the treebank, or try "
+                "configs/sample_at.jsonnet, which needs no download."
+            ) from None
+        unpacked.rename(folder)
+    return folder
+
+
+def _download(url: str, target: Path, title: str) -> None:
+    with requests.get(url, stream=True, timeout=TIMEOUT) as response:
+        response.raise_for_status()
+        progress = Tqdm.tqdm(desc=f"downloading {title}", unit="B", unit_scale=True)
+        with progress, target.open("wb") as file:
+            for chunk in response.iter_content(1 << 16):
+                file.write(chunk)
+                progress.update(len(chunk))
+
+
+def _unpack(archive: Path, target: Path) -> None:
+    """Keep the data, licence and README. The archive's own paths are never written to."""
+    target.mkdir()
+    with tarfile.open(archive) as tar:
+        for member in tar:
+            path = PurePosixPath(member.name)
+            wanted = path.suffix == ".conllu" or path.stem in ("LICENSE", "README")
+            if wanted and member.isfile() and len(path.parts) == 2:
+                source = tar.extractfile(member)
+                assert source is not None
+                with (target / path.name).open("wb") as file:
+                    shutil.copyfileobj(source, file)
+    if not any(target.glob("*.conllu")):
+        raise tarfile.TarError("no .conllu file")
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, requests.HTTPError) and error.response is not None:
+        if error.response.status_code == 404:
+            return "no such treebank or release (check corpus.treebank and corpus.release)"
+        return f"the server answered {error.response.status_code} {error.response.reason}"
+    if isinstance(error, requests.exceptions.SSLError):
+        return f"the secure connection failed ({error})"
+    if isinstance(error, requests.Timeout):
+        return "the server did not answer in time"
+    if isinstance(error, (requests.ConnectionError, requests.exceptions.ChunkedEncodingError)):
+        return "the connection failed"
+    if isinstance(error, requests.RequestException):
+        return str(error)
+    return "what arrived is not a whole archive of a treebank"
