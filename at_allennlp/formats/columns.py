@@ -1,0 +1,148 @@
+"""Column files: a word a line, fields between tabs or spaces, a blank line between sentences."""
+
+import logging
+from collections.abc import Iterator
+
+from at_allennlp.formats.column_layout import (
+    BLANKS,
+    Layout,
+    is_document_marker,
+    is_metadata,
+    split_on_spaces,
+)
+from at_allennlp.formats.errors import quoted
+from at_allennlp.formats.sentence import MAX_SENTENCE_WORDS, UNKNOWN_TAG, Sentence, check_limits
+from at_allennlp.formats.source import BOM, Source
+
+logger = logging.getLogger(__name__)
+
+_UNUSUAL_STARTS = frozenset("#-\t\r\n \f\v\xa0\u3000" + BOM)
+
+
+def read_columns(source: Source, layout: Layout, tagged: bool) -> Iterator[Sentence]:
+    """Every line of the file, in sentences; those that hold no word carry stray lines."""
+    separator, width, word_index = layout.separator, layout.width, layout.word_index
+    other_separator = " " if separator == "\t" else "\t"
+    tag_index = layout.tag_index
+    every_line_unusual = layout.quoted or layout.heading_line is not None
+    words: list[str] = []
+    tags: list[str | None] = []
+    rows: list[int] = []
+    lines: list[str] = []
+    first = 1  # The number of lines[0].
+
+    def finish() -> Sentence:
+        line = first + (rows[0] if rows else 0)
+        check_limits(words, source.at(line))
+        return Sentence(words, tags, line, lines, rows, separator)
+
+    for line in source.lines():
+        fields: list[str] | None = line.rstrip("\r\n").split(separator)
+        assert fields is not None
+        if (
+            len(fields) != width
+            or line[0] in _UNUSUAL_STARTS
+            or other_separator in line
+            or "" in fields
+            or every_line_unusual
+        ):
+            number = first + len(lines)
+            fields = _fields(line, layout, source, number, bool(words), tagged)
+            every_line_unusual = layout.quoted or number < (layout.heading_line or 0)
+            if fields is None:
+                lines.append(line)
+                yield finish()
+                first = number + 1
+                words, tags, rows, lines = [], [], [], []
+                continue
+        words.append(fields[word_index])
+        tag = UNKNOWN_TAG if tag_index is None else fields[tag_index]
+        tags.append(None if tag == UNKNOWN_TAG else tag)
+        rows.append(len(lines))
+        lines.append(line)
+        if len(words) > MAX_SENTENCE_WORDS:
+            finish()
+    if lines:
+        yield finish()
+
+
+def _fields(
+    line: str, layout: Layout, source: Source, number: int, in_sentence: bool, tagged: bool
+) -> list[str] | None:
+    """The fields of a line that is not plainly a row; None if it is no row and ends a sentence."""
+    content = line.lstrip(BOM).strip(BLANKS)
+    # Alone on its line, a no-break space is a word only where words have no tag beside them.
+    if not (content.strip("\f\v") if layout.width == 1 else content.strip()):
+        return None
+    if is_document_marker(content):
+        return None
+    if number == layout.heading_line:
+        logger.warning("%s: %s is read as column headings.", source.at(number), quoted(content))
+        return None
+    if content[0] == "#" and _is_comment(content, layout):
+        if in_sentence:
+            raise source.error(
+                number,
+                f"{quoted(content)} is a comment inside a sentence, or a row of the wrong width. "
+                "Put a blank line before a comment.",
+            )
+        return None
+
+    fields = _split(line.rstrip("\r\n"), layout)
+    if len(fields) != layout.width:
+        separators = "tabs" if layout.separator == "\t" else "spaces"
+        raise source.error(
+            number,
+            f"{quoted(content)} has {len(fields)} field{'s' * (len(fields) > 1)}, but other rows "
+            f"have {layout.width}, separated by {separators}. Give every row the same fields "
+            "(_ for an unknown tag; tabs between them if a word holds a space). If this is no "
+            "column file, name its format with --format.",
+        )
+    if layout.quoted:
+        fields = [_unquote(field) for field in fields]
+    if not fields[layout.word_index]:
+        raise source.error(number, f"the word in {quoted(line)} is empty. Add it or drop the row.")
+    if layout.tag_index is not None:
+        tag = fields[layout.tag_index].strip()
+        if tagged and not tag:
+            raise source.error(
+                number,
+                f"the tag, column {layout.tag_index + 1} of {quoted(line)}, is empty. Write _ for "
+                "an unknown tag, or check --tag-column (`tag_column` in a config).",
+            )
+        fields[layout.tag_index] = tag or UNKNOWN_TAG
+    return fields
+
+
+def _is_comment(content: str, layout: Layout) -> bool:
+    """`#` also starts words, so a comment is only what cannot be a row, even a faulty one."""
+    if is_metadata(content):
+        return True
+    if not content.startswith("# ") or "\t" in content:
+        return False
+    fields = split_on_spaces(content)
+    if layout.separator == "\t":
+        return len(fields) != layout.width or fields[-1] not in layout.last_fields
+    return len(fields) > layout.width
+
+
+def _split(row: str, layout: Layout) -> list[str]:
+    if layout.separator == " ":
+        return split_on_spaces(row)
+    if layout.width > 1 and "\t" not in row.rstrip(BLANKS):
+        # A row typed with spaces, unless its last piece is rather the rest of a word.
+        fields = split_on_spaces(row)
+        if len(fields) == layout.width and fields[-1] in layout.last_fields:
+            return fields
+    fields = row.split("\t")
+    while len(fields) > layout.width and not fields[-1].strip(" "):
+        fields.pop()
+    if len(fields) > layout.width:
+        fields = [field for field in fields if field]
+    return [field.strip(" ") or field for field in fields]
+
+
+def _unquote(field: str) -> str:
+    return (
+        field[1:-1].replace('""', '"') if len(field) > 1 and field[0] == field[-1] == '"' else field
+    )

@@ -1,0 +1,115 @@
+"""CoNLL-U. Lines are kept verbatim, so that a file can be written back byte for byte."""
+
+import re
+from collections.abc import Iterator
+
+from conllu.parser import DEFAULT_FIELDS
+
+from at_allennlp.formats.errors import InputError, quoted
+from at_allennlp.formats.sentence import MAX_SENTENCE_WORDS, UNKNOWN_TAG, Sentence, check_limits
+from at_allennlp.formats.source import BOM, Source
+
+_WIDTH = len(DEFAULT_FIELDS)
+_FORM = DEFAULT_FIELDS.index("form")
+_TAG_FIELDS = {name: DEFAULT_FIELDS.index(name) for name in ("upos", "xpos")}
+_RANGE_OR_EMPTY_NODE = re.compile(r"\d+[-.]\d+")
+_MAX_LINES = 10 * MAX_SENTENCE_WORDS
+
+
+def tag_field(tag_column: int | str | None) -> int:
+    """The index of the tag among a line's fields."""
+    name = "upos" if tag_column is None else str(tag_column).lower()
+    for known, index in _TAG_FIELDS.items():
+        if name in (known, str(index + 1)):
+            return index
+    raise InputError(
+        f"A CoNLL-U file's tag column is upos or xpos, not {tag_column!r}. Set --tag-column "
+        "(`tag_column` in a config) to one of them."
+    )
+
+
+def read_conllu(source: Source, tag_column: int | str | None, tagged: bool) -> Iterator[Sentence]:
+    """Every line of the file, in sentences; those that hold no word carry stray lines."""
+    tag_index = tag_field(tag_column)
+    next_ids = [str(number + 1) for number in range(MAX_SENTENCE_WORDS)]
+    next_ids.append("\t")  # Matches no field, so that the word past the limit gets a closer look.
+    words: list[str] = []
+    tags: list[str] = []
+    rows: list[int] = []
+    lines: list[str] = []
+    first = 1  # The number of lines[0].
+
+    def finish() -> Sentence:
+        sentence = Sentence(words, [], first + (rows[0] if rows else 0), lines, rows)
+        check_limits(words, source.at(sentence.line))
+        known_words, known_tags = words, tags
+        if " " in "".join(words + tags):
+            known_words = [word.strip(" ") or word for word in words]
+            known_tags = [tag.strip(" ") for tag in tags]
+        if "" in words or (tagged and "" in known_tags):
+            position = words.index("") if "" in words else known_tags.index("")
+            raise source.error(
+                first + rows[position],
+                f"the {'word' if '' in words else 'tag'} is empty. CoNLL-U writes _ for a "
+                "value that is not known.",
+            )
+        sentence.words = known_words
+        sentence.tags = [tag if tag and tag != UNKNOWN_TAG else None for tag in known_tags]
+        return sentence
+
+    for line in source.lines():
+        fields = line.split("\t")
+        if (len(fields) == _WIDTH and fields[0] == next_ids[len(words)]) or _is_word(
+            line, words, source, first + len(lines)
+        ):
+            words.append(fields[_FORM])
+            tags.append(fields[tag_index])
+            rows.append(len(lines))
+            lines.append(line)
+            continue
+        lines.append(line)
+        if not line.lstrip(BOM).strip() or (not words and len(lines) > _MAX_LINES):
+            yield finish()
+            first += len(lines)
+            words, tags, rows, lines = [], [], [], []
+        elif len(lines) > 2 * _MAX_LINES:
+            raise source.error(first, "the sentence never ends. End it with a blank line.")
+    if lines:
+        yield finish()
+
+
+def _is_word(line: str, words: list[str], source: Source, number: int) -> bool:
+    """Judge a line that is not plainly the next word."""
+    content = line.lstrip(BOM + " ").rstrip()  # Files joined by `cat` keep their marks.
+    if not content:
+        return False
+    if content[0] == "#":
+        if content.startswith("# global.columns"):
+            names = tuple(content.partition("=")[2].lower().split())
+            if names != tuple(DEFAULT_FIELDS):
+                raise source.error(
+                    number,
+                    "this is CoNLL-U Plus with columns of its own. Read it with --format columns, "
+                    "--word-column and --tag-column.",
+                )
+        return False
+    fields = content.split("\t")
+    if len(fields) != _WIDTH and line.count("\t") != _WIDTH - 1:
+        raise source.error(
+            number,
+            f"CoNLL-U has {_WIDTH} fields separated by tabs, but {quoted(content)} has "
+            f"{len(fields)}. Mend the line, or name the file's format with --format.",
+        )
+    word_id = fields[0].strip()
+    if _RANGE_OR_EMPTY_NODE.fullmatch(word_id):
+        return False
+    if word_id != str(len(words) + 1):
+        remedy = "Put a blank line between sentences" if word_id == "1" else "Mend the numbering"
+        if not words:
+            remedy = "Remove any blank line inside the sentence, or mend the numbering"
+        raise source.error(
+            number, f"word {len(words) + 1} should come next, not {quoted(word_id)}. {remedy}."
+        )
+    if len(words) == MAX_SENTENCE_WORDS:
+        check_limits([*words, fields[_FORM]], source.at(number))
+    return True

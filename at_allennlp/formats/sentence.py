@@ -1,0 +1,48 @@
+"""What every reader returns, and the limits on its size."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from at_allennlp.formats.errors import InputError, quoted
+
+MAX_SENTENCE_WORDS = 10_000
+MAX_WORD_CHARACTERS = 10_000
+UNKNOWN_TAG = "_"
+
+
+@dataclass(slots=True)
+class Sentence:
+    """Words as the user spelled them, their tags (None: unknown) and the first word's line.
+
+    The other fields let a writer give back what it does not change.
+    """
+
+    words: list[str]
+    tags: list[str | None]
+    line: int = 0
+    # CoNLL-U and columns: the lines verbatim, and the index in them of each word's line.
+    source_lines: Sequence[str] = field(default=(), compare=False, repr=False)
+    word_rows: Sequence[int] = field(default=(), compare=False, repr=False)
+    separator: str = field(default="\t", compare=False, repr=False)
+    # Tokenised text: each word's start and end, in characters.
+    offsets: list[tuple[int, int]] | None = field(default=None, compare=False, repr=False)
+    # JSON lines: the whole object.
+    record: dict[str, Any] | None = field(default=None, compare=False, repr=False)
+
+
+def check_limits(words: Sequence[str], where: str) -> None:
+    """Refuse a sentence or a word so long that the input was surely split wrongly."""
+    if len(words) > MAX_SENTENCE_WORDS:
+        raise InputError(
+            f"{where}: the sentence has more than {MAX_SENTENCE_WORDS:,} words, the limit. "
+            "Split it; in CoNLL-U and column files a blank line ends a sentence."
+        )
+    # One join costs far less than a length for each word, and nearly always settles it.
+    if len("".join(words)) > MAX_WORD_CHARACTERS:
+        for position, word in enumerate(words, 1):
+            if len(word) > MAX_WORD_CHARACTERS:
+                raise InputError(
+                    f"{where}: word {position}, {quoted(word)}, has more than "
+                    f"{MAX_WORD_CHARACTERS:,} characters, the limit. Shorten or remove it."
+                )
