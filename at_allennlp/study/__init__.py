@@ -1,0 +1,1 @@
+"""Running a grid of trainings, and the report on it."""

@@ -1,0 +1,292 @@
+import json
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from at_allennlp.formats.errors import InputError
+from at_allennlp.study import grid
+from at_allennlp.study.cross_validation import cross_validation_study
+from at_allennlp.study.definition import read_study
+from at_allennlp.study.folder import StudyFolder, write_json
+from at_allennlp.study.identity import check_data, identify
+from at_allennlp.study.progress import seconds_left
+from at_allennlp.study.runner import list_runs
+from at_allennlp.study.selection import select
+
+STUDIES = Path(__file__).parents[2] / "training_configs" / "studies"
+BASE = {
+    "corpus": {"type": "files", "train": "train.tsv", "test": "test.tsv"},
+    "dataset_reader": {"type": "column_tags"},
+    "model": {"dropout": 0.5},
+    "trainer": {"num_epochs": 10, "callbacks": [{"type": "adversarial", "alpha": 0.05}]},
+}
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for variable in ("UD_DIR", "PTB_DIR"):
+        monkeypatch.delenv(variable, raising=False)
+    Path("base.json").write_text(json.dumps(BASE))
+    Path("train.tsv").write_text("a\tX\n\n")
+    Path("test.tsv").write_text("b\tX\n\n")
+
+
+def study(command_line="", **content):
+    Path("study.json").write_text(json.dumps({"base": "base.json", "seeds": [1], **content}))
+    return read_study(Path("study.json"), command_line)
+
+
+def runs(command_line="", **content):
+    return grid.expand(study(command_line, **content))
+
+
+def digests(command_line="", **content):
+    return {str(run): each.digest for run, each in identify(runs(command_line, **content)).items()}
+
+
+def jobs(**content):
+    folder = StudyFolder(Path("out"))
+    folder.create()
+    return folder.place(identify(runs(**content)))
+
+
+def test_runs_go_seed_by_seed_and_only_adversarial_variants_sweep_alpha():
+    expanded = runs(seeds=[7, 8], sweep={"alpha": [0.01, 0.1]})
+    assert [str(run) for run in expanded] == [
+        "data baseline seed=7",
+        "data adversarial alpha=0.01 seed=7",
+        "data adversarial alpha=0.1 seed=7",
+        "data baseline seed=8",
+        "data adversarial alpha=0.01 seed=8",
+        "data adversarial alpha=0.1 seed=8",
+    ]
+    assert [run.config["trainer"]["callbacks"] for run in expanded[:3]] == [
+        [],
+        [{"type": "adversarial", "alpha": 0.01}],
+        [{"type": "adversarial", "alpha": 0.1}],
+    ]
+    assert [expanded[4].config[f"{each}_seed"] for each in ("random", "numpy", "pytorch")] == [
+        8
+    ] * 3
+
+
+def test_overrides_apply_from_study_to_data_set_to_command_line_to_variant():
+    def setting(names, value):
+        return {f"model.{name}": value for name in names}
+
+    [run] = runs(
+        json.dumps({"seeds": [5], **setting("cd", "command line")}),
+        overrides=setting("abcd", "study"),
+        datasets={"one": {"overrides": setting("bcd", "data set")}},
+        variants={"baseline": {"overrides": setting("d", "variant")}},
+    )
+    assert run.seed == 5
+    assert [run.config["model"][name] for name in "abcd"] == [
+        "study",
+        "data set",
+        "command line",
+        "variant",
+    ]
+
+
+def test_variants_have_their_own_base_and_comparison():
+    Path("other.json").write_text(json.dumps({**BASE, "model": {"dropout": 0.1}}))
+    variants = {
+        "baseline": {},
+        "middle": {},
+        "other": {"base": "other.json", "compare_with": "middle"},
+        "unwanted": {},
+    }
+    expanded = grid.expand(study(variants=variants).narrowed(None, ["other"]))
+    assert [(run.variant, run.baseline, run.config["model"]["dropout"]) for run in expanded] == [
+        ("baseline", "baseline", 0.5),
+        ("middle", "baseline", 0.5),
+        ("other", "middle", 0.1),
+    ]
+
+
+def test_null_leaves_a_data_set_out():
+    expanded = runs('{"datasets.a": null}', datasets={"a": {}, "b": {}})
+    assert {run.dataset for run in expanded} == {"b"}
+
+
+@pytest.mark.parametrize(
+    "command_line, content, message",
+    [
+        ("", {"seed": [1]}, "unknown key 'seed'"),
+        ("{seed: [1]}", {}, "Did you mean 'seeds'"),
+        ("{seeds: ", {}, "not valid Jsonnet"),
+        ("", {"seeds": 3}, "must be a list"),
+        ("", {"seeds": [1, 1]}, "different whole numbers"),
+        ("", {"sweep": {"train_share": [50]}}, "at most 1"),
+        ("", {"sweep": {"dropout": [0.1]}}, "unknown setting 'dropout'"),
+        ("", {"base": "absent.json"}, "absent.json: there is no such file"),
+        ("", {"datasets": ["ro"]}, "datasets must be an object"),
+        ("", {"datasets": {"a": {"train": "train.tsv"}}}, "no test set"),
+        ("", {"datasets": {"a": {"folds": 1}}}, "2 folds or more"),
+        ("", {"datasets": {"a": {"folds": 2, "test": "test.tsv"}}}, "would be ignored"),
+        ("", {"variants": {"a": {}}}, "compared with 'baseline', which is not a variant"),
+        ("", {"variants": {"baseline": {"model.dropout": 0}}}, "go under `overrides`"),
+        ("", {"variants": {"baseline": {}, "same": {}}}, "same config and data"),
+        ("", {"overrides": {"modle.dropout": 0}}, "cannot set 'modle.dropout'"),
+        ("{'trainer.callbacks': []}", {"sweep": {"alpha": [1]}}, "no variant has the adversarial"),
+        (
+            "",
+            {"variants": {"baseline": {}, "b": {"overrides": {"corpus.test": "train.tsv"}}}},
+            "tested on other data",
+        ),
+    ],
+)
+def test_a_mistake_is_named(command_line, content, message):
+    with pytest.raises(InputError, match=message):
+        digests(command_line, **content)
+
+
+def test_all_missing_data_is_listed_together():
+    datasets = {
+        "fine": {},
+        "mine": {"train": "absent.tsv", "folds": 2},
+        "vectors": {"overrides": {"model.pretrained_file": "absent.vec"}},
+        "wsj": {"corpus": {"type": "ptb"}},
+    }
+    with pytest.raises(InputError) as error:
+        check_data(runs(datasets=datasets, seeds=[1, 2]))
+    lines = [line.strip() for line in str(error.value).splitlines()[1:]]
+    assert len(lines) == 3
+    for line, start in zip(lines, ["mine: absent.tsv", "vectors: absent.vec", "wsj: PTB_DIR"]):
+        assert line.startswith(start)
+
+
+def test_identity_ignores_the_rest_of_the_study_the_device_and_where_the_data_lies():
+    before = digests()
+    Path("moved").mkdir()
+    for name in ("train.tsv", "test.tsv"):
+        Path(name).rename(Path("moved", name))
+    after = digests(
+        "{'trainer.cuda_device': 1}",
+        datasets={"new": {}},
+        overrides={"corpus.train": "moved/train.tsv", "corpus.test": "moved/test.tsv"},
+        seeds=[2, 1],
+        sweep={"alpha": [0.05, 0.1], "train_share": [0.5, 1]},
+    )
+    assert after["new baseline train_share=1 seed=1"] == before["data baseline seed=1"]
+    adversarial = after["new adversarial alpha=0.05 train_share=1 seed=1"]
+    assert adversarial == before["data adversarial seed=1"]
+
+
+@pytest.mark.parametrize("changed", ["train.tsv", "test.tsv", "vectors.txt", "base.json"])
+def test_identity_follows_the_config_and_every_file(changed):
+    Path("vectors.txt").write_text("a 0.5\n")
+    overrides = {"model.pretrained_file": "vectors.txt"}
+    before = digests(overrides=overrides)
+    Path(changed).write_text(Path(changed).read_text().replace("X", "Y").replace("0.5", "0.4"))
+    assert set(digests(overrides=overrides).values()).isdisjoint(before.values())
+
+
+def test_any_name_becomes_one_plain_folder():
+    names = ["../../up", "a/b", "a b", "-rf", "..", "日本語", "x" * 400, "$(ls) *[?]"]
+    datasets = {name: {"overrides": {"model.number": n}} for n, name in enumerate(names)}
+    placed = jobs(datasets=datasets)
+    for job in placed:
+        job.folder.mkdir()
+        assert job.folder.name[0].isalnum()
+        assert job.folder.name.replace("-", "").replace(".", "").isalnum()
+    assert len(list(Path("out/runs").iterdir())) == len(placed) == 2 * len(names)
+
+
+def test_a_superseded_run_is_set_aside_and_comes_back():
+    old = jobs()[0]
+    old.folder.mkdir()
+    old.write_labels(selected=True)
+    folder = StudyFolder(Path("out"))
+
+    assert folder.set_aside_superseded(identify(runs(seeds=[2]))) == 0
+    assert folder.set_aside_superseded(identify(runs("{'model.dropout': 0}"))) == 1
+    assert not old.folder.exists()
+
+    renamed = identify(runs(datasets={"renamed": {}}))
+    folder.set_aside_superseded(renamed)
+    assert folder.place(renamed)[0].folder == old.folder
+    assert (old.folder / "study_run.json").is_file()
+
+
+def test_a_folder_of_another_format_or_owner_is_refused():
+    Path("out/runs").mkdir(parents=True)
+    with pytest.raises(InputError, match="no study made"):
+        StudyFolder(Path("out"))
+    write_json(Path("out/study_folder.json"), {"format_version": 2})
+    with pytest.raises(InputError, match="format version 2"):
+        StudyFolder(Path("out"))
+
+
+@pytest.mark.parametrize("count", [1, 2, 5, 20])
+def test_shards_hold_each_run_once_and_even_shares_of_each_variant(count):
+    expanded = runs(seeds=[1, 2, 3, 4, 5, 6])
+    shards = [grid.shard(expanded, index, count) for index in range(1, count + 1)]
+    assert Counter(run for shard in shards for run in shard) == Counter(expanded)
+    slow = [sum(run.variant == "adversarial" for run in shard) for shard in shards]
+    assert max(slow) - min(slow) <= 1
+
+
+def test_alpha_is_chosen_by_mean_dev_score_within_each_fold():
+    placed = jobs(datasets={"d": {"folds": 2}}, seeds=[1, 2], sweep={"alpha": [0.1, 0.01]})
+    # By fold and alpha. In fold 0 the best single run has the worse mean; fold 1 is a tie.
+    dev = {(0, 0.01): [0.875, 0.25], (0, 0.1): [0.625, 0.625], (1, 0.01): [0.5] * 2}
+    for job in placed:
+        score = dev.get((job.run.fold, job.run.sweep.get("alpha")), [0.5] * 2)[job.run.seed - 1]
+        decoys = {"test_f1": 1 - score, "best_validation_accuracy": 1 - score}
+        job.folder.mkdir()
+        write_json(job.folder / "metrics.json", {"best_validation_f1": score, **decoys})
+    chosen = Counter((job.run.fold, job.run.sweep.get("alpha")) for job in select(placed))
+    assert chosen == {(0, None): 2, (1, None): 2, (0, 0.1): 2, (1, 0.01): 2}
+
+
+def test_time_left_goes_by_like_runs_scaled_by_data_size():
+    Path("large.tsv").write_text(Path("train.tsv").read_text() * 10)
+    datasets = {"a": {}, "b": {"train": "large.tsv", "test": "test.tsv"}}
+    baseline, adversarial, large_baseline, large_adversarial = jobs(datasets=datasets)
+    took = {baseline: 1.0, adversarial: 2.0}
+    elapsed = {large_baseline: 4.0, large_adversarial: 0.0}
+    assert seconds_left(took, elapsed, workers=1) == pytest.approx(6 + 20)
+    assert seconds_left(took, elapsed, workers=2) == pytest.approx(20)
+
+
+def test_a_dry_run_lists_the_runs_and_writes_nothing(capsys):
+    list_runs(study(), StudyFolder(Path("out")))
+    assert capsys.readouterr().out.splitlines() == [
+        "new       data baseline seed=1",
+        "new       data adversarial seed=1",
+        "2 runs, 2 new",
+    ]
+    assert not Path("out").exists()
+
+
+def test_one_file_is_cross_validated_with_its_reader_settings():
+    Path("my.v2.tsv").write_text("1\tété\tN\tx\n\n" * 6, encoding="latin-1")
+    settings = {"word_column": 2, "tag_column": 3, "encoding": "latin-1"}
+    overrides = "{seeds: [1], 'model.subword_vectors': null}"
+    expanded = grid.expand(
+        cross_validation_study(Path("my.v2.tsv"), overrides, folds=3, **settings)
+    )
+    assert [(run.dataset, run.variant, run.config["fold"]) for run in expanded] == [
+        ("my.v2", variant, {"index": index, "count": 3})
+        for index in range(3)
+        for variant in ("baseline", "adversarial")
+    ]
+    for run in expanded:
+        assert settings.items() <= run.config["dataset_reader"].items()
+        assert run.config["model"]["subword_vectors"] is None
+    with pytest.raises(InputError, match="has 6 sentences"):
+        cross_validation_study(Path("my.v2.tsv"), **settings)
+    with pytest.raises(InputError, match="my.v2.tsv"):
+        cross_validation_study(Path("my.v2.tsv"), folds=3)
+
+
+@pytest.mark.parametrize("path", sorted(STUDIES.glob("*.jsonnet")), ids=lambda path: path.stem)
+def test_a_shipped_study_has_the_distinct_runs_that_the_docs_count(path):
+    docs = (STUDIES.parents[1] / "docs" / "studies.md").read_text(encoding="utf-8")
+    [row] = [line for line in docs.splitlines() if line.startswith(f"| `{path.stem}` |")]
+    configs = {json.dumps(run.config, sort_keys=True) for run in grid.expand(read_study(path))}
+    assert len(configs) == int(row.split("|")[-2])
