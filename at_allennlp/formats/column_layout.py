@@ -52,8 +52,8 @@ def look_like_tags(values: Sequence[str]) -> bool:
 
 def head_rows(source: Source) -> dict[int, str]:
     """The first lines that are surely rows, by line number."""
-    rows = {}
-    doubtful = {}
+    rows: dict[int, str] = {}
+    doubtful: dict[int, str] = {}
     for number, line in enumerate(source.head(), 1):
         content = line.lstrip(BOM).strip(BLANKS)
         if content.strip() and not is_document_marker(content) and not is_metadata(content):
@@ -114,14 +114,14 @@ def find_layout(
 
     if width == 1:
         _refuse_other_separators(source, line, columns[0])
-    if not (stated or tagged or word_column) and separator == " " and len(table) < 20:  # noqa: SIM102
+    if not (stated or tagged or word_column) and separator == " " and len(table) < 20:
         if not any(look_like_tags(column) for column in columns[1:]) or len(rows) == 1:
             raise source.error(
                 line,
                 f"{first_row} could be a row of columns or a sentence. Say which with --format: "
                 "columns, lines (one tokenised sentence a line), text or jsonl.",
             )
-    if word_column is None and usual_word_column and usual_word_column <= width:  # noqa: SIM102
+    if word_column is None and usual_word_column and usual_word_column <= width:
         if not look_like_tags(columns[usual_word_column - 1]):
             word_column = usual_word_column
     if width == 10 and any(re.fullmatch(r"\d+-\d+", value) for value in columns[0]):

@@ -9,17 +9,23 @@ from at_allennlp.formats.errors import InputError, quoted
 from at_allennlp.formats.sentence import MAX_SENTENCE_WORDS, UNKNOWN_TAG, Sentence, check_limits
 from at_allennlp.formats.source import BOM, Source
 
+# With CONJ, which UD 1 had for CCONJ.
+UNIVERSAL_TAGS = frozenset(
+    "ADJ ADP ADV AUX CCONJ CONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SCONJ SYM VERB X".split()
+)
 _WIDTH = len(DEFAULT_FIELDS)
 _FORM = DEFAULT_FIELDS.index("form")
-_TAG_FIELDS = {name: DEFAULT_FIELDS.index(name) for name in ("upos", "xpos")}
+TAG_FIELDS = {name: DEFAULT_FIELDS.index(name) for name in ("upos", "xpos")}
 _RANGE_OR_EMPTY_NODE = re.compile(r"\d+[-.]\d+")
+# The last matches no field, so that a word past the limit gets a closer look.
+_NEXT_IDS = (*map(str, range(1, MAX_SENTENCE_WORDS + 1)), "\t")
 _MAX_LINES = 10 * MAX_SENTENCE_WORDS
 
 
 def tag_field(tag_column: int | str | None) -> int:
     """The index of the tag among a line's fields."""
     name = "upos" if tag_column is None else str(tag_column).lower()
-    for known, index in _TAG_FIELDS.items():
+    for known, index in TAG_FIELDS.items():
         if name in (known, str(index + 1)):
             return index
     raise InputError(
@@ -31,8 +37,6 @@ def tag_field(tag_column: int | str | None) -> int:
 def read_conllu(source: Source, tag_column: int | str | None, tagged: bool) -> Iterator[Sentence]:
     """Every line of the file, in sentences; those that hold no word carry stray lines."""
     tag_index = tag_field(tag_column)
-    next_ids = [str(number + 1) for number in range(MAX_SENTENCE_WORDS)]
-    next_ids.append("\t")  # Matches no field, so that the word past the limit gets a closer look.
     words: list[str] = []
     tags: list[str] = []
     rows: list[int] = []
@@ -59,7 +63,7 @@ def read_conllu(source: Source, tag_column: int | str | None, tagged: bool) -> I
 
     for line in source.lines():
         fields = line.split("\t")
-        if (len(fields) == _WIDTH and fields[0] == next_ids[len(words)]) or _is_word(
+        if (len(fields) == _WIDTH and fields[0] == _NEXT_IDS[len(words)]) or _is_word(
             line, words, source, first + len(lines)
         ):
             words.append(fields[_FORM])

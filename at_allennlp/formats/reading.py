@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-from at_allennlp.formats.column_layout import column_number, find_layout, looks_like_columns
+from at_allennlp.formats.column_layout import Layout, column_number, find_layout, looks_like_columns
 from at_allennlp.formats.columns import read_columns
 from at_allennlp.formats.conllu import read_conllu
 from at_allennlp.formats.errors import InputError
@@ -15,7 +16,7 @@ from at_allennlp.formats.text import read_lines, read_text
 
 FORMATS = ("conllu", "columns", "jsonl", "lines", "text", "ptb")
 
-_BY_EXTENSION = {
+BY_EXTENSION = {
     ".conllu": "conllu",
     ".jsonl": "jsonl",
     ".txt": "text",
@@ -23,6 +24,13 @@ _BY_EXTENSION = {
     ".pos": "ptb",
 }
 _COLUMN_EXTENSIONS = (".tsv", ".conll", ".iob", ".bio")
+
+
+class Reading(NamedTuple):
+    format: str
+    # With wordless ones that carry the lines between the sentences of CoNLL-U and columns.
+    sentences: Iterator[Sentence]
+    layout: Layout | None = None
 
 
 def read_sentences(
@@ -42,7 +50,7 @@ def read_sentences(
     lines and pre-tokenised lines are kept.
     """
     with open_source(path, encoding) as source:
-        _, sentences = read_source(
+        reading = read_source(
             source,
             format,
             word_column=word_column,
@@ -50,7 +58,7 @@ def read_sentences(
             language=language,
             tagged=tagged,
         )
-        for sentence in sentences:
+        for sentence in reading.sentences:
             if sentence.words or not (tagged or sentence.source_lines):
                 yield sentence
 
@@ -64,8 +72,8 @@ def read_source(
     language: str = "xx",
     tagged: bool = True,
     usual_word_column: int | None = None,
-) -> tuple[str, Iterator[Sentence]]:
-    """The format, and the sentences along with wordless ones that carry the lines between them.
+) -> Reading:
+    """Settle the format, and start reading.
 
     `usual_word_column` is taken for a missing `word_column` if the file's layout fits it.
     """
@@ -81,11 +89,11 @@ def read_source(
             "--word-column (`word_column` in a config), or use --format columns."
         )
     if format == "conllu":
-        return format, read_conllu(source, tag_column, tagged)
+        return Reading(format, read_conllu(source, tag_column, tagged))
     if format == "jsonl":
-        return format, read_jsonl(source, language, tagged)
+        return Reading(format, read_jsonl(source, language, tagged))
     if format == "ptb":
-        return format, read_ptb_source(source)
+        return Reading(format, read_ptb_source(source))
     if format == "columns":
         layout = find_layout(
             source,
@@ -95,16 +103,16 @@ def read_source(
             stated=stated,
             usual_word_column=usual_word_column,
         )
-        return format, read_columns(source, layout, tagged)
+        return Reading(format, read_columns(source, layout, tagged), layout)
     if tagged:
         raise InputError(
             f"{source.name}: the format {format} has no tags. Use conllu, columns or jsonl."
         )
-    return format, read_lines(source) if format == "lines" else read_text(source, language)
+    return Reading(format, read_lines(source) if format == "lines" else read_text(source, language))
 
 
 def _format_of(source: Source, extension: str, has_columns: bool) -> str:
-    format = _BY_EXTENSION.get(extension, "columns")
+    format = BY_EXTENSION.get(extension, "columns")
     if (format == "text" and has_columns) or (extension == ".pos" and not looks_like_ptb(source)):
         return "columns"
     if format == "text" and looks_like_columns(source):

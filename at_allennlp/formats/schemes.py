@@ -60,7 +60,7 @@ def spans_to_tags(spans: Iterable[Span], length: int, scheme: str) -> list[str]:
     """Well-formed tags for spans that do not overlap."""
     if scheme not in SCHEMES:
         raise InputError(f"{scheme!r} is not a tag scheme. Use one of {', '.join(SCHEMES)}.")
-    first, inner, last, only = _PREFIXES[scheme]
+    first, inner, last, only = tuple(_PREFIXES[scheme])
     tags = [OUTSIDE] * length
     previous_label, previous_end = None, 0
     for label, start, end in sorted(spans, key=lambda span: span[1]):

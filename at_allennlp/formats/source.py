@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import chain
 from typing import IO
 
 from at_allennlp.formats.errors import InputError
@@ -33,7 +33,9 @@ def codec_name(encoding: str) -> str:
 
 
 def count_line_ends(text: str) -> int:
-    return text.count("\n") + text.count("\r") - text.count("\r\n")
+    if "\r" not in text:
+        return text.count("\n")
+    return text.count("\n") + text.count("\r") - text.count("\r\n") - text.count("\r\r\n")
 
 
 class Source:
@@ -62,7 +64,7 @@ class Source:
             self._first_blocks.append(block)
             text += block
         lines = _split_lines(text)
-        return list(islice(lines[:-1] or lines, _HEAD_LINES))  # The last may be cut short.
+        return (lines[:-1] or lines)[:_HEAD_LINES]  # The last may be cut short.
 
     def blocks(self) -> Iterator[str]:
         """The text in pieces that may end anywhere but inside a line end."""
@@ -96,8 +98,9 @@ class Source:
         at_start = True
         while True:
             data = stream.read(_BLOCK_BYTES)
+            final = len(data) < _BLOCK_BYTES  # A terminal would wait again after its end.
             try:
-                text = held + decoder.decode(data, final=not data)
+                text = held + decoder.decode(data, final)
             except UnicodeDecodeError as error:
                 before = error.object[: error.start].decode(self.encoding, "replace")
                 line += count_line_ends(held + before)
@@ -112,12 +115,12 @@ class Source:
                 raise self._not_text(line + count_line_ends(text.partition("\0")[0]), "a NUL")
             # A final CR may be the first half of a CRLF.
             held = text[-2:] if text.endswith("\r\r") else "\r" * text.endswith("\r")
-            if data and held:
+            if held and not final:
                 text = text[: -len(held)]
             if text:
                 line += count_line_ends(text)
                 yield text
-            if not data:
+            if final:
                 return
 
     def _not_text(self, line: int, cause: str) -> InputError:
@@ -137,7 +140,7 @@ def _split_lines(text: str) -> list[str]:
 @contextmanager
 def open_bytes(path: PathLike) -> Iterator[IO[bytes]]:
     try:
-        stream = open(path, "rb")  # noqa: SIM115 (only the opening's errors are the input's)
+        stream = open(path, "rb")
     except OSError as error:
         raise InputError(
             f"{os.fspath(path)}: {error.strerror}. Give the path of a readable file."

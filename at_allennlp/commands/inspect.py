@@ -1,0 +1,177 @@
+"""`at-allennlp inspect FILE...` shows how files are understood, before any training or tagging."""
+
+import argparse
+import os
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from allennlp.commands import Subcommand
+
+from at_allennlp.commands.input_flags import add_input_flags, input_options
+from at_allennlp.formats import schemes
+from at_allennlp.formats.errors import quoted
+from at_allennlp.formats.ptb import read_ptb
+from at_allennlp.formats.reading import Reading, read_source
+from at_allennlp.formats.sentence import Sentence
+from at_allennlp.formats.source import open_source
+
+_LABELS_SHOWN = 60
+_WORDS_SHOWN = 10
+
+
+@Subcommand.register("inspect")
+class Inspect(Subcommand):
+    requires_plugins = False
+
+    def add_subparser(self, parser: argparse._SubParsersAction) -> argparse.ArgumentParser:
+        subparser = parser.add_parser(
+            self.name,
+            help="Show how files are read: format, scheme and counts.",
+            description="Show each file's format, tag scheme and counts. Later files are compared "
+            "with the first, as dev and test files are with a training file.",
+        )
+        subparser.add_argument(
+            "files",
+            metavar="FILE",
+            nargs="+",
+            help="a file, a Penn Treebank folder, or - for standard input",
+        )
+        add_input_flags(subparser)
+        subparser.set_defaults(func=_inspect_from_args)
+        return subparser
+
+
+@dataclass
+class _Summary:
+    name: str
+    format: str
+    sentences: int = 0
+    longest: int = 0
+    first: Sentence | None = None
+    words: Counter[str] = field(default_factory=Counter)
+    tags: Counter[str] = field(default_factory=Counter)
+    spans: Counter[str] = field(default_factory=Counter)
+    scheme: str | None = None
+    ill_formed: int = 0
+
+    def count(self, sentences: Iterable[Sentence]) -> "_Summary":
+        pairs: Counter[tuple[str | None, str | None]] = Counter()
+        ill_formed: Counter[str] = Counter()  # For every scheme, which is known only at the end.
+        for sentence in sentences:
+            if sentence.source_lines and not sentence.words:
+                continue
+            self.sentences += 1
+            self.longest = max(self.longest, len(sentence.words))
+            if self.first is None and sentence.words:
+                self.first = sentence
+            self.words.update(unicodedata.normalize("NFC", word) for word in sentence.words)
+            self.tags.update(filter(None, sentence.tags))
+            schemes.count_tag_pairs(sentence.tags, pairs)
+            if spans := schemes.extract_spans(sentence.tags):
+                self.spans.update(span.label for span in spans)
+                for scheme in schemes.SCHEMES:
+                    ill_formed[scheme] += schemes.count_ill_formed(sentence.tags, scheme)
+        self.scheme = schemes.scheme_of_pairs(pairs)
+        self.ill_formed = ill_formed[self.scheme or ""]
+        return self
+
+
+def _inspect_from_args(args: argparse.Namespace) -> None:
+    options = input_options(args)
+    first = None
+    for path in args.files:
+        summary = _summarize(path, **options)
+        rows = _rows(summary) + (_comparison(summary, first) if first else [])
+        print("\n" * bool(first) + (summary.name if summary.name.isprintable() else repr(path)))
+        for name, value in rows:
+            print(f"  {name + ':':<15}{value}")
+        first = first or summary
+
+
+def _summarize(
+    path: str,
+    format: str | None,
+    word_column: int | None,
+    tag_column: int | str | None,
+    encoding: str,
+    language: str | None,
+) -> _Summary:
+    if os.path.isdir(path) and format in (None, "ptb"):
+        return _Summary(path, "ptb").count(read_ptb(path, encoding=encoding))
+    with open_source(path, encoding) as source:
+        reading = read_source(
+            source,
+            format,
+            word_column=word_column,
+            tag_column=tag_column,
+            language=language or "xx",
+            tagged=False,
+        )
+        return _Summary(source.name, _describe(reading, tag_column)).count(reading.sentences)
+
+
+def _describe(reading: Reading, tag_column: int | str | None) -> str:
+    layout = reading.layout
+    if layout is None:
+        detail = f" (tags in column {tag_column or 'upos'})" if reading.format == "conllu" else ""
+        return reading.format + detail
+    if layout.width == 1:
+        return "columns (a word a line, no tags)"
+    separators = "spaces" if layout.separator == " " else "tabs"
+    tags = "no --tag-column" if layout.tag_index is None else f"tags in {layout.tag_index + 1}"
+    return (
+        f"columns ({layout.width}, separated by {separators}; "
+        f"words in {layout.word_index + 1}, {tags})"
+    )
+
+
+def _rows(summary: _Summary) -> list[tuple[str, str]]:
+    words = summary.words.total()
+    rows = [
+        ("format", summary.format),
+        ("scheme", summary.scheme or ("none (plain tags)" if summary.tags else "none (no tags)")),
+        ("sentences", f"{summary.sentences} (the longest has {summary.longest} words)"),
+        ("words", f"{words} ({len(summary.words)} distinct)"),
+        ("labels", f"{len(summary.tags)}{_listing(summary.tags, _LABELS_SHOWN)}"),
+    ]
+    if 0 < summary.tags.total() < words:
+        rows.append(("unknown tags", str(words - summary.tags.total())))
+    if summary.scheme:
+        rows.append(("spans", f"{summary.spans.total()}{_listing(summary.spans, _LABELS_SHOWN)}"))
+        rows.append(("ill-formed", str(summary.ill_formed)))
+    if summary.first:
+        pairs = list(zip(summary.first.words, summary.first.tags))[:_WORDS_SHOWN]
+        shown = [_printable(word) + (f"/{_printable(tag)}" if tag else "") for word, tag in pairs]
+        rows.append(("first words", " ".join(shown)))
+    return rows
+
+
+def _comparison(summary: _Summary, first: _Summary) -> list[tuple[str, str]]:
+    words = _unseen(summary.words, first.words)
+    share = words.total() / max(summary.words.total(), 1)
+    # A span model learns every prefix of a kind of span, whichever of them the first file has.
+    spans = summary.scheme and first.scheme
+    labels = _unseen(summary.spans, first.spans) if spans else _unseen(summary.tags, first.tags)
+    return [
+        (
+            "unseen words",
+            f"{words.total()}, {share:.1%}, {len(words)} distinct{_listing(words, _WORDS_SHOWN)}",
+        ),
+        ("unseen labels", f"{len(labels)}{_listing(labels, _LABELS_SHOWN)}"),
+    ]
+
+
+def _unseen(counts: Counter[str], known: Counter[str]) -> Counter[str]:
+    return Counter({key: count for key, count in counts.items() if key not in known})
+
+
+def _listing(counts: Counter[str], most: int) -> str:
+    items = [f"{_printable(key)} {count}" for key, count in counts.most_common(most)]
+    return f" ({', '.join(items + ['...'] * (len(counts) > most))})" if items else ""
+
+
+def _printable(text: str) -> str:
+    """Text as it is, or in quotes if a terminal would hide or obey some of it."""
+    return text if text and text.isprintable() and " " not in text else quoted(text)
