@@ -97,7 +97,7 @@ setup(
         *(f"{name}; python_version < '3.11'" for name in PYTHON_310_REQUIREMENTS),
         *(f"{name}; python_version >= '3.11'" for name in NEWER_PYTHON_REQUIREMENTS),
     ],
-    extras_require={"dev": ["hypothesis", "mypy", "pytest", "ruff", "seqeval"]},
+    extras_require={"dev": ["hypothesis", "mypy", "pytest", "ruff", "seqeval", "setuptools>=70.1"]},
     entry_points={"console_scripts": ["at-allennlp = at_allennlp.commands.main:main"]},
     cmdclass={"build_py": BuildWithExtras},
 )

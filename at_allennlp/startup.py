@@ -14,6 +14,7 @@ import contextlib
 import itertools
 import os
 import sys
+import warnings
 from pathlib import Path
 from typing import NoReturn
 
@@ -21,6 +22,7 @@ from typing import NoReturn
 def on_python_start() -> None:
     if _program_name() == "allennlp":
         prevent_nltk_download()
+        hide_import_warnings()
         add_default_run_folder(sys.argv)
     # The package registers itself only if imported after AllenNLP, so let that happen afresh.
     del sys.modules["at_allennlp"], sys.modules[__name__]
@@ -38,6 +40,12 @@ def prevent_nltk_download() -> None:
     folders = [folder for folder in os.environ.get("NLTK_DATA", "").split(os.pathsep) if folder]
     if placeholder not in folders:
         os.environ["NLTK_DATA"] = os.pathsep.join([*folders, placeholder])
+
+
+def hide_import_warnings() -> None:
+    """Two notices from AllenNLP's dependencies that a user can do nothing about."""
+    warnings.filterwarnings("ignore", message="pkg_resources is deprecated")
+    warnings.filterwarnings("ignore", category=FutureWarning, module=r"google\.")
 
 
 def add_default_run_folder(argv: list[str]) -> None:

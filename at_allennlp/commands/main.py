@@ -17,6 +17,8 @@ from at_allennlp.formats.errors import InputError
 
 PLUGIN = "at_allennlp.plugin"
 OWN_COMMANDS = ("analyze", "init", "inspect", "study", "tag")
+# Jsonnet and AllenNLP's overrides raise built-in exceptions, known only by how they begin.
+CONFIG_ERRORS = ("STATIC ERROR", "RUNTIME ERROR", "overrides ")
 MISSING_ALLENNLP = """\
 AllenNLP is not fully installed. Its pins are too old for pip to resolve on Python 3.11 and later,
 so installing takes two steps, where SOURCE is this project's checkout, wheel or git URL:
@@ -34,6 +36,7 @@ def main() -> None:
         print(f"at-allennlp {ours} (allennlp {theirs})")
         return
     startup.prevent_nltk_download()
+    startup.hide_import_warnings()
     startup.add_default_run_folder(sys.argv)
     _set_up_logging(command)
     try:
@@ -87,10 +90,9 @@ def _report(error: Exception) -> NoReturn:
     """Exit with one message if the user can mend the cause. A bug keeps its traceback."""
     from allennlp.common.checks import ConfigurationError
 
-    from_jsonnet = isinstance(error, RuntimeError) and str(error).startswith(
-        ("STATIC ERROR", "RUNTIME ERROR")
-    )
-    expected = from_jsonnet or isinstance(error, (InputError, ConfigurationError, OSError))
+    expected = isinstance(
+        error, (InputError, ConfigurationError, OSError, ModuleNotFoundError)
+    ) or str(error).startswith(CONFIG_ERRORS)
     if not expected or os.environ.get("ALLENNLP_DEBUG"):
         raise error
     if isinstance(error, OSError) and error.filename and error.strerror:

@@ -1,5 +1,6 @@
 """Downloads one release of a UD treebank from its GitHub repository, once."""
 
+import gzip
 import os
 import shutil
 import tarfile
@@ -47,6 +48,13 @@ DEFAULT_BASE_URL = "https://github.com/UniversalDependencies"
 # Seconds to wait for a connection, and for each piece of the answer. AllenNLP's cached_path
 # is not used because it retries at length, and asks the server again at every use.
 TIMEOUT = (4.0, 8.0)
+_DOWNLOAD_ERRORS = (
+    requests.RequestException,
+    tarfile.TarError,
+    gzip.BadGzipFile,
+    zlib.error,
+    EOFError,
+)
 
 
 def cached_treebank(treebank: str, release: str) -> Path:
@@ -64,7 +72,7 @@ def cached_treebank(treebank: str, release: str) -> Path:
         try:
             _download(url, archive, f"UD_{treebank} {release}")
             _unpack(archive, unpacked)
-        except (requests.RequestException, tarfile.TarError, EOFError, zlib.error) as error:
+        except _DOWNLOAD_ERRORS as error:
             raise InputError(
                 f"Could not download UD_{treebank}, release {release}, from {url}: "
                 f"{_cause(error)}.\nSet UD_DIR to a folder that holds the treebank, or try "
@@ -87,7 +95,7 @@ def _download(url: str, target: Path, title: str) -> None:
 def _unpack(archive: Path, target: Path) -> None:
     """Keep the data, licence and README. The archive's own paths are never written to."""
     target.mkdir()
-    with tarfile.open(archive) as tar:
+    with gzip.open(archive) as stream, tarfile.open(fileobj=stream, mode="r|") as tar:
         for member in tar:
             path = PurePosixPath(member.name)
             wanted = path.suffix == ".conllu" or path.stem in ("LICENSE", "README")
@@ -96,6 +104,7 @@ def _unpack(archive: Path, target: Path) -> None:
                 assert source is not None
                 with (target / path.name).open("wb") as file:
                     shutil.copyfileobj(source, file)
+        stream.read()  # gzip verifies its checksum only at the very end.
     if not any(target.glob("*.conllu")):
         raise tarfile.TarError("no .conllu file")
 
