@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import sys
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
@@ -84,9 +85,10 @@ def _inspect_from_args(args: argparse.Namespace) -> None:
     for path in args.files:
         summary = _summarize(path, **options)
         rows = _rows(summary) + (_comparison(summary, first) if first else [])
-        print("\n" * bool(first) + (summary.name if summary.name.isprintable() else repr(path)))
-        for name, value in rows:
-            print(f"  {name + ':':<15}{value}")
+        title = summary.name if summary.name.isprintable() else repr(path)
+        text = "\n".join([title, *(f"  {name + ':':<15}{value}" for name, value in rows)])
+        encoding = sys.stdout.encoding or "utf-8"  # A terminal's may lack the words' characters.
+        print("\n" * bool(first) + text.encode(encoding, "backslashreplace").decode(encoding))
         first = first or summary
 
 

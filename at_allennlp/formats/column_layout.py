@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from at_allennlp.formats.errors import InputError, quoted
 from at_allennlp.formats.source import BOM, Source
@@ -11,7 +12,7 @@ from at_allennlp.formats.source import BOM, Source
 BLANKS = " \t\r\n"
 _DOCUMENT_MARKER = re.compile(r"-DOCSTART-(\s|$)|#(begin|end) document")
 _METADATA = re.compile(r"# ?[^\W\d][\w. :-]*? =( |$)|# ?[^\W\d][\w.-]*=\S*$|# new(doc|par)$")
-_TAG_LIKE = re.compile(r"[BIESLU]-\S+|[^\sa-z]{1,20}")
+_TAG_LIKE = re.compile(r"[BIESLU]-\S+|[!-`{-~]{1,20}")
 _NUMBER = re.compile(r"\d+([-.]\d+)?")
 _WORD_HEADINGS = {"word", "token", "form", "text"}
 _TAG_HEADINGS = {"tag", "label", "pos", "upos", "xpos", "ner", "chunk", "entity", "iob", "bio"}
@@ -25,13 +26,21 @@ class Layout:
     word_index: int
     tag_index: int | None
     heading_line: int | None
-    quoted: bool  # A spreadsheet put every field in quotes.
-    last_fields: frozenset[str]
+    in_quotes: bool = False  # A spreadsheet put every field in quotes.
+    last_fields: frozenset[str] = frozenset()
 
 
 def split_on_spaces(content: str) -> list[str]:
     # Not str.split(), which also splits at no-break and other Unicode spaces.
     return [field for field in content.replace("\t", " ").split(" ") if field]
+
+
+def is_in_quotes(field: str) -> bool:
+    return len(field) > 2 and field[0] == field[-1] == '"'
+
+
+def unquote(field: str) -> str:
+    return field[1:-1].replace('""', '"') if is_in_quotes(field) else field
 
 
 def is_document_marker(content: str) -> bool:
@@ -45,8 +54,8 @@ def is_metadata(content: str) -> bool:
 
 def look_like_tags(values: Sequence[str]) -> bool:
     """Whether the values are capitals and signs, as nearly all tag sets and no running text are."""
-    return all(_TAG_LIKE.fullmatch(value) and value.isascii() for value in values) and any(
-        value.lower() != value for value in values
+    return all(_TAG_LIKE.fullmatch(value) for value in values) and any(
+        re.search("[A-Z]", value) for value in values
     )
 
 
@@ -104,60 +113,29 @@ def find_layout(
     if not rows:
         width = max(word_column or 1, tag_column or 1, 1 + tagged)
         tag_index = (tag_column or width) - 1 if width > 1 else None
-        return Layout(
-            "\t", width, (word_column or 1) - 1, tag_index, heading_line, False, frozenset()
-        )
+        return Layout("\t", width, (word_column or 1) - 1, tag_index, heading_line)
+
     line = next(iter(rows))
-    first_row = quoted(rows[line])
-    separator, width, table = _split_rows(list(rows.values()), words_only=stated and not tagged)
-    columns = [[fields[index].strip(" ") for fields in table] for index in range(width)]
-
-    if width == 1:
-        _refuse_other_separators(source, line, columns[0])
-    if not (stated or tagged or word_column) and separator == " " and len(table) < 20:
-        if not any(look_like_tags(column) for column in columns[1:]) or len(rows) == 1:
-            raise source.error(
-                line,
-                f"{first_row} could be a row of columns or a sentence. Say which with --format: "
-                "columns, lines (one tokenised sentence a line), text or jsonl.",
-            )
-    if word_column is None and usual_word_column and usual_word_column <= width:
-        if not look_like_tags(columns[usual_word_column - 1]):
-            word_column = usual_word_column
-    if width == 10 and any(re.fullmatch(r"\d+-\d+", value) for value in columns[0]):
-        raise source.error(line, "the file is CoNLL-U. Name it *.conllu, or use --format conllu.")
-    if word_column is None and width > 1:
-        _refuse_unlikely_words(source, line, first_row, columns)
-    word_column = word_column or 1
-
-    if tag_column is None and tagged and width > word_column + 1 > 2:
-        raise source.error(
-            line,
-            f"any of the last {width - word_column} columns of {first_row} could hold the tags. "
-            "Say which with --tag-column (`tag_column` in a config).",
-        )
-    needed = max(word_column, tag_column or 1, 1 + tagged)
-    if width < needed:
-        raise source.error(
-            line,
-            f"{first_row} has {width} column{'s' * (width > 1)}, but {needed} are needed. Separate "
-            f"the word and its tag by a tab or a space, and check {_FLAGS}.",
-        )
-    if word_column == (tag_column or (width if tagged else None)):
-        raise source.error(line, f"column {word_column} cannot be both word and tag. Set {_FLAGS}.")
-    if (
-        tag_column is None
-        and width > word_column
-        and (word_column == 1 or width == word_column + 1)
-    ):
-        tag_column = width
+    row = quoted(rows[line])
+    try:
+        separator, table = _split_rows(list(rows.values()), words_only=stated and not tagged)
+        columns = [[field.strip(" ") for field in column] for column in zip(*table)]
+        in_quotes = len(columns) > 1 and all(map(is_in_quotes, columns[-1]))
+        if in_quotes:
+            columns = [[unquote(field) for field in column] for column in columns]
+        if separator == " " and not (stated or tagged or word_column):
+            _refuse_sentences(columns, row)
+        word_column = _word_column(columns, row, word_column, usual_word_column)
+        tag_column = _tag_column(columns, row, word_column, tag_column, tagged)
+    except InputError as error:
+        raise source.error(line, str(error)) from None
     return Layout(
         separator,
-        width,
+        len(columns),
         word_column - 1,
         tag_column - 1 if tag_column else None,
         heading_line,
-        width > 1 and all(len(tag) > 2 and tag[0] == tag[-1] == '"' for tag in columns[-1]),
+        in_quotes,
         frozenset(columns[-1]),
     )
 
@@ -173,8 +151,8 @@ def _is_heading(row: str) -> bool:
     )
 
 
-def _split_rows(rows: list[str], words_only: bool) -> tuple[str, int, list[list[str]]]:
-    """The separator, the width, and the fields of the rows that have that width."""
+def _split_rows(rows: list[str], words_only: bool) -> tuple[str, list[list[str]]]:
+    """The separator, and the fields of the rows that have the commonest width."""
     on_tabs = [row.split("\t") for row in rows if "\t" in row.rstrip(BLANKS)]
     if on_tabs:
         separator, table = "\t", on_tabs
@@ -184,40 +162,91 @@ def _split_rows(rows: list[str], words_only: bool) -> tuple[str, int, list[list[
             table = [[field for field in fields if field] for fields in table]
     else:
         separator, table = " ", [split_on_spaces(row) for row in rows]
-    width = Counter(map(len, table)).most_common(1)[0][0]
+    widths = Counter(map(len, table))
+    width = widths.most_common(1)[0][0]
     if separator == " " and width == 1:
+        _refuse_other_separators(rows)
         ends = [fields[-1] for fields in table if len(fields) > 1]
         if not ends or (words_only and not look_like_tags(ends)):
-            return "\t", 1, [[row.strip(BLANKS)] for row in rows]
-        width = next(len(fields) for fields in table if len(fields) > 1)
-    return separator, width, [fields for fields in table if len(fields) == width]
+            return "\t", [[row.strip(BLANKS)] for row in rows]
+        width = next(width for width in widths if width > 1)
+    return separator, [fields for fields in table if len(fields) == width]
 
 
-def _refuse_other_separators(source: Source, line: int, values: list[str]) -> None:
+def _refuse_other_separators(rows: list[str]) -> None:
     for mark in ",;|/":
-        if len(values) > 1 and all(mark in value for value in values):
-            ends = [value.rpartition(mark)[2].strip('"') for value in values[1:]]
+        if len(rows) > 1 and all(mark in row for row in rows):
+            ends = [row.rpartition(mark)[2].strip('" ') for row in rows[1:]]
             if look_like_tags([end for end in ends if end]):
-                raise source.error(
-                    line,
-                    f"{quoted(values[0])} seems to have {mark!r} between its columns. Save the "
-                    "file with tabs or spaces between them.",
+                raise InputError(
+                    f"{quoted(rows[0])} seems to have {mark!r} between its columns. Save the file "
+                    "with tabs or spaces between them."
                 )
 
 
-def _refuse_unlikely_words(source: Source, line: int, row: str, columns: list[list[str]]) -> None:
+def _refuse_sentences(columns: list[list[str]], row: str) -> None:
+    """A few lines of text may be equally long by chance, and only their first words be read."""
+    count = len(columns[0])
+    if count == 1 or (count < 20 and not any(map(look_like_tags, columns[1:]))):
+        raise InputError(
+            f"{row} could be a row of columns or a sentence. Say which with --format: columns, "
+            "lines (one tokenised sentence a line) or text."
+        )
+
+
+def _word_column(columns: list[list[str]], row: str, given: int | None, usual: int | None) -> int:
     first, *others = columns
-    if all(look_like_tags(column) for column in others):
-        return
+    if len(columns) == 10 and any(re.fullmatch(r"\d+-\d+", value) for value in first):
+        raise InputError("the file is CoNLL-U. Name it *.conllu, or use --format conllu.")
+    if given or not others:
+        return given or 1
+    if usual and 1 < usual <= len(columns) and not look_like_tags(columns[usual - 1]):
+        return usual
+
+    repeats = sum(value == previous for previous, value in pairwise(first))
+    if all(map(look_like_tags, others)) and (len(others) == 1 or first[:2] != ["1", "2"]):
+        return 1
     if all(_NUMBER.fullmatch(value) for value in first):
         cause = "numbers the words"
-    elif len(first) > 1 and look_like_tags(first) and not look_like_tags(others[-1]):
-        cause = "seems to hold tags or identifiers"
+    elif len(first) > 1 and look_like_tags(first):
+        cause = "seems to hold tags"
+    elif len(first) > 4 and (
+        all(re.search("[0-9]", value) for value in first)
+        or (len(others) > 1 and repeats > len(first) / 2)
+    ):
+        cause = "seems to hold identifiers"
     else:
-        return
+        return 1
     remedy = "use --format conllu" if len(columns) == 10 else f"set {_FLAGS}"
-    raise source.error(
-        line,
+    raise InputError(
         f"column 1, where the word is expected, {cause}: {row}. To say where the words and tags "
-        f"are, {remedy}. Columns count from 1.",
+        f"are, {remedy}. Columns count from 1."
     )
+
+
+def _tag_column(
+    columns: list[list[str]], row: str, word_column: int, given: int | None, tagged: bool
+) -> int | None:
+    width = len(columns)
+    needed = max(word_column, given or 1, 1 + tagged)
+    if width < needed:
+        raise InputError(
+            f"{row} has {width} column{'s' * (width > 1)}, but {needed} are needed. Separate the "
+            f"word and its tag by a tab or a space, and check {_FLAGS}."
+        )
+    if word_column == (given or (width if tagged else None)):
+        raise InputError(f"column {word_column} cannot be both word and tag. Set {_FLAGS}.")
+    if given or word_column == width:
+        return given
+    # The last column holds the tags in CoNLL's layout, but elsewhere lemmas, scores or remarks.
+    *between, last = columns[word_column:]
+    if not between or (
+        word_column == 1 and (look_like_tags(last) or not any(map(look_like_tags, between)))
+    ):
+        return width
+    if tagged:
+        raise InputError(
+            f"any of the last {width - word_column} columns of {row} could hold the tags. Say "
+            "which with --tag-column (`tag_column` in a config)."
+        )
+    return None

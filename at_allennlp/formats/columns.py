@@ -1,6 +1,7 @@
 """Column files: a word a line, fields between tabs or spaces, a blank line between sentences."""
 
 import logging
+import re
 from collections.abc import Iterator
 
 from at_allennlp.formats.column_layout import (
@@ -8,7 +9,9 @@ from at_allennlp.formats.column_layout import (
     Layout,
     is_document_marker,
     is_metadata,
+    look_like_tags,
     split_on_spaces,
+    unquote,
 )
 from at_allennlp.formats.errors import quoted
 from at_allennlp.formats.sentence import MAX_SENTENCE_WORDS, UNKNOWN_TAG, Sentence, check_limits
@@ -16,7 +19,8 @@ from at_allennlp.formats.source import BOM, Source
 
 logger = logging.getLogger(__name__)
 
-_UNUSUAL_STARTS = frozenset("#-\t\r\n \f\v\xa0\u3000" + BOM)
+_SPREADSHEET_QUOTING = re.compile(r'"[^"]*(""|,)(""|[^"])*"')
+_UNUSUAL_STARTS = frozenset('"#-\t\r\n \f\v\xa0\u3000' + BOM)
 
 
 def read_columns(source: Source, layout: Layout, tagged: bool) -> Iterator[Sentence]:
@@ -24,7 +28,8 @@ def read_columns(source: Source, layout: Layout, tagged: bool) -> Iterator[Sente
     separator, width, word_index = layout.separator, layout.width, layout.word_index
     other_separator = " " if separator == "\t" else "\t"
     tag_index = layout.tag_index
-    every_line_unusual = layout.quoted or layout.heading_line is not None
+    every_line_unusual = layout.in_quotes or layout.heading_line is not None
+    warned = False
     words: list[str] = []
     tags: list[str | None] = []
     rows: list[int] = []
@@ -37,8 +42,7 @@ def read_columns(source: Source, layout: Layout, tagged: bool) -> Iterator[Sente
         return Sentence(words, tags, line, lines, rows, separator)
 
     for line in source.lines():
-        fields: list[str] | None = line.rstrip("\r\n").split(separator)
-        assert fields is not None
+        fields = line.rstrip("\r\n").split(separator)
         if (
             len(fields) != width
             or line[0] in _UNUSUAL_STARTS
@@ -48,13 +52,23 @@ def read_columns(source: Source, layout: Layout, tagged: bool) -> Iterator[Sente
         ):
             number = first + len(lines)
             fields = _fields(line, layout, source, number, bool(words), tagged)
-            every_line_unusual = layout.quoted or number < (layout.heading_line or 0)
-            if fields is None:
+            every_line_unusual = layout.in_quotes or number < (layout.heading_line or 0)
+            if not fields:
                 lines.append(line)
                 yield finish()
                 first = number + 1
                 words, tags, rows, lines = [], [], [], []
                 continue
+            if not (warned or layout.in_quotes) and _SPREADSHEET_QUOTING.fullmatch(
+                fields[word_index]
+            ):
+                warned = True
+                logger.warning(
+                    "%s: %s is read as it stands, quotes included. If a spreadsheet added them, "
+                    "export the file without quoting.",
+                    source.at(number),
+                    quoted(fields[word_index]),
+                )
         words.append(fields[word_index])
         tag = UNKNOWN_TAG if tag_index is None else fields[tag_index]
         tags.append(None if tag == UNKNOWN_TAG else tag)
@@ -68,17 +82,17 @@ def read_columns(source: Source, layout: Layout, tagged: bool) -> Iterator[Sente
 
 def _fields(
     line: str, layout: Layout, source: Source, number: int, in_sentence: bool, tagged: bool
-) -> list[str] | None:
-    """The fields of a line that is not plainly a row; None if it is no row and ends a sentence."""
+) -> list[str]:
+    """The fields of a line that is not plainly a row; none if it is no row."""
     content = line.lstrip(BOM).strip(BLANKS)
     # Alone on its line, a no-break space is a word only where words have no tag beside them.
     if not (content.strip("\f\v") if layout.width == 1 else content.strip()):
-        return None
+        return []
     if is_document_marker(content):
-        return None
+        return []
     if number == layout.heading_line:
         logger.warning("%s: %s is read as column headings.", source.at(number), quoted(content))
-        return None
+        return []
     if content[0] == "#" and _is_comment(content, layout):
         if in_sentence:
             raise source.error(
@@ -86,7 +100,7 @@ def _fields(
                 f"{quoted(content)} is a comment inside a sentence, or a row of the wrong width. "
                 "Put a blank line before a comment.",
             )
-        return None
+        return []
 
     fields = _split(line.rstrip("\r\n"), layout)
     if len(fields) != layout.width:
@@ -98,8 +112,8 @@ def _fields(
             "(_ for an unknown tag; tabs between them if a word holds a space). If this is no "
             "column file, name its format with --format.",
         )
-    if layout.quoted:
-        fields = [_unquote(field) for field in fields]
+    if layout.in_quotes:
+        fields = [unquote(field) for field in fields]
     if not fields[layout.word_index]:
         raise source.error(number, f"the word in {quoted(line)} is empty. Add it or drop the row.")
     if layout.tag_index is not None:
@@ -118,12 +132,14 @@ def _is_comment(content: str, layout: Layout) -> bool:
     """`#` also starts words, so a comment is only what cannot be a row, even a faulty one."""
     if is_metadata(content):
         return True
-    if not content.startswith("# ") or "\t" in content:
-        return False
     fields = split_on_spaces(content)
+    if not content.startswith("# "):
+        return False
     if layout.separator == "\t":
-        return len(fields) != layout.width or fields[-1] not in layout.last_fields
-    return len(fields) > layout.width
+        typed_with_spaces = len(fields) == layout.width and fields[-1] in layout.last_fields
+        return "\t" not in content and not typed_with_spaces
+    ends_in_no_tag = fields[-1].islower() and look_like_tags(list(layout.last_fields))
+    return len(fields) > layout.width or ends_in_no_tag
 
 
 def _split(row: str, layout: Layout) -> list[str]:
@@ -140,9 +156,3 @@ def _split(row: str, layout: Layout) -> list[str]:
     if len(fields) > layout.width:
         fields = [field for field in fields if field]
     return [field.strip(" ") or field for field in fields]
-
-
-def _unquote(field: str) -> str:
-    return (
-        field[1:-1].replace('""', '"') if len(field) > 1 and field[0] == field[-1] == '"' else field
-    )
