@@ -1,0 +1,1 @@
+"""Perturbations, and the trainer callback that applies them."""

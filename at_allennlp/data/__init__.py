@@ -1,0 +1,1 @@
+"""Dataset readers, their fields, and finding corpora."""

@@ -1,0 +1,1 @@
+"""Compiled LSTM, CRF and table arithmetic on NumPy arrays."""

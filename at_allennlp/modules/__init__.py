@@ -1,0 +1,1 @@
+"""Embedders, encoders and decoders."""

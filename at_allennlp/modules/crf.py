@@ -1,0 +1,142 @@
+"""The linear-chain CRF on flat words: compiled on a CPU, batched in torch elsewhere."""
+
+from typing import Any, NamedTuple, Optional
+
+import numpy
+import torch
+from allennlp.modules import ConditionalRandomField
+
+from at_allennlp.data.layout import Layout
+from at_allennlp.kernels import crf as kernels
+from at_allennlp.modules.compiled import as_array, is_compiled_for
+
+
+class Chain(NamedTuple):
+    """The scores of tag pairs (previous, next), first tags and last tags."""
+
+    transitions: torch.Tensor
+    start: torch.Tensor
+    end: torch.Tensor
+
+    @classmethod
+    def of(cls, crf: ConditionalRandomField) -> "Chain":
+        if crf.include_start_end_transitions:
+            return cls(crf.transitions, crf.start_transitions, crf.end_transitions)
+        zeros = crf.transitions.new_zeros(crf.num_tags)
+        return cls(crf.transitions, zeros, zeros)
+
+    def constrained(self, permitted: torch.Tensor) -> "Chain":
+        """`permitted` is AllenNLP's (tags + 2, tags + 2) mask, whose last states are start and end."""
+        masks = permitted[:-2, :-2], permitted[-2, :-2], permitted[:-2, -1]
+        parts = zip(self, masks, strict=True)
+        return Chain(*(part.detach().masked_fill(mask == 0, -torch.inf) for part, mask in parts))
+
+    def arrays(self) -> list[numpy.ndarray]:
+        return [as_array(part.cpu().double()) for part in self]
+
+
+class _LogPartition(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, layout: Layout, scores: torch.Tensor, *chain: torch.Tensor) -> Any:
+        ctx.layout, ctx.chain = layout, Chain(*chain).arrays()
+        log_partitions, ctx.prefixes = kernels.forward(as_array(scores), layout.bounds, *ctx.chain)
+        return torch.from_numpy(log_partitions)
+
+    @staticmethod
+    def backward(ctx: Any, weights: torch.Tensor) -> Any:  # type: ignore[override]
+        bounds, (transitions, _, end) = ctx.layout.bounds, ctx.chain
+        marginals, pairs = kernels.expected_counts(
+            ctx.prefixes, bounds, transitions, end, as_array(weights)
+        )
+        firsts, lasts = marginals[bounds[:-1]].sum(0), marginals[bounds[1:] - 1].sum(0)
+        counts = marginals, pairs, firsts, lasts
+        return None, *(torch.from_numpy(count.astype(numpy.float32)) for count in counts)
+
+
+def _check(scores: torch.Tensor, layout: Layout, chain: Chain) -> None:
+    # The kernels check no bounds.
+    expected = (layout.size, len(chain.start))
+    if scores.shape != expected:
+        raise ValueError(f"Expected scores of shape {expected}, got {tuple(scores.shape)}.")
+    if not layout.lengths.all():
+        raise ValueError(f"A CRF needs a word in every sentence, got lengths {layout.lengths}.")
+
+
+def log_partition(scores: torch.Tensor, layout: Layout, chain: Chain) -> torch.Tensor:
+    """(sentences,) in float64, since losses are small differences of these."""
+    _check(scores, layout, chain)
+    if is_compiled_for(scores, chain.transitions):
+        return _LogPartition.apply(layout, scores, *chain)
+    return _log_partition_in_torch(scores, layout, chain)
+
+
+def _log_partition_in_torch(scores: torch.Tensor, layout: Layout, chain: Chain) -> torch.Tensor:
+    steps = layout.pad(scores.double()).unbind(1)  # each (sentences, tags)
+    transitions = chain.transitions.double()
+    prefixes = [chain.start + steps[0]]
+    for step in steps[1:]:
+        prefixes.append((prefixes[-1].unsqueeze(2) + transitions).logsumexp(1) + step)
+    lasts = torch.stack(prefixes)[torch.from_numpy(layout.lengths - 1), torch.arange(len(layout))]
+    return (lasts + chain.end).logsumexp(1)
+
+
+def viterbi(scores: torch.Tensor, layout: Layout, chain: Chain) -> tuple[list[int], list[float]]:
+    """Each word's tag on the best path, and each sentence's score."""
+    _check(scores, layout, chain)
+    if is_compiled_for(scores, chain.transitions):
+        path, totals = kernels.viterbi(as_array(scores), layout.bounds, *chain.arrays())
+        return path.tolist(), totals.tolist()
+    return _viterbi_in_torch(scores.detach(), layout, chain)
+
+
+def _viterbi_in_torch(
+    scores: torch.Tensor, layout: Layout, chain: Chain
+) -> tuple[list[int], list[float]]:
+    steps = layout.pad(scores.double()).unbind(1)
+    running = layout.mask(scores.device).unsqueeze(2).unbind(1)
+    unchanged = torch.arange(scores.size(1), device=scores.device)
+    best, pointers = chain.start + steps[0], []
+    for step, is_word in zip(steps[1:], running[1:], strict=True):
+        arriving, previous = (best.unsqueeze(2) + chain.transitions).max(1)
+        best = torch.where(is_word, arriving + step, best)
+        pointers.append(torch.where(is_word, previous, unchanged))
+    totals, last = (best + chain.end).max(1, keepdim=True)
+    path = [last]
+    for previous in reversed(pointers):
+        path.append(previous.gather(1, path[-1]))
+    return layout.unpad(torch.cat(path[::-1], 1)).tolist(), totals.squeeze(1).tolist()
+
+
+class FastConditionalRandomField(ConditionalRandomField):
+    """AllenNLP's CRF, with the same arguments, weights and results. Masked words are skipped."""
+
+    def forward(
+        self, inputs: torch.Tensor, tags: torch.Tensor, mask: Optional[torch.Tensor] = None
+    ) -> torch.Tensor:
+        """The log-likelihood, summed over the batch."""
+        mask = self._real_words(inputs, mask)
+        layout, scores, gold, chain = Layout.of_mask(mask), inputs[mask], tags[mask], Chain.of(self)
+        log_partitions = log_partition(scores, layout, chain)
+        joined = torch.from_numpy(layout.owners[1:] == layout.owners[:-1]).to(gold.device)
+        gold_terms = (
+            scores.gather(1, gold.unsqueeze(1)),
+            chain.transitions[gold[:-1][joined], gold[1:][joined]],
+            chain.start[gold[torch.from_numpy(layout.starts)]],
+            chain.end[gold[torch.from_numpy(layout.bounds[1:] - 1)]],
+        )
+        gold_score = sum(term.double().sum() for term in gold_terms)
+        return (gold_score - log_partitions.sum()).to(self.transitions.dtype)
+
+    def viterbi_tags(
+        self, logits: torch.Tensor, mask: Optional[torch.Tensor] = None, top_k: Optional[int] = None
+    ) -> list:
+        if top_k is not None:
+            return super().viterbi_tags(logits, mask, top_k)
+        mask = self._real_words(logits, mask)
+        layout, chain = Layout.of_mask(mask), Chain.of(self).constrained(self._constraint_mask)
+        path, totals = viterbi(logits[mask], layout, chain)
+        return list(zip(layout.split(path), totals, strict=True))
+
+    @staticmethod
+    def _real_words(scores: torch.Tensor, mask: Optional[torch.Tensor]) -> torch.Tensor:
+        return scores.new_ones(scores.shape[:2], dtype=torch.bool) if mask is None else mask.bool()

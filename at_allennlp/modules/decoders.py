@@ -1,0 +1,132 @@
+"""From each word's label scores to a distribution over label sequences."""
+
+from functools import cached_property
+from typing import Optional
+
+import numpy
+import torch
+from allennlp.common import Registrable
+from allennlp.modules import ConditionalRandomField
+
+from at_allennlp.data.layout import Layout
+from at_allennlp.modules import crf
+from at_allennlp.modules.crf import Chain, FastConditionalRandomField
+
+# Finite, because AllenNLP's CRF multiplies scores by a mask, and low enough to beat any real score.
+_RULED_OUT = -1e30
+
+Constraints = Optional[list[tuple[int, int]]]
+
+
+class Decoder(torch.nn.Module, Registrable):
+    """The model passes `num_tags`, and `constraints` as for AllenNLP's CRF. They bind decoding only.
+
+    `scores` is always (words, labels), with the sentences laid end to end.
+    """
+
+    default_implementation = "fast_crf"
+
+    def log_partition(self, scores: torch.Tensor, layout: Layout) -> torch.Tensor:
+        raise NotImplementedError
+
+    def decoding_chain(self) -> Chain:
+        """The scores between labels, -inf where the constraints forbid."""
+        raise NotImplementedError
+
+    def decode(self, scores: torch.Tensor, layout: Layout) -> list[int]:
+        return crf.viterbi(scores, layout, self.decoding_chain())[0]
+
+    def negative_log_likelihood(
+        self, scores: torch.Tensor, layout: Layout, allowed: numpy.ndarray
+    ) -> torch.Tensor:
+        """For each sentence, -log of the probability of all paths through `allowed` labels."""
+        ruled_out = torch.from_numpy(~allowed).to(scores.device)
+        both = torch.cat([scores, scores.masked_fill(ruled_out, _RULED_OUT)])
+        every, gold = self.log_partition(both, Layout(numpy.tile(layout.lengths, 2))).chunk(2)
+        return every - gold
+
+
+@Decoder.register("crf")
+class CrfDecoder(Decoder):
+    """AllenNLP's own `ConditionalRandomField`."""
+
+    _crf_class = ConditionalRandomField
+
+    def __init__(
+        self,
+        num_tags: int,
+        constraints: Constraints = None,
+        include_start_end_transitions: bool = True,
+    ) -> None:
+        super().__init__()
+        self.crf = self._crf_class(num_tags, constraints, include_start_end_transitions)
+
+    def log_partition(self, scores: torch.Tensor, layout: Layout) -> torch.Tensor:
+        mask = layout.mask(scores.device)
+        return self.crf._input_likelihood(layout.pad(scores), self.crf.transitions, mask)
+
+    def decoding_chain(self) -> Chain:
+        return Chain.of(self.crf).constrained(self.crf._constraint_mask)
+
+    def decode(self, scores: torch.Tensor, layout: Layout) -> list[int]:
+        paths = self.crf.viterbi_tags(layout.pad(scores), layout.mask(scores.device))
+        return [tag for path, _ in paths for tag in path]
+
+
+@Decoder.register("fast_crf")
+class FastCrfDecoder(CrfDecoder):
+    """The same weights and results as `crf`, without padding."""
+
+    _crf_class = FastConditionalRandomField
+
+    def log_partition(self, scores: torch.Tensor, layout: Layout) -> torch.Tensor:
+        return crf.log_partition(scores, layout, Chain.of(self.crf))
+
+    decode = Decoder.decode
+
+
+@Decoder.register("softmax")
+class SoftmaxDecoder(Decoder):
+    """Each word on its own, though decoding still obeys the constraints."""
+
+    permitted: torch.Tensor
+
+    def __init__(self, num_tags: int, constraints: Constraints = None) -> None:
+        super().__init__()
+        permitted = torch.full((num_tags + 2, num_tags + 2), float(constraints is None))
+        for pair in constraints or []:
+            permitted[pair] = 1
+        self.register_buffer("permitted", permitted, persistent=False)
+
+    def log_partition(self, scores: torch.Tensor, layout: Layout) -> torch.Tensor:
+        return layout.sum(scores.double().logsumexp(1))
+
+    def decoding_chain(self) -> Chain:
+        zeros = torch.zeros_like(self.permitted[:-2, :-2])
+        return Chain(zeros, zeros[0], zeros[0]).constrained(self.permitted)
+
+
+class TagDistribution:
+    """What a decoder makes of one pass's scores."""
+
+    def __init__(self, decoder: Decoder, scores: torch.Tensor, layout: Layout) -> None:
+        self._decoder, self._scores, self._layout = decoder, scores, layout
+        self._parameters = [p for p in decoder.parameters() if p.requires_grad]
+
+    @cached_property
+    def _expectations(self) -> tuple[torch.Tensor, tuple[torch.Tensor, ...]]:
+        # The log partition's gradient for any score is the marginal of what that score counts.
+        scores = self._scores.detach().requires_grad_()
+        total = self._decoder.log_partition(scores, self._layout).sum()
+        counts = torch.autograd.grad(total, [scores, *self._parameters], allow_unused=True)
+        return total.detach(), counts
+
+    def divergence_to(self, other: "TagDistribution") -> torch.Tensor:
+        """KL(self || other), exactly, as a mean over sentences. `self` is held constant."""
+        own_total, counts = self._expectations
+        divergence = self._decoder.log_partition(other._scores, self._layout).sum() - own_total
+        own, others = [self._scores, *self._parameters], [other._scores, *self._parameters]
+        for count, mine, theirs in zip(counts, own, others, strict=True):
+            if count is not None:
+                divergence = divergence + (count * (mine.detach() - theirs)).sum()
+        return divergence / len(self._layout)

@@ -1,0 +1,38 @@
+"""Frozen tables that are written once to a run's `vectors` folder, and archived from there."""
+
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Optional, TypeVar
+
+from filelock import FileLock
+
+VECTORS = "vectors"
+
+Loaded = TypeVar("Loaded")
+
+
+def stored_folder(serialization_dir: Optional[str], name: str) -> Optional[Path]:
+    return None if serialization_dir is None else Path(serialization_dir, VECTORS, name)
+
+
+def write_once(
+    folder: Optional[Path], write: Callable[[Path], None], read: Callable[[Path], Loaded]
+) -> Loaded:
+    """Read `folder`, having first written it, whole or not at all, if it is not there.
+
+    `read` must be eager: an archive's folder is deleted once the model has loaded.
+    """
+    if folder is None:
+        with tempfile.TemporaryDirectory() as scratch:
+            return write_once(Path(scratch, "table"), write, read)
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        # Distributed workers, and the runs of a study, arrive here together.
+        with FileLock(folder.with_name(f".{folder.name}.lock")):
+            if not folder.exists():
+                partial = folder.with_name(f".{folder.name}.partial")
+                partial.mkdir(exist_ok=True)
+                write(partial)
+                partial.rename(folder)
+    return read(folder)

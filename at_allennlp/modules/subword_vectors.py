@@ -1,0 +1,129 @@
+"""Frozen word vectors pooled from a transformer's input table. No transformer layer runs."""
+
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Optional
+
+import numpy
+import torch
+from allennlp.common.checks import ConfigurationError
+from allennlp.data import Vocabulary
+from allennlp.modules import TokenEmbedder
+from tokenizers import Tokenizer
+
+from at_allennlp.data.fields import WORDS
+from at_allennlp.data.layout import Layout
+from at_allennlp.modules.input_table import TABLE, TOKENIZER, cached_input_table
+from at_allennlp.modules.lexicon import UNKNOWN, moments, training_counts
+from at_allennlp.modules.stored import stored_folder, write_once
+
+_STANDARDIZER = "standardizer.npy"
+_CHUNK = 8192  # rows handled at once, to bound memory
+# The whole table counts as this many pieces, so that a tiny corpus still fills every dimension.
+_PRIOR_PIECES = 200
+
+# Each takes the pieces of all words, (pieces, size), and gives (words, size).
+_POOLINGS: dict[str, Callable[[numpy.ndarray, Layout], numpy.ndarray]] = {
+    "mean": lambda rows, words: numpy.add.reduceat(rows, words.starts) / words.lengths[:, None],
+    "first": lambda rows, words: rows[words.starts],
+    "last": lambda rows, words: rows[words.bounds[1:] - 1],
+}
+
+
+def _split(tokenizer: Tokenizer, words: Sequence[str]) -> tuple[list[int], Layout]:
+    # The space makes byte-level tokenizers see the start of a word. A word with no pieces, such as
+    # a lone space, takes row 0, which is a special token in the usual vocabularies.
+    pieces = [tokenizer.encode(" " + word, add_special_tokens=False).ids or [0] for word in words]
+    return [piece for word in pieces for piece in word], Layout([len(word) for word in pieces])
+
+
+def _reduce(table: numpy.ndarray, used: list[int], size: int) -> numpy.ndarray:
+    """The whole table in float16, on the `size` principal axes of the rows that a corpus uses."""
+    own = table[sorted(set(used))].astype(numpy.float32)
+    general = table[:: 1 + len(table) // _CHUNK].astype(numpy.float32)
+    center = own.mean(0)
+    own -= center
+    scatter = own.T @ own + _PRIOR_PIECES * numpy.cov(general.T, dtype=numpy.float32)
+    variances, axes = numpy.linalg.eigh(scatter / (len(own) + _PRIOR_PIECES))
+    axes = axes[:, ::-1][:, :size] / numpy.sqrt(variances[-size:].mean())
+    reduced = numpy.empty((len(table), size), numpy.float16)
+    for start in range(0, len(table), _CHUNK):
+        # torch converts half precision many times faster than NumPy.
+        rows = torch.tensor(table[start : start + _CHUNK]).float().numpy()
+        chunk = torch.from_numpy((rows - center) @ axes)
+        reduced[start : start + _CHUNK] = chunk.half().numpy()
+    return reduced
+
+
+@TokenEmbedder.register("subword_vectors")
+class SubwordVectors(TokenEmbedder):
+    """Gives every word a vector: each `pooling` of its pieces' rows, side by side, standardised.
+
+    The table is cut to `piece_dim` dimensions and kept in the run folder, not in the weights, so
+    checkpoints do not rewrite it.
+    """
+
+    _anchor: torch.Tensor
+
+    def __init__(
+        self,
+        vocab: Vocabulary,
+        model_name: str = "FacebookAI/xlm-roberta-base",
+        piece_dim: int = 128,
+        pooling: Optional[list[str]] = None,
+        serialization_dir: Optional[str] = None,
+    ) -> None:
+        super().__init__()
+        self._pooling = ["mean", "last"] if pooling is None else pooling
+        if not self._pooling or not set(self._pooling) <= set(_POOLINGS):
+            raise ConfigurationError(f"pooling is {pooling}; list any of {list(_POOLINGS)}.")
+        if piece_dim < 1:
+            raise ConfigurationError(f"piece_dim is {piece_dim}; it must be at least 1.")
+        self._ids = vocab.get_token_to_index_vocabulary(WORDS)
+        write_once(
+            stored_folder(serialization_dir, "subwords"),
+            lambda folder: self._write(cached_input_table(model_name), vocab, piece_dim, folder),
+            self._read,
+        )
+        # Training words are pooled once, on first use; others each time, so memory stays bounded.
+        self._remembered = numpy.zeros((len(self._ids), self.get_output_dim()), numpy.float32)
+        self._is_remembered = numpy.zeros(len(self._ids), bool)
+        # The table stays on the host. This follows the model, and tells where its vectors go.
+        self.register_buffer("_anchor", torch.empty(0), persistent=False)
+
+    def _write(self, source: Path, vocab: Vocabulary, piece_dim: int, folder: Path) -> None:
+        shutil.copyfile(source / TOKENIZER, folder / TOKENIZER)
+        words = [vocab.get_token_from_index(i, WORDS) for i in range(UNKNOWN + 1, len(self._ids))]
+        pieces, layout = _split(Tokenizer.from_file(str(folder / TOKENIZER)), words)
+        table = numpy.load(source / TABLE, mmap_mode="r")
+        self._table = _reduce(table, pieces, min(piece_dim, table.shape[1]))
+        numpy.save(folder / TABLE, self._table)
+        counts = training_counts(vocab, WORDS)[UNKNOWN + 1 :]
+        pooled = torch.from_numpy(self._pool(pieces, layout))
+        mean, scale = moments(pooled, counts / counts.sum())
+        # A corpus of a few words has next to no variance; do not blow other words up.
+        numpy.save(folder / _STANDARDIZER, torch.stack([mean, scale.clamp(max=10)]).numpy())
+
+    def _read(self, folder: Path) -> None:
+        self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
+        self._table = numpy.load(folder / TABLE)
+        self._mean, self._scale = numpy.load(folder / _STANDARDIZER)
+
+    def _pool(self, pieces: list[int], layout: Layout) -> numpy.ndarray:
+        rows = torch.from_numpy(self._table[pieces]).float().numpy()
+        pooled = [_POOLINGS[name](rows, layout) for name in self._pooling]
+        return numpy.concatenate(pooled, axis=1, dtype=numpy.float32)
+
+    def get_output_dim(self) -> int:
+        return self._table.shape[1] * len(self._pooling)
+
+    def forward(self, words: Sequence[str]) -> torch.Tensor:
+        ids = numpy.array([self._ids.get(word, UNKNOWN) for word in words])
+        vectors, new = self._remembered[ids], numpy.flatnonzero(~self._is_remembered[ids])
+        if len(new):
+            pooled = self._pool(*_split(self._tokenizer, [words[place] for place in new]))
+            vectors[new] = (pooled - self._mean) * self._scale
+            known = new[ids[new] != UNKNOWN]
+            self._remembered[ids[known]], self._is_remembered[ids[known]] = vectors[known], True
+        return torch.from_numpy(vectors).to(self._anchor)

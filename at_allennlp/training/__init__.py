@@ -1,0 +1,1 @@
+"""What surrounds the trainer: splits, optimiser, schedule, checkpoints."""

@@ -1,0 +1,91 @@
+"""An optimiser and a weight average that cost little beside the model, and the paper's schedule."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import Any, Optional
+
+import numpy
+import torch
+from allennlp.training.learning_rate_schedulers import LearningRateScheduler
+from allennlp.training.moving_average import MovingAverage
+from allennlp.training.optimizers import DenseSparseAdam, Optimizer
+
+from at_allennlp.kernels.arrays import adam
+from at_allennlp.modules.compiled import as_array, is_compiled_for
+
+_WHOLE = numpy.zeros(1, numpy.int64)
+
+
+@Optimizer.register("fast_adam")
+class FastAdam(DenseSparseAdam):
+    """AllenNLP's `dense_sparse_adam`, with the same arguments and state, in one pass a tensor."""
+
+    def step(self, closure: Optional[Callable[[], Any]] = None) -> Any:
+        parameters = [p for group in self.param_groups for p in group["params"]]
+        compiled = is_compiled_for(*parameters) and all(p.is_contiguous() for p in parameters)
+        if closure is not None or not compiled:
+            return super().step(closure)
+        for group in self.param_groups:
+            for parameter in group["params"]:
+                if parameter.grad is not None:
+                    self._update(parameter, parameter.grad, group)
+        return None
+
+    def _update(self, parameter: torch.Tensor, slope: torch.Tensor, group: dict[str, Any]) -> None:
+        state = self.state[parameter]
+        if not state:
+            zeros = {name: torch.zeros_like(parameter) for name in ("exp_avg", "exp_avg_sq")}
+            state.update(zeros, step=0)
+        state["step"] += 1
+        beta1, beta2 = group["betas"]
+        size = group["lr"] * math.sqrt(1 - beta2 ** state["step"]) / (1 - beta1 ** state["step"])
+        settings = numpy.array([size, 1 - beta1, 1 - beta2, group["eps"]], numpy.float32)
+        if slope.is_sparse:
+            slope = slope.coalesce()
+            rows, gradient = as_array(slope.indices()[0]), as_array(slope.values())
+        else:
+            rows, gradient = _WHOLE, as_array(slope).reshape(1, -1)
+        tensors = parameter, state["exp_avg"], state["exp_avg_sq"]
+        adam(
+            *(as_array(t).reshape(-1, gradient.shape[1]) for t in tensors), rows, gradient, settings
+        )
+
+
+@MovingAverage.register("periodic")
+class PeriodicAverage(MovingAverage):
+    """An exponential average over the last `share` or so of all steps, taken `every` few steps."""
+
+    def __init__(
+        self, parameters: Iterable[tuple[str, torch.Tensor]], share: float = 0.1, every: int = 8
+    ) -> None:
+        super().__init__(parameters)
+        self._share, self._every = share, every
+
+    def apply(self, num_updates: Optional[int] = None) -> None:
+        steps = num_updates or 0
+        # Until the window is longer than the period, the average is the weights themselves.
+        weight = self._every / max(self._share * steps, self._every)
+        if weight == 1 or steps % self._every == 0:
+            for name, parameter in self._parameters:
+                self._shadows[name].lerp_(parameter.detach(), weight)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"shadows": self._shadows}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        # AllenNLP's own would swap the live parameters for the saved copies.
+        for name, shadow in state_dict["shadows"].items():
+            self._shadows[name].copy_(shadow)
+
+
+@LearningRateScheduler.register("inverse_time")
+class InverseTimeDecay(LearningRateScheduler):
+    """lr / (1 + decay * epoch)"""
+
+    def __init__(self, optimizer: torch.optim.Optimizer, decay: float = 0.05) -> None:
+        super().__init__(optimizer)
+        self.decay = decay
+
+    def get_values(self) -> list[float]:
+        # `last_epoch` is the one just ended.
+        return [rate / (1 + self.decay * (self.last_epoch + 1)) for rate in self.base_values]

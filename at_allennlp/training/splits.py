@@ -1,0 +1,159 @@
+"""Choosing a run's training, validation and test sentences, and recording the choice."""
+
+import hashlib
+import json
+import random
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Optional
+
+from allennlp.common import FromParams
+from allennlp.common.checks import ConfigurationError
+
+from at_allennlp.data.corpora import Corpus, CorpusFiles
+from at_allennlp.data.readers import TaggedText, TaggedTextReader
+from at_allennlp.formats.errors import InputError
+from at_allennlp.formats.sentence import Sentence
+
+# The default of a path setting: null is taken, as it means "no such file".
+FROM_CORPUS: Any = object()
+_HELD_OUT_SHARE = 0.1
+_MOST_HELD_OUT = 1000  # sentences
+
+Splits = dict[str, TaggedText]  # "train", "validation" and perhaps "test"
+
+
+@dataclass
+class Fold(FromParams):
+    """One of `count` folds of the training data, to serve as the test set."""
+
+    index: int
+    count: int
+
+    def __post_init__(self) -> None:
+        if self.count < 2 or not 0 <= self.index < self.count:
+            raise ConfigurationError(f"{self} needs a count of 2 or more, and an index below it.")
+
+
+def _paths(setting: str, value: Any, default: list[Path]) -> list[Path]:
+    if value is FROM_CORPUS:
+        return default
+    names = [] if value is None else value if isinstance(value, list) else [value]
+    paths = [Path(name).expanduser().absolute() for name in names]
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"{path} does not exist. Check {setting}.")
+    return paths
+
+
+def choose_files(corpus: Optional[Corpus], train: Any, validation: Any, test: Any) -> CorpusFiles:
+    """The corpus's files, less what the path settings replace. Another training file drops all."""
+    if own := _paths("train_data_path", train, []):
+        files = CorpusFiles(own, [], [], name=own[0].stem)
+    elif corpus is not None:
+        files = corpus.locate()
+    else:
+        raise ConfigurationError("The config needs a `corpus` or a `train_data_path`.")
+    test_files = _paths("test_data_path", test, files.test)
+    return replace(
+        files,
+        validation=_paths("validation_data_path", validation, files.validation),
+        test=test_files,
+        # Published figures go with a release's own test set.
+        release=files.release if test_files == files.test else None,
+    )
+
+
+def _divide(text: TaggedText, seed: str, start: int, stop: int) -> tuple[TaggedText, TaggedText]:
+    """Places `start` to `stop` of a seeded shuffle, and the rest; both in the file's order."""
+    order = list(range(len(text.sentences)))
+    random.Random(seed).shuffle(order)
+    chosen = set(order[start:stop])
+    inside, outside = (
+        [sentence for i, sentence in enumerate(text.sentences) if (i in chosen) == wanted]
+        for wanted in (True, False)
+    )
+    return replace(text, sentences=inside), replace(text, sentences=outside)
+
+
+def _has_tag(sentence: Sentence) -> bool:
+    return any(tag is not None for tag in sentence.tags)
+
+
+def read_splits(
+    files: CorpusFiles,
+    reader: TaggedTextReader,
+    validation_reader: TaggedTextReader,
+    fold: Optional[Fold],
+    train_share: float,
+    seed: int,
+) -> Splits:
+    if not 0 < train_share <= 1:
+        raise ConfigurationError(f"train_share is {train_share}; it must be above 0 and at most 1.")
+    whole = reader.read_text(files.train)
+    # Sentences without a tag cannot be scored, so none is held out.
+    untagged = [sentence for sentence in whole.sentences if not _has_tag(sentence)]
+    train = replace(whole, sentences=list(filter(_has_tag, whole.sentences)))
+    size = len(train.sentences)
+    if not size:
+        raise InputError(
+            f"{files.train[0]}: no word has a tag (`_` means unknown). Check the reader's "
+            "tag_column. Text without tags goes in unlabeled_data_path."
+        )
+    splits = {}
+    if fold is not None:
+        bounds = (size * index // fold.count for index in (fold.index, fold.index + 1))
+        splits["test"], train = _divide(train, f"{seed} fold", *bounds)
+    elif files.test:
+        splits["test"] = validation_reader.read_text(files.test)
+    if files.validation:
+        splits["validation"] = validation_reader.read_text(files.validation)
+    else:
+        count = min(max(1, round(_HELD_OUT_SHARE * len(train.sentences))), _MOST_HELD_OUT)
+        splits["validation"], train = _divide(train, f"{seed} validation", 0, count)
+    count = max(1, round(train_share * len(train.sentences)))
+    train, _ = _divide(train, f"{seed} share", 0, count)
+    if not all(split.sentences for split in (train, *splits.values())):
+        raise InputError(
+            f"{files.train[0]} has too few tagged sentences ({size}) to hold any out. "
+            "Add more, or give a validation_data_path."
+        )
+    return {"train": replace(train, sentences=train.sentences + untagged), **splits}
+
+
+def _describe(path: Path) -> list[dict[str, str]]:
+    files = sorted(file for file in path.rglob("*") if file.is_file()) if path.is_dir() else [path]
+    return [{"path": str(f), "sha256": hashlib.sha256(f.read_bytes()).hexdigest()} for f in files]
+
+
+def record_splits(folder: Path, files: CorpusFiles, splits: Splits, **settings: Any) -> None:
+    """Write data.json, and the sentences themselves, so that analysis needs only the run folder."""
+    sources = {"train": files.train, "validation": files.validation, "test": files.test}
+    record = {
+        "name": files.name,
+        "language": files.language,
+        "release": files.release,
+        "scheme": splits["train"].scheme,
+        **settings,
+        "files": {
+            split: [entry for path in paths for entry in _describe(path)]
+            for split, paths in sources.items()
+        },
+    }
+    path = folder / "data.json"
+    # Only a recovered run has a record; data.json is written last, and splits/ is whole by then.
+    if path.exists() and (earlier := path.read_text(encoding="utf-8")):
+        if _checksums(json.loads(earlier)) != _checksums(record):
+            raise InputError(
+                f"The data has changed since this run began; see {path}. Restore it, or train anew."
+            )
+        return
+    (folder / "splits").mkdir(exist_ok=True)
+    for name, split in splits.items():
+        lines = (json.dumps({"tokens": s.words, "tags": s.tags}) + "\n" for s in split.sentences)
+        (folder / "splits" / f"{name}.jsonl").write_text("".join(lines), encoding="utf-8")
+    path.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+
+
+def _checksums(record: dict[str, Any]) -> list[list[str]]:
+    return [[file["sha256"] for file in files] for files in record["files"].values()]

@@ -1,0 +1,2 @@
+// No character encoder.
+(import '../ud_at.jsonnet') + { model+: { character_encoder: null } }

@@ -1,0 +1,4 @@
+// The adversary moves the embeddings of words alone.
+local recipes = import '../recipes.libsonnet';
+
+(import '../ud_baseline.jsonnet') + recipes.adversarial(embeddings=['words'])

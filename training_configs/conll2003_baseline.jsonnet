@@ -1,0 +1,5 @@
+// CoNLL-2003 named entities.
+local recipes = import 'recipes.libsonnet';
+local tasks = import 'tasks.libsonnet';
+
+recipes.default + tasks.conll2003

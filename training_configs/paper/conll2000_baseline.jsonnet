@@ -1,0 +1,5 @@
+// CoNLL-2000 chunking. The paper's recipe.
+local recipes = import '../recipes.libsonnet';
+local tasks = import '../tasks.libsonnet';
+
+recipes.paper(hidden_size=200, embedding_dim=100) + tasks.conll2000

@@ -1,0 +1,88 @@
+// What every config shares. A config is a task, a recipe and, for `_at`, the adversary.
+local lstm(size) = { type: 'fast_lstm', hidden_size: size, bidirectional: true };
+
+local characters = {
+  type: 'fast_character_encoding',
+  embedding: { embedding_dim: 30, vocab_namespace: 'characters' },
+  encoder: { type: 'lstm', hidden_size: 50, bidirectional: true },
+};
+
+{
+  common: {
+    type: 'tagging',
+    random_seed: 1,
+    numpy_seed: self.random_seed,
+    pytorch_seed: self.random_seed,
+    data_loader: { batch_size: 10, shuffle: true },
+    validation_data_loader: { batch_size: 50 },
+    trainer: {
+      cuda_device: -1,
+      callbacks: [],
+      checkpointer: { type: 'kill_safe', keep_most_recent_by_count: 1 },
+      run_confidence_checks: false,
+    },
+    evaluate_on_test: true,
+    include_in_archive: ['at_allennlp.json', 'vectors'],
+  },
+
+  // Chosen on development sets: see docs/results.md.
+  default: self.common {
+    model: {
+      type: 'sequence_tagger',
+      word_embedding: { type: 'word_table', embedding_dim: 32, sparse: true },
+      subword_vectors: {
+        type: 'subword_vectors',
+        model_name: 'FacebookAI/xlm-roberta-base',
+        piece_dim: 128,
+        pooling: ['mean', 'last'],
+      },
+      character_encoder: characters,
+      encoder: lstm(100),
+      decoder: { type: 'fast_crf' },
+      standardize: true,
+      dropout: 0.5,
+      character_dropout: 0.2,
+      unknown_smoothing: 1.0,
+    },
+    epoch_budget: { words: 600000, fewest: 12, most: 40 },
+    trainer+: {
+      optimizer: { type: 'fast_adam', lr: 0.004, betas: [0.9, 0.99] },
+      moving_average: { type: 'periodic', share: 0.15 },
+      patience: 12,
+    },
+  },
+
+  // Yasunaga, Kasai and Radev (2018). For its vectors, set model.word_embedding.pretrained_file.
+  paper(hidden_size=150, embedding_dim=64):: self.common {
+    model: {
+      type: 'sequence_tagger',
+      word_embedding: { type: 'word_table', embedding_dim: embedding_dim, pretrained_file: null },
+      character_encoder: characters,
+      encoder: lstm(hidden_size),
+      decoder: { type: 'fast_crf' },
+      standardize: true,
+      dropout: 0.5,
+    },
+    trainer+: {
+      optimizer: { type: 'sgd', lr: 0.01, momentum: 0.9 },
+      learning_rate_scheduler: { type: 'inverse_time', decay: 0.05 },
+      grad_norm: 5.0,
+      num_epochs: 100,
+      patience: 15,
+    },
+  },
+
+  adversarial(alpha=0.05, perturbation='gradient', embeddings=null, share_dropout=true):: {
+    trainer+: {
+      callbacks: [{
+        type: 'adversarial',
+        alpha: alpha,
+        gamma: 0.5,
+        embeddings: embeddings,
+        norm: 'joint',
+        perturbation: { type: perturbation },
+        share_dropout: share_dropout,
+      }],
+    },
+  },
+}

@@ -1,0 +1,17 @@
+// A task is a corpus and a reader. docs/corpora.md says where each corpus is looked for.
+local task(corpus, reader) = {
+  corpus: corpus,
+  dataset_reader: { encoding: 'utf-8', language: 'xx', scheme: null } + reader,
+};
+local conllu = { type: 'conllu_tags', tag_column: 'upos' };
+local columns = { type: 'column_tags', word_column: null, tag_column: null };
+
+{
+  sample: task({ type: 'sample' }, conllu { language: 'fr' }),
+  ud: task({ type: 'ud', release: '1.2' }, conllu),
+  ud_fr: task({ type: 'ud', release: '1.2', language: 'fr' }, conllu { language: 'fr' }),
+  ptb: task({ type: 'ptb' }, { type: 'ptb_tags', language: 'en' }),
+  conll2000: task({ type: 'conll2000' }, columns { language: 'en' }),
+  conll2003: task({ type: 'conll2003' }, columns { language: 'en' }),
+  columns: task({ type: 'files' }, columns),
+}

@@ -1,0 +1,4 @@
+// Universal Dependencies, French.
+local recipes = import 'recipes.libsonnet';
+
+(import 'ud_fr_baseline.jsonnet') + recipes.adversarial()
