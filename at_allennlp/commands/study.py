@@ -8,6 +8,7 @@ from pathlib import Path
 from allennlp.commands.subcommand import Subcommand
 from allennlp.common.util import SigTermReceived
 
+from at_allennlp.commands.input_flags import positive_integer
 from at_allennlp.formats.errors import InputError
 from at_allennlp.study.cross_validation import DEFAULT_FOLDS, cross_validation_study
 from at_allennlp.study.definition import Study, read_study
@@ -53,7 +54,7 @@ class StudyCommand(Subcommand):
 
         add = subparser.add_argument_group("with --data").add_argument
         add("--folds", type=int, metavar="K", help=f"number of folds ({DEFAULT_FOLDS} if unset)")
-        add("--word-column", type=_positive, metavar="N", help="the words' column, from 1")
+        add("--word-column", type=positive_integer, metavar="N", help="the words' column, from 1")
         add(
             "--tag-column",
             type=_tag_column,
@@ -65,7 +66,7 @@ class StudyCommand(Subcommand):
         add = subparser.add_argument_group("hardware").add_argument
         add(
             "--workers",
-            type=_positive,
+            type=positive_integer,
             metavar="N",
             help="runs at a time (if unset, one for each core, or for each of --gpus)",
         )
@@ -118,14 +119,8 @@ def _load(args: argparse.Namespace) -> Study:
     return read_study(args.study, args.overrides)
 
 
-def _positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"expected a whole number from 1, not {text!r}")
-    return int(text)
-
-
 def _tag_column(text: str) -> int | str:
-    return text.lower() if text.lower() in ("upos", "xpos") else _positive(text)
+    return text.lower() if text.lower() in ("upos", "xpos") else positive_integer(text)
 
 
 def _shard(text: str) -> tuple[int, int]:

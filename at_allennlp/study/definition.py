@@ -199,10 +199,10 @@ def _check_dataset(dataset: Dataset, where: str) -> None:
         raise InputError(f"{where} has both `corpus` and `train`; keep one.")
     if dataset.folds is not None and dataset.folds < 2:
         raise InputError(f"{where}: cross-validation needs 2 folds or more, not {dataset.folds}.")
-    if dataset.folds is not None and (dataset.validation or dataset.test):
+    if dataset.folds is not None and dataset.test:
         raise InputError(
-            f"{where}: `folds` takes the dev and test sets from the training file, so "
-            "`validation` and `test` would be ignored. Remove them, or `folds`."
+            f"{where}: `folds` takes the test sets from the training file, so `test` would be "
+            "ignored. Remove one of the two."
         )
 
 

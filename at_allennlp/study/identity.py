@@ -28,14 +28,16 @@ class InputFile:
     size: int
     modified: int
     sha256: str
+    lines: int
 
     @classmethod
     def read(cls, path: Path) -> "InputFile":
-        status, digest = path.stat(), hashlib.sha256()
+        status, digest, lines = path.stat(), hashlib.sha256(), 0
         with path.open("rb") as file:
             while block := file.read(1 << 20):
                 digest.update(block)
-        return cls(path, status.st_size, status.st_mtime_ns, digest.hexdigest())
+                lines += block.count(b"\n")
+        return cls(path, status.st_size, status.st_mtime_ns, digest.hexdigest(), lines)
 
     def has_changed(self) -> bool:
         if not self.path.is_file():
@@ -50,7 +52,7 @@ class InputFile:
 class Identity:
     digest: str
     files: tuple[InputFile, ...]
-    training_bytes: int
+    training_lines: int
 
 
 def check_data(runs: list[Run]) -> None:
@@ -120,8 +122,10 @@ class _Identifier:
             corpus = self._locate(settings)
             described["corpus"] = [corpus.name, corpus.language, corpus.release]
             for split in SPLITS:
-                paths = [] if data[split] else getattr(corpus, split)
-                data[split] = data[split] or [file for path in paths for file in contents(path)]
+                # A path setting replaces the corpus's split, even when it is null.
+                if split == "train" or f"{split}_data_path" not in run.config:
+                    paths = getattr(corpus, split)
+                    data[split] = [file for path in paths for file in contents(path)]
         self._check_test_data(run, data["train" if run.config.get("fold") else "test"])
 
         text = json.dumps([described, data], sort_keys=True)
@@ -129,7 +133,7 @@ class _Identifier:
         return Identity(
             digest=hashlib.sha256(text.encode()).hexdigest()[:16],
             files=tuple(used),
-            training_bytes=sum(file.size for file in used if file.sha256 in training),
+            training_lines=sum(file.lines for file in set(used) if file.sha256 in training),
         )
 
     def _read(self, path: Path) -> InputFile:

@@ -8,7 +8,6 @@ import sys
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
-from multiprocessing import forkserver
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any
@@ -18,7 +17,7 @@ import torch
 from at_allennlp.formats.errors import InputError
 from at_allennlp.study.folder import Job
 from at_allennlp.study.progress import Progress
-from at_allennlp.study.worker import Outcome, work
+from at_allennlp.study.worker import Outcome, try_gpu, work
 
 _THREAD_VARIABLES = ("OMP", "MKL", "OPENBLAS", "NUMBA")
 # What a training imports only once it is under way.
@@ -49,7 +48,15 @@ def run_jobs(
     jobs: list[Job], devices: list[int], packages: Sequence[str], progress: Progress
 ) -> Generator[tuple[Job, Outcome], None, None]:
     """Yields each job as it ends. `packages` register classes that the configs name."""
-    context = _start_server(devices, packages)
+    registering = ("allennlp", "at_allennlp", *packages)
+    modules = [name for name in sys.modules if name.startswith(registering)]
+    with _environment(_worker_settings(len(devices))):
+        yield from _schedule(_process_context(modules, devices), jobs, devices, modules, progress)
+
+
+def _schedule(
+    context: Any, jobs: list[Job], devices: list[int], modules: list[str], progress: Progress
+) -> Iterator[tuple[Job, Outcome]]:
     queue = deque((job, False) for job in jobs)
     free = deque(devices)
     running: dict[int, _Running] = {}
@@ -58,7 +65,8 @@ def run_jobs(
             while queue and free:
                 (job, wait_for_lock), device = queue.popleft(), free.popleft()
                 results, sender = context.Pipe(duplex=False)
-                process = context.Process(target=work, args=(job, device, wait_for_lock, sender))
+                arguments = job, device, modules, wait_for_lock, sender
+                process = context.Process(target=work, args=arguments)
                 process.start()
                 sender.close()
                 running[process.sentinel] = _Running(job, device, process, results)
@@ -80,25 +88,34 @@ def run_jobs(
             each.process.join()
 
 
-def _start_server(devices: list[int], packages: Sequence[str]) -> Any:
+def _process_context(modules: list[str], devices: list[int]) -> Any:
     """
-    Starts a process that imports everything once, and of which each worker is a fork. Forking this
-    process would not do: its thread pools are sized already, and it may have touched CUDA.
+    Workers are forks of a server that imports everything once. Forking this process would not do:
+    its thread pools are sized already, and it may have touched CUDA.
     """
-    registering = ("allennlp", "at_allennlp", *packages)
-    loaded = [name for name in sys.modules if name.startswith(registering)]
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([*loaded, *_LATE_IMPORTS])
-
-    threads = os.environ.get("OMP_NUM_THREADS") or str(max(1, _cores() // len(devices)))
-    settings = {f"{library}_NUM_THREADS": threads for library in _THREAD_VARIABLES}
-    # Should an import ask whether there is a GPU, this keeps CUDA usable after the fork.
-    settings["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
-    # The server ignores our sys.path, where AllenNLP may have put the user's packages.
-    settings["PYTHONPATH"] = os.pathsep.join(sys.path)
-    with _environment(settings):
-        forkserver.ensure_running()
+    context.set_forkserver_preload([*modules, *_LATE_IMPORTS])
+    if devices[0] >= 0:
+        # spaCy counts the GPUs as it is imported. Where torch cannot do that through NVML
+        # (before 1.13, or with some MIG set-ups), CUDA is then unusable in a fork.
+        probe = context.Process(target=try_gpu, args=(devices[0],))
+        probe.start()
+        probe.join()
+        if probe.exitcode != 0:
+            return multiprocessing.get_context("spawn")
     return context
+
+
+def _worker_settings(workers: int) -> dict[str, str]:
+    threads = os.environ.get("OMP_NUM_THREADS") or str(max(1, _cores() // workers))
+    return {
+        **{f"{library}_NUM_THREADS": threads for library in _THREAD_VARIABLES},
+        "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
+        # The server ignores our sys.path, where AllenNLP may have put the user's packages.
+        "PYTHONPATH": os.pathsep.join(sys.path),
+        # The notices that AllenNLP's dependencies give as they are imported.
+        "PYTHONWARNINGS": "ignore:pkg_resources,ignore::FutureWarning",
+    }
 
 
 @contextlib.contextmanager

@@ -99,12 +99,21 @@ def _kinds(job: Job) -> list[Hashable]:
 
 
 def _work(job: Job) -> float:
-    share = job.run.config.get("train_share") or 1
-    return max(1, job.identity.training_bytes) * share * _epochs(job)
+    return _words(job) * _epochs(job)
 
 
-def _epochs(job: Job) -> int:
-    return job.run.config["trainer"].get("num_epochs") or _DEFAULT_EPOCHS
+def _words(job: Job) -> float:
+    """Roughly: most formats have a word a line."""
+    return max(1, job.identity.training_lines * (job.run.config.get("train_share") or 1))
+
+
+def _epochs(job: Job) -> float:
+    config = job.run.config
+    if epochs := config["trainer"].get("num_epochs"):
+        return epochs
+    if budget := config.get("epoch_budget"):
+        return min(max(budget["words"] / _words(job), budget["fewest"]), budget["most"])
+    return _DEFAULT_EPOCHS
 
 
 def _epochs_done(job: Job) -> int:

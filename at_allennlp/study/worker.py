@@ -2,10 +2,12 @@
 
 import copy
 import gc
+import importlib
 import multiprocessing
 import os
 import shutil
 import signal
+import sys
 import threading
 import time
 import traceback
@@ -32,11 +34,22 @@ class Outcome:
     detail: str = ""
 
 
-def work(job: Job, device: int, wait_for_lock: bool, results: Connection) -> None:
+def try_gpu(device: int) -> None:
+    try:
+        torch.zeros(1, device=f"cuda:{device}")
+    except RuntimeError:
+        sys.exit(1)
+
+
+def work(
+    job: Job, device: int, modules: list[str], wait_for_lock: bool, results: Connection
+) -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     # Just die, as under kill -9. AllenNLP would stop to archive a half-trained model.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    for module in modules:
+        importlib.import_module(module)  # Already there, unless this process was spawned.
     gc.freeze()  # Spares every collection a walk over the preloaded modules.
     try:
         with locked(job.lock, wait_for_lock) as held:
@@ -68,10 +81,7 @@ def _finish(job: Job, device: int) -> str:
         recovery.mark_finished(folder, seconds=None)
         return "archived again"
 
-    resumed = recovery.rewind_to_checkpoint(folder)
-    if not resumed and folder.exists():
-        shutil.rmtree(folder)
-    folder.mkdir(exist_ok=True)
+    resumed = recovery.prepare_to_train(folder)
     with open(os.devnull, "w") as nowhere, (folder / ERROR_LOG).open("a") as log:
         os.dup2(nowhere.fileno(), 1)  # AllenNLP writes the same to out.log.
         os.dup2(log.fileno(), 2)
@@ -79,6 +89,10 @@ def _finish(job: Job, device: int) -> str:
     _check_inputs(job)
     config = copy.deepcopy(job.run.config)
     config["trainer"]["cuda_device"] = device
+    checkpointer = config["trainer"].setdefault("checkpointer", {})
+    if isinstance(checkpointer, dict):
+        # AllenNLP's own takes the newest checkpoint on trust, even if it was cut short.
+        checkpointer.setdefault("type", "kill_safe")
     if device >= 0:
         torch.cuda.set_device(device)
     # Recovering demands an equal config.json, and the device or the data's path may be new.

@@ -185,6 +185,12 @@ def test_identity_follows_the_config_and_every_file(changed):
     assert set(digests(overrides=overrides).values()).isdisjoint(before.values())
 
 
+def test_a_null_path_is_not_the_corpus_s_own_split():
+    overrides = {"corpus.validation": "test.tsv"}
+    held_out = digests("{validation_data_path: null}", overrides=overrides)
+    assert set(digests(overrides=overrides).values()).isdisjoint(held_out.values())
+
+
 def test_any_name_becomes_one_plain_folder():
     names = ["../../up", "a/b", "a b", "-rf", "..", "日本語", "x" * 400, "$(ls) *[?]"]
     datasets = {name: {"overrides": {"model.number": n}} for n, name in enumerate(names)}

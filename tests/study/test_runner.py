@@ -1,0 +1,256 @@
+"""Real trainings of a tiny tagger on the sample corpus."""
+
+import argparse
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tarfile
+import time
+from pathlib import Path
+
+import pytest
+import torch
+
+import at_allennlp.plugin  # noqa: F401
+from at_allennlp.commands.study import StudyCommand
+from at_allennlp.study import grid, recovery
+from at_allennlp.study.definition import read_study
+from at_allennlp.study.folder import StudyFolder, locked, read_json
+from at_allennlp.study.identity import identify
+from at_allennlp.study.runner import run_study
+
+SAMPLE = Path(__file__).parents[2] / "training_configs" / "studies" / "sample.jsonnet"
+TINY = {"seeds": [1], "train_share": 0.2, "trainer.num_epochs": 3}
+ONE_RUN = {"variants": {"adversarial": {}}, "baseline": "adversarial"}
+
+
+def study(overrides):
+    return read_study(SAMPLE, json.dumps({**TINY, **overrides}))
+
+
+def jobs(path, overrides):
+    return StudyFolder(path).place(identify(grid.expand(study(overrides))))
+
+
+def run(path, overrides, **options):
+    return run_study(study(overrides), StudyFolder(path), workers=2, **options)
+
+
+def command_line(*arguments):
+    parser = argparse.ArgumentParser()
+    StudyCommand().add_subparser(parser.add_subparsers()).set_defaults(include_package=[])
+    args = parser.parse_args(["study", *map(str, arguments)])
+    args.func(args)
+
+
+def written(paths):
+    return {path: path.stat().st_mtime_ns for path in paths}
+
+
+def cut_short(path):
+    content = path.read_bytes()
+    path.unlink()  # best.th can be a hard link to a checkpoint.
+    path.write_bytes(content[: len(content) // 2])
+
+
+def wait_until(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+@pytest.fixture(autouse=True)
+def reports(monkeypatch):
+    """The runs given to each report, which has tests of its own."""
+    made = []
+    monkeypatch.setattr(
+        "at_allennlp.study.runner._report", lambda jobs, *_: made.append([j.folder for j in jobs])
+    )
+    return made
+
+
+def test_a_study_survives_kill_9(tmp_path, capsys, reports):
+    overrides = {"trainer.num_epochs": 12, "trainer.patience": None}
+    first, second = jobs(tmp_path, overrides)
+    command = [sys.executable, "-c", "from at_allennlp.commands.main import main; main()", "study"]
+    command += [SAMPLE, "-s", tmp_path, "--workers", "1", "-o", json.dumps({**TINY, **overrides})]
+    with subprocess.Popen(command, env={**os.environ, "OMP_NUM_THREADS": "1"}) as process:
+        third_epoch = second.folder / "metrics_epoch_2.json"
+        try:
+            wait_until(lambda: third_epoch.exists() or process.poll() is not None)
+        finally:
+            process.kill()
+    assert process.returncode == -signal.SIGKILL
+
+    # Nobody killed the worker. It must let go of the run by itself, not by training to the end.
+    with locked(second.lock, wait=True):
+        assert not (second.folder / "metrics.json").exists()
+    kept = written([first.folder / "model.tar.gz", second.folder / "metrics_epoch_0.json"])
+
+    assert run(tmp_path, overrides)
+    assert "1 finished, 1 to train" in capsys.readouterr().err
+    assert written(kept) == kept
+    assert read_json(second.folder / "metrics.json")["epoch"] == 11
+    assert reports == [[first.folder, second.folder]]
+    assert not list(tmp_path.rglob("*_state_e*"))
+    assert read_json(second.folder / "study_run.json") == {
+        "format_version": 1,
+        "dataset": "sample",
+        "variant": "adversarial",
+        "baseline": "baseline",
+        "seed": 1,
+        "fold": None,
+        "sweep": {},
+        "selected": True,
+    }
+
+
+def test_a_failed_run_is_reported_and_stops_no_other(tmp_path, capsys, reports):
+    overrides = {"variants.a_typo": {"overrides": {"model.decoder": {"type": "sofmax"}}}}
+    with pytest.raises(SystemExit) as stop:
+        command_line(SAMPLE, "-s", tmp_path, "-o", json.dumps({**TINY, **overrides}))
+    assert stop.value.code == 1
+    summary = capsys.readouterr().err.partition("1 runs failed")[2]
+    assert "sample a_typo seed=1" in summary and "sofmax" in summary
+    good = [job.folder for job in jobs(tmp_path, overrides) if job.run.variant != "a_typo"]
+    assert len(good) == 2 and reports == [good]
+
+
+def test_cross_validation_tests_each_sentence_once(tmp_path, reports):
+    data = tmp_path / "my words.tsv"
+    data.write_text("".join(f"1\tété{n}\tN\tx\n2\tva\tV\tx\n\n" for n in range(20)), "latin-1")
+    overrides = json.dumps({**TINY, "model.subword_vectors": None, "trainer.num_epochs": 1})
+    flags = "--folds 2 --word-column 2 --tag-column 3 --encoding latin-1".split()
+    command_line("--data", data, "-s", tmp_path, "-o", overrides, *flags)
+
+    tested = {"baseline": [], "adversarial": []}
+    for folder in reports[0]:
+        lines = (folder / "splits" / "test.jsonl").read_text().splitlines()
+        variant = read_json(folder / "study_run.json")["variant"]
+        tested[variant] += [json.loads(line)["tokens"][0] for line in lines]
+    assert tested["baseline"] == tested["adversarial"]
+    assert sorted(tested["baseline"]) == sorted(f"été{n}" for n in range(20))
+
+
+@pytest.mark.parametrize("shard", ["0/4", "5/4", "2"])
+def test_shards_count_from_one(tmp_path, capsys, shard):
+    with pytest.raises(SystemExit):
+        command_line(SAMPLE, "-s", tmp_path, "--shard", shard)
+    assert "I from 1 to N" in capsys.readouterr().err
+
+
+def test_the_last_shard_selects_and_reports(tmp_path, reports):
+    overrides = {**ONE_RUN, "sweep.alpha": [0.01, 5]}
+    assert run(tmp_path, overrides, shard=(2, 2))
+    assert reports == []
+    assert run(tmp_path, overrides, shard=(1, 2))
+    [folders] = reports
+    scores = [read_json(each / "metrics.json")["best_validation_accuracy"] for each in folders]
+    selected = [read_json(each / "study_run.json")["selected"] for each in folders]
+    assert selected == [scores[0] >= scores[1], scores[0] < scores[1]]
+
+
+def test_a_run_that_another_process_holds_is_left_alone_until_it_is_free(tmp_path, monkeypatch):
+    [job] = jobs(tmp_path, ONE_RUN)
+    StudyFolder(tmp_path).create()
+    holder = locked(job.lock, wait=False)
+    assert holder.__enter__()
+    touched = []
+
+    def release(progress, job):
+        touched.append(job.folder.exists())
+        holder.__exit__(None, None, None)
+
+    monkeypatch.setattr("at_allennlp.study.progress.Progress.postpone", release)
+    assert run(tmp_path, ONE_RUN)
+    assert touched == [False] and recovery.is_finished(job.folder)
+
+
+def test_data_edited_during_a_study_fails_the_run(tmp_path, monkeypatch, capsys):
+    data = Path(shutil.copy(SAMPLE.parents[2] / "fixtures/sample/train.conllu", tmp_path))
+    create = StudyFolder.create
+
+    def edit_and_create(folder):
+        data.write_bytes(data.read_bytes().replace(b"NOUN", b"VERB"))
+        create(folder)
+
+    monkeypatch.setattr(StudyFolder, "create", edit_and_create)
+    assert not run(tmp_path, {**ONE_RUN, "datasets.sample": {"train": str(data), "folds": 2}})
+    assert "train.conllu changed after the study began" in capsys.readouterr().err
+    assert not list(tmp_path.rglob("model.tar.gz"))
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    """A run as `allennlp train` leaves it, with its checkpoints."""
+    from allennlp.commands.train import train_model
+    from allennlp.common import Params
+
+    folder = tmp_path_factory.mktemp("trained")
+    config = grid.expand(study(ONE_RUN))[0].config
+    train_model(Params(config), folder)
+    assert read_json(folder / "metrics.json")["best_epoch"] == 2
+    return folder
+
+
+def unfinish(folder):
+    for name in ("metrics.json", "model.tar.gz"):
+        (folder / name).unlink()
+
+
+def archive_cut_short(folder):
+    cut_short(folder / "model.tar.gz")
+
+
+def archived_when_interrupted(folder):
+    (folder / "metrics.json").unlink()
+
+
+def checkpoint_cut_short(folder):
+    unfinish(folder)
+    (folder / "training_state_e4_b0.th").write_bytes(b"PK")
+    shutil.copy(folder / "model_state_e3_b0.th", folder / "model_state_e4_b0.th")
+
+
+def best_weights_cut_short(folder):
+    unfinish(folder)
+    cut_short(folder / "best.th")
+
+
+def no_checkpoint_yet(folder):
+    for path in [*folder.glob("*.th"), *folder.glob("metrics*"), folder / "model.tar.gz"]:
+        path.unlink()
+    cut_short(folder / "config.json")
+
+
+@pytest.mark.parametrize(
+    "damage, epochs_kept",
+    [
+        (archive_cut_short, 3),
+        (archived_when_interrupted, 3),
+        (checkpoint_cut_short, 3),
+        (best_weights_cut_short, 3),
+        (no_checkpoint_yet, 0),
+    ],
+)
+def test_a_run_recovers_wherever_it_was_killed(tmp_path, trained, damage, epochs_kept):
+    [job] = jobs(tmp_path, ONE_RUN)
+    StudyFolder(tmp_path).create()
+    shutil.copytree(trained, job.folder)
+    assert recovery.is_finished(job.folder)
+    damage(job.folder)
+    assert not recovery.is_finished(job.folder)
+    before = written(job.folder.glob("metrics_epoch_*"))
+
+    assert run(tmp_path, ONE_RUN)
+    assert len(before.items() & written(before).items()) == epochs_kept
+    assert "test_accuracy" in read_json(job.folder / "metrics.json")
+    with tarfile.open(job.folder / "model.tar.gz") as archive:
+        archived = torch.load(archive.extractfile("weights.th"))
+    torch.testing.assert_close(archived, torch.load(job.folder / "best.th"))
+    if epochs_kept:
+        torch.testing.assert_close(archived, torch.load(trained / "best.th"))
