@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _BATCH_WORDS = 20_000
-_BATCH_CHARACTERS = 4_000_000
+_BATCH_BYTES = 4_000_000
 
 
 @Subcommand.register("tag")
@@ -129,7 +129,7 @@ def tag_file(
             open_destination(output_path) as output,
             tqdm(desc="Tagging", unit=" words", unit_scale=True, disable=quiet) as progress,
         ):
-            for batch in _batches(reading.sentences):
+            for batch in _batches(reading.sentences, source):
                 sentences = [sentence.words for sentence in batch]
                 results = tagger.tag(sentences, n_best, confidences=output_format == "jsonl")
                 writer.write(output, batch, results)
@@ -155,24 +155,23 @@ def _output_format(chosen: str | None, input_format: str, path: PathLike, n_best
 
 
 def _trained_field(tagger: "Tagger") -> str:
-    """The CoNLL-U column that the model learned; else UPOS only if its tags belong there."""
-    trained = tagger.reader_settings.get("tag_column")
+    """The CoNLL-U column that the model learned; else UPOS if most of its tags belong there."""
+    trained = str(tagger.reader_settings.get("tag_column")).lower()
     if trained in TAG_FIELDS:
         return trained
-    return "upos" if UNIVERSAL_TAGS.issuperset(tagger.labels) else "xpos"
+    universal = UNIVERSAL_TAGS.intersection(tagger.labels)
+    return "upos" if len(universal) > len(tagger.labels) / 2 else "xpos"
 
 
-def _batches(sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
+def _batches(sentences: Iterable[Sentence], source: Source) -> Iterator[list[Sentence]]:
     batch = []
-    words = characters = 0
+    words = start = 0
     for sentence in sentences:
         batch.append(sentence)
         words += len(sentence.words) or 1
-        characters += len("".join(sentence.source_lines or sentence.words))
-        if words >= _BATCH_WORDS or characters >= _BATCH_CHARACTERS:
+        if words >= _BATCH_WORDS or source.bytes_read - start >= _BATCH_BYTES:
             yield batch
-            batch = []
-            words = characters = 0
+            batch, words, start = [], 0, source.bytes_read
     if batch:
         yield batch
 

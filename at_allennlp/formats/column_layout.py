@@ -10,6 +10,7 @@ from at_allennlp.formats.errors import InputError, quoted
 from at_allennlp.formats.source import BOM, Source
 
 BLANKS = " \t\r\n"
+_ROWS_TO_JUDGE = 500
 _DOCUMENT_MARKER = re.compile(r"-DOCSTART-(\s|$)|#(begin|end) document")
 _METADATA = re.compile(r"# ?[^\W\d][\w. :-]*? =( |$)|# ?[^\W\d][\w.-]*=\S*$|# new(doc|par)$")
 _TAG_LIKE = re.compile(r"[BIESLU]-\S+|[!-`{-~]{1,20}")
@@ -67,6 +68,8 @@ def head_rows(source: Source) -> dict[int, str]:
         content = line.lstrip(BOM).strip(BLANKS)
         if content.strip() and not is_document_marker(content) and not is_metadata(content):
             (doubtful if content.startswith("# ") else rows)[number] = line.rstrip("\r\n")
+        if len(rows) == _ROWS_TO_JUDGE:
+            break
     return rows or doubtful
 
 

@@ -75,7 +75,7 @@ def read_columns(source: Source, layout: Layout, tagged: bool) -> Iterator[Sente
         rows.append(len(lines))
         lines.append(line)
         if len(words) > MAX_SENTENCE_WORDS:
-            finish()
+            finish()  # It refuses.
     if lines:
         yield finish()
 
@@ -102,7 +102,8 @@ def _fields(
             )
         return []
 
-    fields = _split(line.rstrip("\r\n"), layout)
+    row = line.rstrip("\r\n")
+    fields = _split(row, layout)
     if len(fields) != layout.width:
         separators = "tabs" if layout.separator == "\t" else "spaces"
         raise source.error(
@@ -115,13 +116,13 @@ def _fields(
     if layout.in_quotes:
         fields = [unquote(field) for field in fields]
     if not fields[layout.word_index]:
-        raise source.error(number, f"the word in {quoted(line)} is empty. Add it or drop the row.")
+        raise source.error(number, f"the word in {quoted(row)} is empty. Add it or drop the row.")
     if layout.tag_index is not None:
         tag = fields[layout.tag_index].strip()
         if tagged and not tag:
             raise source.error(
                 number,
-                f"the tag, column {layout.tag_index + 1} of {quoted(line)}, is empty. Write _ for "
+                f"the tag, column {layout.tag_index + 1} of {quoted(row)}, is empty. Write _ for "
                 "an unknown tag, or check --tag-column (`tag_column` in a config).",
             )
         fields[layout.tag_index] = tag or UNKNOWN_TAG

@@ -17,8 +17,7 @@ _WIDTH = len(DEFAULT_FIELDS)
 _FORM = DEFAULT_FIELDS.index("form")
 TAG_FIELDS = {name: DEFAULT_FIELDS.index(name) for name in ("upos", "xpos")}
 _RANGE_OR_EMPTY_NODE = re.compile(r"\d+[-.]\d+")
-# The last matches no field, so that a word past the limit gets a closer look.
-_NEXT_IDS = (*map(str, range(1, MAX_SENTENCE_WORDS + 1)), "\t")
+_NEXT_IDS = tuple(map(str, range(1, MAX_SENTENCE_WORDS + 2)))
 _MAX_LINES = 10 * MAX_SENTENCE_WORDS
 
 
@@ -70,6 +69,8 @@ def read_conllu(source: Source, tag_column: int | str | None, tagged: bool) -> I
             tags.append(fields[tag_index])
             rows.append(len(lines))
             lines.append(line)
+            if len(words) > MAX_SENTENCE_WORDS:
+                finish()  # It refuses.
             continue
         lines.append(line)
         if not line.lstrip(BOM).strip() or (not words and len(lines) > _MAX_LINES):
@@ -114,6 +115,4 @@ def _is_word(line: str, words: list[str], source: Source, number: int) -> bool:
         raise source.error(
             number, f"word {len(words) + 1} should come next, not {quoted(word_id)}. {remedy}."
         )
-    if len(words) == MAX_SENTENCE_WORDS:
-        check_limits([*words, fields[_FORM]], source.at(number))
     return True

@@ -17,7 +17,6 @@ STANDARD_STREAM = "-"
 BOM = "\ufeff"
 MAX_LINE_CHARACTERS = 5_000_000
 _BLOCK_BYTES = 1 << 16
-_HEAD_LINES = 1000
 
 
 def codec_name(encoding: str) -> str:
@@ -45,6 +44,7 @@ class Source:
         self.name = name
         self.encoding = codec_name(encoding)
         self.bom = ""
+        self.bytes_read = 0
         self._blocks = self._decode(stream)
         self._first_blocks: list[str] = []
 
@@ -57,14 +57,14 @@ class Source:
     def head(self) -> list[str]:
         """The first lines, to tell the layout by. They are not used up."""
         text = "".join(self._first_blocks)
-        while len(text) < _BLOCK_BYTES or not (text.strip() or len(text) > MAX_LINE_CHARACTERS):
+        while len(text) < _BLOCK_BYTES:
             block = next(self._blocks, None)
             if block is None:
-                return _split_lines(text)[:_HEAD_LINES]
+                return _split_lines(text)
             self._first_blocks.append(block)
             text += block
         lines = _split_lines(text)
-        return (lines[:-1] or lines)[:_HEAD_LINES]  # The last may be cut short.
+        return lines[:-1] or lines  # The last may be cut short.
 
     def blocks(self) -> Iterator[str]:
         """The text in pieces that may end anywhere but inside a line end."""
@@ -98,6 +98,7 @@ class Source:
         at_start = True
         while True:
             data = stream.read(_BLOCK_BYTES)
+            self.bytes_read += len(data)
             final = len(data) < _BLOCK_BYTES  # A terminal would wait again after its end.
             try:
                 text = held + decoder.decode(data, final)

@@ -16,7 +16,7 @@ from at_allennlp.formats.source import PathLike, Source, codec_name
 logger = logging.getLogger(__name__)
 
 _ROWS_TO_JUDGE = 50
-_HEADER = re.compile(r" *(\d+) +(\d+)")
+_HEADER = re.compile(r"(\d+) +(\d+)")
 _NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
 # A key may end in a number ("route 66", "web 2.0"), but hardly in one like these.
 _ENDS_IN_COMPONENT = re.compile(r" (-\d+\.\d+|0\.\d+|\d+\.\d{3,}|-?[\d.]+e[-+]?\d+)$")
