@@ -38,7 +38,7 @@ class SequenceTaggerPredictor(Predictor):
         except json.JSONDecodeError as error:
             raise InputError(
                 f"The input line {quoted(line.strip())} is not JSON ({error.msg}). Write one "
-                'object a line, like {"sentence": "Owls hunt"}; `at-allennlp tag` takes other formats.'
+                'object a line, like {"sentence": "Owls hunt"}, or use `at-allennlp tag`.'
             ) from None
 
     def predict_json(self, inputs: Record) -> Record:

@@ -6,6 +6,25 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
 SAMPLE = ROOT / "fixtures" / "sample"
+ROWS = [
+    "Owls/N hunt/V",
+    "The/D quiet/A owls/N rarely/R hunt/V the/D mice/N ./P",
+    "Go/V",
+    "Mice/N hide/V ./P",
+    "The/D mice/N hunt/V too/R ./P",
+]
+TINY_MODEL = {
+    "type": "sequence_tagger",
+    "word_embedding": {"type": "word_table", "embedding_dim": 6},
+    "character_encoder": {
+        "type": "fast_character_encoding",
+        "embedding": {"embedding_dim": 4, "vocab_namespace": "characters"},
+        "encoder": {"type": "lstm", "hidden_size": 3, "bidirectional": True},
+    },
+    "encoder": {"type": "fast_lstm", "hidden_size": 5, "bidirectional": True},
+    "dropout": 0.0,
+    "unknown_smoothing": 0.0,
+}
 
 
 @pytest.fixture(scope="session")
@@ -79,3 +98,63 @@ def span_run(train, span_file):
 @pytest.fixture(scope="session")
 def metrics_of():
     return lambda run, name="metrics.json": json.loads((run / name).read_text())
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    import torch
+
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    # Results are compared with a CPU's, which has no such shortcut.
+    torch.backends.cudnn.allow_tf32 = False
+    torch.manual_seed(0)
+    return torch.device(request.param, 0) if request.param == "cuda" else torch.device("cpu")
+
+
+@pytest.fixture(scope="session")
+def tiny():
+    """tiny(rows, **settings): a small untrained tagger, and instances of "word/TAG ..." rows."""
+    import torch
+    from allennlp.common import Params
+    from allennlp.data import Vocabulary
+    from allennlp.models import Model
+
+    import at_allennlp.plugin  # noqa: F401
+    from at_allennlp.data.readers import ColumnReader
+
+    def build(rows=ROWS, scheme=None, **settings):
+        instances = []
+        for row in rows:
+            words, tags = zip(*(pair.rsplit("/", 1) for pair in row.split()))
+            tags = [None if tag == "_" else tag for tag in tags]
+            instances.append(ColumnReader().text_to_instance(list(words), tags, scheme))
+        vocab = Vocabulary.from_instances(instances)
+        for instance in instances:
+            instance.index_fields(vocab)
+        torch.manual_seed(0)
+        params = Params(json.loads(json.dumps({**TINY_MODEL, **settings})))
+        return Model.from_params(params, vocab=vocab), instances
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def tiny_transformer(tmp_path_factory):
+    """A local folder with a random one-layer BERT, whose window is 16 pieces."""
+    import string
+
+    import torch
+    from transformers import BertConfig, BertModel, BertTokenizerFast
+
+    folder = tmp_path_factory.mktemp("tiny-bert")
+    letters = list(string.ascii_lowercase)
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "le", "la", "les", "de", ".", ","]
+    pieces += letters + [f"##{letter}" for letter in letters]
+    (folder / "vocab.txt").write_text("\n".join(pieces))
+    BertTokenizerFast(str(folder / "vocab.txt")).save_pretrained(folder)
+    torch.manual_seed(0)
+    sizes = {"num_attention_heads": 2, "intermediate_size": 16, "max_position_embeddings": 16}
+    config = BertConfig(len(pieces), hidden_size=16, num_hidden_layers=1, **sizes)
+    BertModel(config).save_pretrained(folder)
+    return folder

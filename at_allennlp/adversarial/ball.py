@@ -54,7 +54,7 @@ class Ball:
         self._sizes = self._total([tap.real.double() * tap.vectors.size(1) for tap in taps])
 
     def steepest(self, gradient: Offsets, fraction: float = 1.0) -> Offsets:
-        """The offsets of `fraction` of the radius that climb `gradient` fastest; 0 where it is 0."""
+        """The offsets, `fraction` of the radius long, that climb fastest; 0 if nothing does."""
         factors = self._to_radius(gradient, self._units) * fraction
         return self._scale(gradient, factors, [unit.square() for unit in self._units])
 

@@ -75,8 +75,8 @@ class AdversarialCallback(TrainerCallback):
             outputs = self._plain_pass(batch, for_training)
         if not self._taps:
             raise ConfigurationError(
-                f"The adversarial callback has nothing to perturb: {list(self._embeddings)} did not "
-                "run in the model's forward pass. Name other `embeddings`."
+                f"The adversarial callback has nothing to perturb: {list(self._embeddings)} "
+                "did not run in the model's forward pass. Name other `embeddings`."
             )
         return outputs
 
@@ -118,7 +118,7 @@ class AdversarialCallback(TrainerCallback):
         return True
 
     def _make_room_for_batch(self) -> float:
-        """Keep the gradients a running mean: the trainer does not say how many batches a step has."""
+        """Keep the gradients a running mean, as we are not told how many batches a step has."""
         self._batches_in_step += 1
         share = 1 / self._batches_in_step
         if share < 1:

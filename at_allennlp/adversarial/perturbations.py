@@ -62,7 +62,7 @@ def _require_positive(**settings: float) -> None:
 
 @Perturbation.register("projected_ascent")
 class ProjectedAscent(Perturbation):
-    """`steps` gradient steps, each `step_size` radii long (default 1.5 / steps), kept in the ball."""
+    """`steps` gradient steps, each `step_size` radii (default 1.5 / steps), kept in the ball."""
 
     needs_shared_dropout = True
 

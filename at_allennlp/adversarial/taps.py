@@ -27,7 +27,7 @@ class Tap:
 def find_embeddings(
     model: torch.nn.Module, names: Optional[Sequence[str]]
 ) -> dict[str, torch.nn.Module]:
-    """The modules that `names` stand for: embedding sites, or paths of modules. None is all sites."""
+    """The modules for `names`, which are embedding sites or module paths. None is all sites."""
     sites = {module.name: module for module in model.modules() if isinstance(module, EmbeddingSite)}
     modules = {**dict(model.named_modules()), **sites}
     names = list(sites) if names is None else names
@@ -56,8 +56,8 @@ def _describe_lookup(
     is_lookup = isinstance(ids, torch.Tensor) and not ids.is_floating_point() and ids.dim() > 1
     if ids is None or first is None or not is_lookup or output.shape[:-1] != ids.shape:
         raise ConfigurationError(
-            f"The adversarial callback cannot perturb {name!r}, which does not turn a padded tensor "
-            "of ids into one vector each. Name the embedding table inside it."
+            f"The adversarial callback cannot perturb {name!r}, which does not turn a padded "
+            "tensor of ids into one vector each. Name the embedding table inside it."
         )
     # AllenNLP pads on the right with 0, which elsewhere can be a real piece, such as RoBERTa's <s>.
     real = (ids != 0).flip(-1).cumsum(-1).flip(-1).flatten() > 0

@@ -23,7 +23,8 @@ CHARACTERS = "characters"
 
 def normalize(word: str) -> str:
     """The spelling that models see, the same for composed and decomposed accents."""
-    return unicodedata.normalize("NFC", word)
+    # AllenNLP's vocabulary files read both of these back as line ends.
+    return unicodedata.normalize("NFC", word).replace("\r", "\n").replace("@@NEWLINE@@", "\n")
 
 
 @cache

@@ -42,7 +42,7 @@ class Posterior:
         return totals.clip(0, 1).tolist()
 
     def _separate_iob1_beginnings(self, path: list[int], totals: numpy.ndarray) -> None:
-        """IOB1 writes B only just after a span of the same kind, so that takes two words' labels."""
+        """IOB1 writes B only just after a span of the same kind, which takes two labels to tell."""
         ids, firsts = self._labels.ids, set(self._bounds.tolist())
         for word, label in enumerate(path):
             kind = self._labels.names[label][1:]

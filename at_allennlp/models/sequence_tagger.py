@@ -1,8 +1,8 @@
 """The tagger: word vectors and a character encoder, under a sentence encoder and a decoder."""
 
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any, ContextManager, Optional
+from typing import Any, Optional
 
 import numpy
 import torch
@@ -183,8 +183,8 @@ class SequenceTagger(Model):
             parts.append(encode_characters(self.character_encoder, vectors, layout))
         return parts
 
-    def best_threading(self) -> ContextManager[None]:
-        """Around a long run of passes: gives the cores to the kernels if they do most of the work."""
+    def best_threading(self) -> AbstractContextManager[None]:
+        """For a long run of passes: gives the cores to the kernels if they do the most work."""
         compiled = isinstance(self.encoder, FastLstmEncoder) and self.text_field_embedder is None
         return threads_lent_to_kernels() if compiled else nullcontext()
 

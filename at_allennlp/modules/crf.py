@@ -10,6 +10,10 @@ from at_allennlp.data.layout import Layout
 from at_allennlp.kernels import crf as kernels
 from at_allennlp.modules.compiled import as_array, is_compiled_for
 
+# Finite, because AllenNLP's CRF multiplies scores by a mask, and low enough to beat any real score.
+RULED_OUT = -1e30
+_MOST_TERMS_AT_ONCE = 30_000_000
+
 
 class Chain(NamedTuple):
     """The scores of tag pairs (previous, next), first tags and last tags."""
@@ -26,7 +30,7 @@ class Chain(NamedTuple):
         return cls(crf.transitions, zeros, zeros)
 
     def constrained(self, permitted: torch.Tensor) -> "Chain":
-        """`permitted` is AllenNLP's (tags + 2, tags + 2) mask, whose last states are start and end."""
+        """`permitted` is AllenNLP's square mask, whose last two states are start and end."""
         masks = permitted[:-2, :-2], permitted[-2, :-2], permitted[:-2, -1]
         parts = zip(self, masks, strict=True)
         return Chain(*(part.detach().masked_fill(mask == 0, -torch.inf) for part, mask in parts))
@@ -71,13 +75,34 @@ def log_partition(scores: torch.Tensor, layout: Layout, chain: Chain) -> torch.T
 
 
 def _log_partition_in_torch(scores: torch.Tensor, layout: Layout, chain: Chain) -> torch.Tensor:
-    steps = layout.pad(scores.double()).unbind(1)  # each (sentences, tags)
-    transitions = chain.transitions.double()
-    prefixes = [chain.start + steps[0]]
-    for step in steps[1:]:
-        prefixes.append((prefixes[-1].unsqueeze(2) + transitions).logsumexp(1) + step)
-    lasts = torch.stack(prefixes)[torch.from_numpy(layout.lengths - 1), torch.arange(len(layout))]
+    padded, transitions = layout.pad(scores.double()), chain.transitions.double()
+    tags = len(transitions)
+    if padded.numel() * tags**2 <= _MOST_TERMS_AT_ONCE:
+        lasts = _last_prefixes_by_halving(padded, layout, transitions, chain.start)
+    else:
+        first, *steps = padded.unbind(1)  # each (sentences, tags)
+        prefixes = [chain.start + first]
+        for step in steps:
+            prefixes.append((prefixes[-1].unsqueeze(2) + transitions).logsumexp(1) + step)
+        places = torch.from_numpy(layout.lengths - 1), torch.arange(len(layout))
+        lasts = torch.stack(prefixes)[places]
     return (lasts + chain.end).logsumexp(1)
+
+
+def _last_prefixes_by_halving(
+    padded: torch.Tensor, layout: Layout, transitions: torch.Tensor, start: torch.Tensor
+) -> torch.Tensor:
+    """Multiplies neighbouring steps' matrices: more arithmetic, but log2(words) rounds."""
+    first = (start + padded[:, :1]).unsqueeze(2).expand(-1, -1, len(start), -1)
+    # (sentences, words, previous tag, tag); all rows of the first word's matrix are alike.
+    steps = torch.cat([first, transitions + padded[:, 1:, None]], dim=1)
+    identity = torch.full_like(transitions, RULED_OUT).fill_diagonal_(0)
+    steps = torch.where(layout.mask(padded.device)[:, :, None, None], steps, identity)
+    while steps.size(1) > 1:
+        if steps.size(1) % 2:
+            steps = torch.cat([steps, identity.expand(len(steps), 1, -1, -1)], dim=1)
+        steps = (steps[:, 0::2].unsqueeze(4) + steps[:, 1::2].unsqueeze(2)).logsumexp(3)
+    return steps[:, 0, 0]
 
 
 def viterbi(scores: torch.Tensor, layout: Layout, chain: Chain) -> tuple[list[int], list[float]]:

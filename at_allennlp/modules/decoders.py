@@ -10,16 +10,13 @@ from allennlp.modules import ConditionalRandomField
 
 from at_allennlp.data.layout import Layout
 from at_allennlp.modules import crf
-from at_allennlp.modules.crf import Chain, FastConditionalRandomField
-
-# Finite, because AllenNLP's CRF multiplies scores by a mask, and low enough to beat any real score.
-_RULED_OUT = -1e30
+from at_allennlp.modules.crf import RULED_OUT, Chain, FastConditionalRandomField
 
 Constraints = Optional[list[tuple[int, int]]]
 
 
 class Decoder(torch.nn.Module, Registrable):
-    """The model passes `num_tags`, and `constraints` as for AllenNLP's CRF. They bind decoding only.
+    """The model passes `num_tags`, and `constraints` as for AllenNLP's CRF, to bind decoding.
 
     `scores` is always (words, labels), with the sentences laid end to end.
     """
@@ -41,7 +38,7 @@ class Decoder(torch.nn.Module, Registrable):
     ) -> torch.Tensor:
         """For each sentence, -log of the probability of all paths through `allowed` labels."""
         ruled_out = torch.from_numpy(~allowed).to(scores.device)
-        both = torch.cat([scores, scores.masked_fill(ruled_out, _RULED_OUT)])
+        both = torch.cat([scores, scores.masked_fill(ruled_out, RULED_OUT)])
         every, gold = self.log_partition(both, Layout(numpy.tile(layout.lengths, 2))).chunk(2)
         return every - gold
 

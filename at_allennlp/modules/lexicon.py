@@ -1,6 +1,7 @@
 """Looking words or characters up in a table standardised by their training frequencies."""
 
 from collections.abc import Sequence
+from itertools import repeat
 from typing import Any, Optional
 
 import numpy
@@ -97,8 +98,8 @@ class Lexicon(torch.nn.Module):
 
     def forward(self, embedding: Embedding, entries: Sequence[str], seed: int) -> torch.Tensor:
         """(entries, size). Calls with one `seed` make the same entries unknown."""
-        table, find = embedding.weight, self.ids.get
-        known = numpy.array([find(entry, UNKNOWN) for entry in entries], dtype=numpy.int64)
+        table = embedding.weight
+        known = numpy.fromiter(map(self.ids.get, entries, repeat(UNKNOWN)), numpy.int64)
         ids = torch.from_numpy(known).to(table.device)
         if self.training and self._unknown_smoothing:
             draws = numpy.random.default_rng([seed, len(known)]).random(len(known))

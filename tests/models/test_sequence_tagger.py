@@ -1,0 +1,117 @@
+import random
+
+import pytest
+import torch
+from allennlp.common.checks import ConfigurationError
+from allennlp.data import allennlp_collate
+from seqeval import metrics as seqeval
+
+from at_allennlp.data.labels import LabelSet
+from at_allennlp.formats.schemes import count_ill_formed
+from at_allennlp.models.metrics import TaggingScores
+
+STOCK = {
+    "word_embedding": {"type": "embedding", "embedding_dim": 6, "vocab_namespace": "words"},
+    "character_encoder": {
+        "type": "character_encoding",
+        "embedding": {"embedding_dim": 4, "vocab_namespace": "characters"},
+        "encoder": {"type": "lstm", "hidden_size": 3, "bidirectional": True},
+    },
+    "encoder": {"type": "lstm", "hidden_size": 5, "bidirectional": True},
+    "decoder": {"type": "crf"},
+}
+
+
+@pytest.mark.parametrize("training", [True, False])
+def test_stock_modules_take_the_same_weights_and_agree(tiny, training, device):
+    (fast, instances), (stock, _) = tiny(), tiny(**STOCK)
+    stock.load_state_dict(fast.state_dict())
+    batch = allennlp_collate(instances)
+    with torch.set_grad_enabled(training):
+        ours, theirs = (model.to(device).train(training)(**batch) for model in (fast, stock))
+    assert ours["tags"] == theirs["tags"]
+    torch.testing.assert_close(ours["loss"], theirs["loss"])
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"word_embedding": None},
+        {"character_encoder": None},
+        {"encoder": None},
+        {"decoder": None},
+        {"encoder": {"type": "gru", "hidden_size": 4}},
+        {
+            "character_encoder": {
+                **STOCK["character_encoder"],
+                "encoder": {"type": "cnn", "embedding_dim": 4, "num_filters": 2},
+            }
+        },
+    ],
+)
+def test_any_part_can_go_or_change_and_the_rest_still_overfits(tiny, settings):
+    model, instances = tiny(**settings)
+    optimizer, batch = torch.optim.Adam(model.parameters(), 0.05), allennlp_collate(instances)
+    for _ in range(60):
+        optimizer.zero_grad()
+        model(**batch)["loss"].backward()
+        optimizer.step()
+    assert model.eval()(**batch)["tags"] == [instance["sentences"].tags for instance in instances]
+
+
+def test_a_model_needs_an_input(tiny):
+    with pytest.raises(ConfigurationError, match="no input"):
+        tiny(word_embedding=None, character_encoder=None)
+
+
+def test_the_loss_is_the_mean_over_sentences_and_unknown_tags_are_not_scored(tiny):
+    model, instances = tiny(["Old/_ owls/N rarely/_ hunt/V", "Mice/N hide/_", "Hush/_"])
+    losses = [model(**allennlp_collate([instance]))["loss"].item() for instance in instances]
+    assert losses[0] > 0 and losses[1] > 0 and losses[2] == 0
+    assert model._scores._counts["words"] == 3
+    assert model(**allennlp_collate(instances))["loss"].item() == pytest.approx(sum(losses) / 3)
+    assert model.labels.names == ["N", "V"]
+
+
+@pytest.mark.parametrize(
+    "scheme, tags, expected",
+    [
+        ("IOB2", "B-X I-X O B-X", ["B-X", "L-X", "O", "U-X"]),
+        ("IOB2", "B-X _ I-X O", ["B-X U-X", None, "L-X", "O"]),
+        ("IOB1", "_ I-X _", [None, "B-X I-X L-X U-X", None]),
+        ("BIOES", "B-X _ E-X S-X _", ["B-X", None, "L-X", "U-X", None]),
+    ],
+)
+def test_a_span_may_go_on_through_an_unknown_tag(tiny, scheme, tags, expected):
+    model, (instance,) = tiny([" ".join(f"w/{tag}" for tag in tags.split())], scheme)
+    names = LabelSet(model.vocab).names
+    for row, labels in zip(instance["sentences"].allowed, expected, strict=True):
+        assert {n for n, ok in zip(names, row) if ok} == set(labels.split() if labels else names)
+
+
+@pytest.mark.parametrize("decoder", ["fast_crf", "crf", "softmax"])
+def test_even_an_untrained_model_decodes_well_formed_spans(tiny, decoder):
+    row = "a/B-X b/L-X c/O d/U-Y e/B-Y f/I-Y g/L-Y"
+    model, instances = tiny([row], "BIOUL", decoder={"type": decoder})
+    layout = allennlp_collate(instances)["sentences"].layout
+    for _ in range(20):
+        path = model.decoder.decode(5 * torch.randn(7, 9), layout)
+        assert count_ill_formed([model.labels.names[label] for label in path], "BIOUL") == 0
+
+
+def test_scores_equal_seqeval():
+    draw, tags = random.Random(0), ["O", "O", "B-X", "I-X", "B-Y", "I-Y"]
+    gold = [draw.choices(tags, k=draw.randint(1, 6)) for _ in range(300)]
+    guessed = [[draw.choice(tags) if draw.random() < 0.2 else t for t in row] for row in gold]
+    scores = TaggingScores(spans=True)
+    scores(guessed[:100], gold[:100])
+    scores(guessed[100:], gold[100:])
+    assert scores.get_metric(reset=True) == pytest.approx(
+        {
+            "accuracy": seqeval.accuracy_score(gold, guessed),
+            "sentence_accuracy": sum(a == b for a, b in zip(gold, guessed)) / 300,
+            "precision": seqeval.precision_score(gold, guessed),
+            "recall": seqeval.recall_score(gold, guessed),
+            "f1": seqeval.f1_score(gold, guessed),
+        }
+    )

@@ -1,0 +1,125 @@
+"""Standardising, vector files and subword vectors."""
+
+import gzip
+import shutil
+import tarfile
+
+import huggingface_hub
+import pytest
+import torch
+from allennlp.models.archival import load_archive
+
+from at_allennlp import Tagger
+from at_allennlp.formats.errors import InputError
+from at_allennlp.modules.lexicon import UNKNOWN
+
+
+@pytest.fixture(autouse=True)
+def empty_cache(tmp_path, monkeypatch):
+    folder = tmp_path / "cache"
+    folder.mkdir()
+    monkeypatch.setattr(huggingface_hub, "cached_assets_path", lambda *_, **__: folder)
+    return folder
+
+
+def training_words(instances):
+    return [word for instance in instances for word in instance["sentences"].words]
+
+
+def assert_standard(vectors):
+    size = vectors.size(1)
+    torch.testing.assert_close(vectors.mean(0).cpu(), torch.zeros(size), atol=1e-4, rtol=0)
+    torch.testing.assert_close(vectors.var(0, unbiased=False).cpu(), torch.ones(size))
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+def test_the_training_text_has_mean_0_and_variance_1(tiny, sparse, device):
+    table = {"type": "word_table", "embedding_dim": 6, "sparse": sparse}
+    model, instances = tiny(word_embedding=table)
+    model.to(device).word_embedding.weight.data.mul_(7).add_(3)
+    words, characters = training_words(instances), model.character_encoder._embedding._module
+    assert_standard(model.word_lexicon(model.word_embedding, words, 0))
+    assert_standard(model.character_lexicon(characters, "".join(words), 0))
+
+
+def test_rare_words_stand_in_for_the_unknown_one_in_training_only(tiny):
+    model, _ = tiny(["rare/A " + "often/B " * 9], unknown_smoothing=1.0)
+
+    def unknown_share(word):
+        vectors = model.word_lexicon(model.word_embedding, ["never"] + [word] * 4000, 5)
+        return (vectors[1:] == vectors[0]).all(1).float().mean().item()
+
+    assert unknown_share("rare") == pytest.approx(1 / 2, abs=0.03)
+    assert unknown_share("often") == pytest.approx(1 / 10, abs=0.03)
+    model.eval()
+    assert unknown_share("rare") == 0
+
+
+def test_the_unknown_vector_is_trained(sample_run):
+    before = torch.load(sample_run / "initial_word_table.th")[UNKNOWN]
+    after = torch.load(sample_run / "best.th")["word_embedding.weight"][UNKNOWN]
+    assert (after - before).abs().max() > 0.01
+
+
+def test_unseen_words_keep_their_vectors_in_the_archive(train, tmp_path):
+    corpus, vectors = tmp_path / "corpus.tsv", tmp_path / "vectors.txt.gz"
+    corpus.write_text("Owls\tN\nhunt\tV\nquietly\tR\n")
+    vectors.write_bytes(gzip.compress(b"voles 1 2 3\nshrews 4 5 6\nowls 0 1 0\nhunt 2 0 1\n"))
+    table = {"type": "word_table", "pretrained_file": str(vectors), "max_unseen_words": 1}
+    paths = dict.fromkeys(["train_data_path", "validation_data_path"], str(corpus))
+    run = train("columns_at", {**paths, "model.word_embedding": table, "model.standardize": False})
+    assert "covers 2 of 3 training words" in (run / "out.log").read_text()
+    initial = torch.load(run / "initial_word_table.th")
+    assert initial[2:4].tolist() == [[0, 1, 0], [2, 0, 1]]
+
+    archive = shutil.move(run / "model.tar.gz", tmp_path / "moved.tar.gz")
+    for gone in (corpus, vectors):
+        gone.unlink()
+    shutil.rmtree(run)
+    model = load_archive(archive).model
+    voles, capital, past_the_cap = model.word_lexicon(
+        model.word_embedding, ["voles", "Voles", "shrews"], 0
+    )
+    assert voles.tolist() == capital.tolist() == [1, 2, 3]
+    assert torch.equal(past_the_cap, model.word_embedding.weight[UNKNOWN])
+
+
+def test_vectors_of_another_language_are_refused(tiny, tmp_path):
+    (tmp_path / "other.txt").write_text("chouette 1 2\nsouris 3 4\n")
+    with pytest.raises(InputError, match="other.txt: none of the"):
+        tiny(word_embedding={"type": "word_table", "pretrained_file": str(tmp_path / "other.txt")})
+
+
+def test_subword_vectors_are_pooled_pieces(tiny, tiny_transformer, device):
+    settings = {"model_name": str(tiny_transformer), "piece_dim": 5}
+    settings |= {"type": "subword_vectors", "pooling": ["mean", "first", "last"]}
+    model, instances = tiny(subword_vectors=settings)
+    embed = model.to(device).subword_vectors
+    assert_standard(embed(training_words(instances)))
+    assert not embed.state_dict()
+    mean, first, last = embed(["xab", "xba", "yab"]).chunk(3, dim=1)
+    torch.testing.assert_close(mean[0], mean[1])
+    assert torch.equal(first[0], first[1]) and not torch.equal(first[0], first[2])
+    assert torch.equal(last[0], last[2]) and not torch.equal(last[0], last[1])
+    assert embed([" ", "\u200b", "猫"]).isfinite().all()
+
+
+def test_an_archive_with_subword_vectors_needs_no_cache(
+    train, tiny_transformer, tmp_path, empty_cache
+):
+    source = shutil.copytree(tiny_transformer, tmp_path / "source")
+    settings = {"type": "subword_vectors", "model_name": str(source)}
+    run = train("sample_at", {"model.subword_vectors": settings})
+    expected = Tagger.load(run).tag([["Les", "zibelines", "dorment"]])
+    archive = shutil.move(run / "model.tar.gz", tmp_path / "moved.tar.gz")
+    for folder in (run, source, empty_cache):
+        shutil.rmtree(folder)
+    assert Tagger.load(archive).tag([["Les", "zibelines", "dorment"]]) == expected
+    with tarfile.open(archive) as files:
+        assert "vectors/subwords/table.npy" in files.getnames()
+
+
+def test_a_model_out_of_reach_says_how_to_do_without(tiny, tmp_path):
+    (tmp_path / "empty").mkdir()
+    with pytest.raises(InputError, match='"model.subword_vectors": null'):
+        tiny(subword_vectors={"type": "subword_vectors", "model_name": str(tmp_path / "empty")})
