@@ -1,0 +1,1 @@
+"""Scores and statistics from predictions: plain functions that know no model and no file."""

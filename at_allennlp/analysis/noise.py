@@ -1,0 +1,54 @@
+"""Seeded damage to text. Every model meets the same damaged sentences, so scores can be paired."""
+
+import random
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+
+TYPO_RATE = 0.2
+# Only Latin, Greek and Cyrillic accents: in other scripts combining marks are vowels.
+_ACCENTS = re.compile("[\u0300-\u036f]")
+
+
+def _typo(word: str, generator: random.Random) -> str:
+    if len(word) < 3 or not any(map(str.isalpha, word)) or generator.random() >= TYPO_RATE:
+        return word
+    at = generator.randrange(len(word) - 1)
+    first, second = word[at], word[at + 1]
+    edits = [first, first + first] + ([second + first] if first != second else [])
+    return word[:at] + generator.choice(edits) + word[at + 2 :]
+
+
+def _strip_accents(word: str, _: random.Random) -> str:
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", word)))
+
+
+NOISES: dict[str, Callable[[str, random.Random], str]] = {
+    "typos": _typo,
+    "lower case": lambda word, _: word.lower(),
+    "upper case": lambda word, _: word.upper(),
+    "no accents": _strip_accents,
+}
+
+
+def add_noise(sentences: Sequence[Sequence[str]], noise: str) -> list[list[str]]:
+    """The sentences under one of NOISES, word for word. No word becomes empty."""
+    generator = random.Random(0)
+    damage = NOISES[noise]
+    return [
+        [damage(unicodedata.normalize("NFC", word), generator) or word for word in words]
+        for words in sentences
+    ]
+
+
+def sample_sentences(lengths: Sequence[int], words: int) -> list[int]:
+    """Indices of a fixed random sample that just reaches `words` words, or of all sentences."""
+    order = list(range(len(lengths)))
+    random.Random(0).shuffle(order)
+    chosen = []
+    for index in order:
+        if words <= 0:
+            break
+        chosen.append(index)
+        words -= lengths[index]
+    return sorted(chosen)
