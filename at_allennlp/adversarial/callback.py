@@ -113,8 +113,9 @@ class AdversarialCallback(TrainerCallback):
         if "reg_loss" in batch_outputs:
             loss = loss + trainer.model.get_regularization_penalty()
         self._scaled(loss * ((1 - self._gamma) * share)).backward()
-        if loss.isfinite():  # mixed precision overflows now and then, and skips that step
-            self._epoch_totals += torch.tensor([1, clean_loss.item(), loss.item()])
+        losses = torch.tensor([1, clean_loss.item(), loss.item()])
+        if losses.isfinite().all():  # mixed precision overflows now and then, and skips that step
+            self._epoch_totals += losses
         return True
 
     def _make_room_for_batch(self) -> float:

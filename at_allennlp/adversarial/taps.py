@@ -9,6 +9,7 @@ from typing import Any, Optional
 import torch
 from allennlp.common.checks import ConfigurationError
 
+from at_allennlp.data.layout import on_device
 from at_allennlp.modules.site import EmbeddingSite
 
 
@@ -84,7 +85,7 @@ def tapped(
             return output + next(remaining).view(output.shape).to(output.dtype)
         own = isinstance(module, EmbeddingSite)
         if own:
-            sentences, units = (torch.from_numpy(part).to(output.device) for part in inputs[1:])
+            sentences, units = (on_device(part, output.device) for part in inputs[1:])
             real = torch.ones_like(sentences, dtype=torch.bool)
         else:
             sentences, units, real = _describe_lookup(name, inputs, output, batch)

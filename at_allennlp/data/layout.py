@@ -8,6 +8,11 @@ import numpy
 import torch
 
 
+def on_device(array: numpy.ndarray, device: torch.device) -> torch.Tensor:
+    # Without non_blocking, each small copy waits for everything queued on the GPU.
+    return torch.from_numpy(array).to(device, non_blocking=True)
+
+
 class Layout:
     """The lengths of sequences (sentences of words, or words of characters) in one flat tensor."""
 
@@ -37,7 +42,7 @@ class Layout:
 
     def mask(self, device: torch.device, width: int = 0) -> torch.Tensor:
         positions = numpy.arange(width or self.lengths.max())
-        return torch.from_numpy(positions < self.lengths[:, None]).to(device)
+        return on_device(positions < self.lengths[:, None], device)
 
     def pad(self, flat: torch.Tensor, width: int = 0) -> torch.Tensor:
         """(positions, ...) -> (sequences, width, ...), with zeros after each sequence."""
@@ -51,7 +56,7 @@ class Layout:
 
     def sum(self, flat: torch.Tensor) -> torch.Tensor:
         """(positions,) -> (sequences,)"""
-        owners = torch.from_numpy(self.owners).to(flat.device)
+        owners = on_device(self.owners, flat.device)
         return flat.new_zeros(len(self)).index_add(0, owners, flat)
 
     def split(self, flat: list) -> list[list]:
@@ -60,4 +65,4 @@ class Layout:
 
     def _places(self, width: int, device: torch.device) -> torch.Tensor:
         places = self.owners * width + numpy.arange(self.size) - self.starts[self.owners]
-        return torch.from_numpy(places).to(device)
+        return on_device(places, device)

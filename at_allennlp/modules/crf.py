@@ -6,7 +6,7 @@ import numpy
 import torch
 from allennlp.modules import ConditionalRandomField
 
-from at_allennlp.data.layout import Layout
+from at_allennlp.data.layout import Layout, on_device
 from at_allennlp.kernels import crf as kernels
 from at_allennlp.modules.compiled import as_array, is_compiled_for
 
@@ -142,7 +142,7 @@ class FastConditionalRandomField(ConditionalRandomField):
         mask = self._real_words(inputs, mask)
         layout, scores, gold, chain = Layout.of_mask(mask), inputs[mask], tags[mask], Chain.of(self)
         log_partitions = log_partition(scores, layout, chain)
-        joined = torch.from_numpy(layout.owners[1:] == layout.owners[:-1]).to(gold.device)
+        joined = on_device(layout.owners[1:] == layout.owners[:-1], gold.device)
         gold_terms = (
             scores.gather(1, gold.unsqueeze(1)),
             chain.transitions[gold[:-1][joined], gold[1:][joined]],

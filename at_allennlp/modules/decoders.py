@@ -8,7 +8,7 @@ import torch
 from allennlp.common import Registrable
 from allennlp.modules import ConditionalRandomField
 
-from at_allennlp.data.layout import Layout
+from at_allennlp.data.layout import Layout, on_device
 from at_allennlp.modules import crf
 from at_allennlp.modules.crf import RULED_OUT, Chain, FastConditionalRandomField
 
@@ -37,7 +37,7 @@ class Decoder(torch.nn.Module, Registrable):
         self, scores: torch.Tensor, layout: Layout, allowed: numpy.ndarray
     ) -> torch.Tensor:
         """For each sentence, -log of the probability of all paths through `allowed` labels."""
-        ruled_out = torch.from_numpy(~allowed).to(scores.device)
+        ruled_out = on_device(~allowed, scores.device)
         both = torch.cat([scores, scores.masked_fill(ruled_out, RULED_OUT)])
         every, gold = self.log_partition(both, Layout(numpy.tile(layout.lengths, 2))).chunk(2)
         return every - gold

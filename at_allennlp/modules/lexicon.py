@@ -10,6 +10,7 @@ from allennlp.common.checks import ConfigurationError
 from allennlp.data import Vocabulary
 from allennlp.modules import Embedding
 
+from at_allennlp.data.layout import on_device
 from at_allennlp.kernels.arrays import weighted_moments
 from at_allennlp.modules.compiled import as_array, is_compiled_for
 from at_allennlp.modules.word_table import WordTable
@@ -100,11 +101,11 @@ class Lexicon(torch.nn.Module):
         """(entries, size). Calls with one `seed` make the same entries unknown."""
         table = embedding.weight
         known = numpy.fromiter(map(self.ids.get, entries, repeat(UNKNOWN)), numpy.int64)
-        ids = torch.from_numpy(known).to(table.device)
+        ids = on_device(known, table.device)
         if self.training and self._unknown_smoothing:
             draws = numpy.random.default_rng([seed, len(known)]).random(len(known))
             chances = self._unknown_smoothing / (self._unknown_smoothing + self.counts[ids])
-            ids = ids.masked_fill(torch.from_numpy(draws).to(ids.device) < chances, UNKNOWN)
+            ids = ids.masked_fill(on_device(draws, ids.device) < chances, UNKNOWN)
 
         mean, scale = self._moments(embedding, seed)
         if self._standardize and not embedding.sparse:

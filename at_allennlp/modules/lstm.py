@@ -10,7 +10,7 @@ from allennlp.modules.seq2vec_encoders import LstmSeq2VecEncoder
 from allennlp.modules.token_embedders import TokenCharactersEncoder
 from torch.nn.utils.rnn import PackedSequence
 
-from at_allennlp.data.layout import Layout
+from at_allennlp.data.layout import Layout, on_device
 from at_allennlp.kernels import lstm as kernels
 from at_allennlp.kernels.threads import run_each
 from at_allennlp.modules.compiled import as_array, is_compiled_for, uses_second_core
@@ -90,13 +90,13 @@ def _run_in_torch(
     steps = numpy.arange(layout.size) - layout.starts[layout.owners]
     ranks = numpy.empty(len(layout), numpy.int64)
     ranks[order] = numpy.arange(len(order))
-    by_step = torch.from_numpy(numpy.lexsort((ranks[layout.owners], steps))).to(inputs.device)
+    by_step = on_device(numpy.lexsort((ranks[layout.owners], steps)), inputs.device)
     running = torch.from_numpy(numpy.bincount(steps))
     states, (finals, _) = lstm(PackedSequence(inputs.index_select(0, by_step), running))
     if not final_only:
         return torch.empty_like(states.data).index_copy(0, by_step, states.data)
     finals = finals[-2 if lstm.bidirectional else -1 :].transpose(0, 1).flatten(1)
-    rows = torch.from_numpy(order).to(inputs.device)
+    rows = on_device(order, inputs.device)
     return finals.new_zeros(len(layout), finals.size(1)).index_copy(0, rows, finals)
 
 

@@ -13,7 +13,7 @@ from allennlp.modules import TokenEmbedder
 from tokenizers import Tokenizer
 
 from at_allennlp.data.fields import WORDS
-from at_allennlp.data.layout import Layout
+from at_allennlp.data.layout import Layout, on_device
 from at_allennlp.modules.input_table import TABLE, TOKENIZER, cached_input_table
 from at_allennlp.modules.lexicon import UNKNOWN, moments, training_counts
 from at_allennlp.modules.stored import stored_folder, write_once
@@ -126,4 +126,4 @@ class SubwordVectors(TokenEmbedder):
             vectors[new] = (pooled - self._mean) * self._scale
             known = new[ids[new] != UNKNOWN]
             self._remembered[ids[known]], self._is_remembered[ids[known]] = vectors[known], True
-        return torch.from_numpy(vectors).to(self._anchor)
+        return on_device(vectors, self._anchor.device)

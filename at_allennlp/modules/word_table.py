@@ -13,6 +13,7 @@ from allennlp.data import Vocabulary
 from allennlp.modules import Embedding, TokenEmbedder
 
 from at_allennlp.data.fields import WORDS, normalize
+from at_allennlp.data.layout import on_device
 from at_allennlp.formats.errors import InputError
 from at_allennlp.formats.vectors import read_vectors
 from at_allennlp.modules.stored import stored_folder, write_once
@@ -114,5 +115,5 @@ class WordTable(Embedding):
             if row is not None:
                 found[place] = row
         device = self.pretrained.device
-        found_places = torch.tensor(list(found), dtype=torch.long, device=device)
-        return found_places, self.pretrained[found_places.new_tensor(list(found.values()))]
+        places, rows = numpy.array([list(found), list(found.values())], dtype=numpy.int64)
+        return on_device(places, device), self.pretrained[on_device(rows, device)]
