@@ -10,6 +10,7 @@ from at_allennlp.study.cross_validation import cross_validation_study
 from at_allennlp.study.definition import read_study
 from at_allennlp.study.folder import StudyFolder, write_json
 from at_allennlp.study.identity import check_data, identify
+from at_allennlp.study.pool import worker_devices
 from at_allennlp.study.progress import seconds_left
 from at_allennlp.study.runner import list_runs
 from at_allennlp.study.selection import select
@@ -296,3 +297,21 @@ def test_a_shipped_study_has_the_distinct_runs_that_the_docs_count(path):
     [row] = [line for line in docs.splitlines() if line.startswith(f"| `{path.stem}` |")]
     configs = {json.dumps(run.config, sort_keys=True) for run in grid.expand(read_study(path))}
     assert len(configs) == int(row.split("|")[-2])
+
+
+def test_the_study_file_in_the_docs_expands():
+    docs = (STUDIES.parents[1] / "docs" / "studies.md").read_text(encoding="utf-8")
+    example = docs.partition("```jsonnet")[2].partition("```")[0]
+    Path("example.jsonnet").write_text(example.replace("'../", f"'{STUDIES.parent}/"))
+    expanded = grid.expand(read_study(Path("example.jsonnet")))
+    seeds, shares, folds_and_splits, variants_and_alphas = 3, 2, 5 + 1, 1 + 2 + 2
+    assert len(expanded) == seeds * shares * folds_and_splits * variants_and_alphas
+
+
+def test_workers_are_spread_over_the_gpus(monkeypatch):
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 3)
+    assert worker_devices(None, [0, 2]) == [0, 2]
+    assert worker_devices(4, [0, 2]) == [0, 2, 0, 2]
+    assert worker_devices(2, []) == [-1, -1]
+    with pytest.raises(InputError, match="no GPU 3"):
+        worker_devices(None, [3])
