@@ -43,9 +43,11 @@ def prevent_nltk_download() -> None:
 
 
 def hide_import_warnings() -> None:
-    """Two notices from AllenNLP's dependencies that a user can do nothing about."""
+    """Notices about AllenNLP and its dependencies that a user can do nothing about."""
     warnings.filterwarnings("ignore", message="pkg_resources is deprecated")
-    warnings.filterwarnings("ignore", category=FutureWarning, module=r"google\.")
+    warnings.filterwarnings("ignore", category=FutureWarning, module=r"(google|allennlp)\.")
+    # The trainer enters CUDA autocast, switched off, on the CPU too.
+    warnings.filterwarnings("ignore", message="User provided device_type of 'cuda'")
 
 
 def add_default_run_folder(argv: list[str]) -> None:
