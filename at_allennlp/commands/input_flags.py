@@ -6,6 +6,7 @@ from typing import Any
 from at_allennlp.formats.conllu import TAG_FIELDS
 from at_allennlp.formats.reading import FORMATS
 from at_allennlp.formats.source import codec_name
+from at_allennlp.formats.text import check_language
 
 
 def add_input_flags(parser: argparse.ArgumentParser) -> None:
@@ -38,6 +39,8 @@ def add_input_flags(parser: argparse.ArgumentParser) -> None:
 
 def input_options(args: argparse.Namespace) -> dict[str, Any]:
     codec_name(args.encoding)
+    if args.language is not None:
+        check_language(args.language)
     names = ("format", "word_column", "tag_column", "encoding", "language")
     return {name: getattr(args, name) for name in names}
 

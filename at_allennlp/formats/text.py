@@ -1,5 +1,6 @@
 """Running text and pre-tokenised lines."""
 
+import logging
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -11,11 +12,15 @@ from at_allennlp.formats.errors import InputError, quoted
 from at_allennlp.formats.sentence import MAX_WORD_CHARACTERS, Sentence, check_limits
 from at_allennlp.formats.source import Source, count_line_ends
 
+logger = logging.getLogger(__name__)
+
 # Text with no full stops is cut at a line end after this many words, and anywhere at twice that.
 _LONG_SENTENCE_WORDS = 250
 # spaCy remembers every string it has seen, so a tokeniser is replaced when it has this many.
 _MAX_REMEMBERED_STRINGS = 50_000
 _OVERLONG_WORD = re.compile(rf"(?<!\S)\S{{{MAX_WORD_CHARACTERS + 1}}}")
+_SPACY_CODES = {"no": "nb"}
+_WRITTEN_WITHOUT_SPACES = ("ja", "th", "lzh", "yue")
 
 _tokenizers: dict[str, Any] = {}
 
@@ -42,23 +47,43 @@ def tokenize(text: str, language: str = "xx") -> list[tuple[str, int, int]]:
 
 
 def check_language(language: str) -> None:
-    """Raise InputError unless text in the language can be tokenised."""
-    _tokenizer(language)
-
-
-def _tokenizer(language: str) -> Any:
-    tokenizer = _tokenizers.get(language)
-    if tokenizer is None or len(tokenizer.vocab.strings) > _MAX_REMEMBERED_STRINGS:
+    """Raise InputError unless spaCy has rules for the language, and what they need is installed."""
+    if language not in _tokenizers:
         import spacy
 
         try:
-            tokenizer = _tokenizers[language] = spacy.blank(language).tokenizer
+            _tokenizers[language] = spacy.blank(_SPACY_CODES.get(language, language)).tokenizer
         except (ImportError, ValueError) as error:
             raise InputError(
                 f"spaCy cannot tokenise the language {language!r} here. Use xx, its general rules, "
                 f"with --language (`language` in a config). spaCy says: {error}"
             ) from None
-    return tokenizer
+
+
+@cache
+def _usable_language(language: str) -> str:
+    """A model takes its language from its treebank, and UD has many more languages than spaCy."""
+    try:
+        check_language(language)
+    except InputError:
+        if language in _WRITTEN_WITHOUT_SPACES:
+            raise
+        logger.warning(
+            "spaCy has no usable rules for %r here, so its general ones split the text.", language
+        )
+        return "xx"
+    return language
+
+
+def _tokenizer(language: str) -> Any:
+    language = _usable_language(language)
+    if (
+        language in _tokenizers
+        and len(_tokenizers[language].vocab.strings) > _MAX_REMEMBERED_STRINGS
+    ):
+        del _tokenizers[language]
+    check_language(language)
+    return _tokenizers[language]
 
 
 def _compose(text: str) -> tuple[str, list[int] | None]:
@@ -89,7 +114,7 @@ def read_lines(source: Source) -> Iterator[Sentence]:
 
 def read_text(source: Source, language: str) -> Iterator[Sentence]:
     """Sentences end at final punctuation and at blank lines. Offsets are the whole file's."""
-    check_language(language)
+    _usable_language(language)
     full_stops = _full_stops()
     sentence = Sentence([], [])
     offsets: list[tuple[int, int]] = []

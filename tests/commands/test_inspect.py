@@ -74,6 +74,11 @@ def test_words_cannot_drive_the_terminal(inspect):
     assert inspect({"a.tsv": "\x1b[2J\tX\n \tX\n"})[0]["first words"] == "'\\x1b[2J'/X ' '/X"
 
 
+def test_a_mistyped_language_is_refused(inspect):
+    with pytest.raises(InputError, match="'french'"):
+        inspect({"a.txt": "Oui"}, "--language", "french")
+
+
 @pytest.mark.parametrize("flags", [("--word-column", "0"), ("--tag-column", "lemma")])
 def test_bad_flags(inspect, flags, capsys):
     with pytest.raises(SystemExit):

@@ -36,9 +36,13 @@ def test_decomposed_text_splits_alike_and_keeps_its_spelling():
     assert [decomposed[start:end] for _, start, end in tokenize(decomposed)] == expected
 
 
-def test_an_unknown_language_names_the_way_out():
+def test_a_language_that_spacy_lacks(caplog):
     with pytest.raises(InputError, match="Use xx"):
-        tokenize("a", "tlh")
+        text.check_language("got")
+    assert tokenize("a, b", "got") == tokenize("a, b", "got") == tokenize("a, b")
+    assert ["'got'" in message for message in caplog.messages] == [True]
+    with pytest.raises(InputError, match="cannot tokenise"):
+        tokenize("a", "lzh")  # With no spaces, the general rules would find no words.
 
 
 @pytest.mark.parametrize("block_bytes", [3, 1 << 16])
