@@ -13,10 +13,11 @@ _ACCENTS = re.compile("[\u0300-\u036f]")
 def _typo(word: str, generator: random.Random) -> str:
     if len(word) < 3 or not any(map(str.isalpha, word)) or generator.random() >= TYPO_RATE:
         return word
-    at = generator.randrange(len(word) - 1)
-    first, second = word[at], word[at + 1]
-    edits = [first, first + first] + ([second + first] if first != second else [])
-    return word[:at] + generator.choice(edits) + word[at + 2 :]
+    places = range(len(word))
+    dropped = [word[:at] + word[at + 1 :] for at in places]
+    doubled = [word[: at + 1] + word[at:] for at in places]
+    swapped = [word[:at] + word[at + 1] + word[at] + word[at + 2 :] for at in places[:-1]]
+    return generator.choice([typo for typo in dropped + doubled + swapped if typo != word])
 
 
 def _strip_accents(word: str, _: random.Random) -> str:

@@ -69,7 +69,8 @@ def compare(variant: numpy.ndarray, baseline: numpy.ndarray) -> Difference | Non
             between_seeds = scores(counts).var(ddof=1) / seeds
             already_seen = bessel * (draws - draws.mean(axis=0)).var(axis=1, ddof=1).mean() / seeds
             seed_variance += between_seeds - already_seen
-            noise += between_seeds**2 / (seeds - 1)
+            # Squaring either factor alone gave, in simulation, too few or too many false positives.
+            noise += max(between_seeds - already_seen, 0) * between_seeds / (seeds - 1)
     value = scores(variant).mean() - scores(baseline).mean()
     return Difference(float(value), float(sentence_variance), float(seed_variance), float(noise))
 
@@ -102,7 +103,7 @@ def _resampled_scores(counts: numpy.ndarray) -> numpy.ndarray:
     seeds, sentences, _ = counts.shape
     columns = counts.transpose(1, 0, 2).reshape(sentences, -1).astype(float)
     # In blocks, since the product makes a floating-point copy of the multiplicities.
-    blocks = numpy.array_split(_multiplicities(sentences), 10)
+    blocks = numpy.array_split(_multiplicities(RESAMPLES, sentences), 10)
     totals = numpy.concatenate([block.astype(float) @ columns for block in blocks])
     totals = totals.reshape(RESAMPLES, seeds, 2)
     totals = totals[totals[..., 1].any(axis=1)]
@@ -110,10 +111,10 @@ def _resampled_scores(counts: numpy.ndarray) -> numpy.ndarray:
 
 
 @lru_cache(maxsize=32)
-def _multiplicities(sentences: int) -> numpy.ndarray:
+def _multiplicities(resamples: int, sentences: int) -> numpy.ndarray:
     """How often each resample draws each sentence."""
     generator = numpy.random.default_rng(0)
-    drawn = numpy.empty((RESAMPLES, sentences), dtype=numpy.uint8)
+    drawn = numpy.empty((resamples, sentences), dtype=numpy.uint8)
     for row in drawn:
         row[:] = numpy.bincount(generator.integers(sentences, size=sentences), minlength=sentences)
     return drawn

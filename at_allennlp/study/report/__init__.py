@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from at_allennlp.formats.errors import InputError
-from at_allennlp.study.report.collect import collect
+from at_allennlp.study.report.collect import observe_runs
 from at_allennlp.study.report.datasets import group_datasets
 from at_allennlp.study.report.export import printable, to_text
 from at_allennlp.study.report.results import build_results
@@ -39,7 +39,7 @@ def analyze(
 
     scored = [run for dataset in datasets for variant in dataset.variants for run in variant.runs]
     cache = output / "cache"
-    observed = collect(scored, cache, workers)
+    observed = observe_runs(scored, cache, workers)
     results = build_results(datasets, observed, notes, parser_epochs if parsing else None, cache)
     write_report(results, output)
 

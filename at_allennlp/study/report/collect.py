@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from at_allennlp.tagger import Tagger
 
 # Raise it whenever `observe` would give something else for the same run.
-CACHE_VERSION = 1
+CACHE_VERSION = 2
 ATTACK_SIZES = (0.01, 0.02, 0.05, 0.1, 0.2)
 ROBUSTNESS_WORDS = 3000
 _PICTURED_WORDS = 100  # of each tag
@@ -35,13 +35,13 @@ _RUNS_PER_WORKER = 4  # Fewer do not repay a worker's start-up.
 Observation = dict[str, Any]
 
 
-def collect(runs: Sequence[Run], spare_cache: Path, workers: int) -> dict[Run, Observation]:
+def observe_runs(runs: Sequence[Run], spare_cache: Path, workers: int) -> dict[Run, Observation]:
     """Observe the runs that have no valid cache. `spare_cache` serves read-only run folders."""
     from tqdm import tqdm
 
     found = {run: _cached(run, spare_cache) for run in runs}
     missing = [run for run in runs if not found[run]]
-    observed = _observe_all(missing, min(workers, len(missing) // _RUNS_PER_WORKER))
+    observed = _observe_each(missing, min(workers, len(missing) // _RUNS_PER_WORKER))
     progress = tqdm(observed, "Analysing runs", len(missing), leave=False, disable=None)
     for run, observation in zip(missing, progress, strict=True):
         found[run] = observation
@@ -80,7 +80,7 @@ def observe(run: Run) -> Observation:
     }
 
 
-def _observe_all(runs: Sequence[Run], workers: int) -> Iterator[Observation]:
+def _observe_each(runs: Sequence[Run], workers: int) -> Iterator[Observation]:
     if workers < 2:
         yield from map(observe, runs)
         return

@@ -94,7 +94,7 @@ class _Plots:
     def differences(self) -> "Figure | None":
         tables = make_tables(self._results)
         rows = [
-            {**row, "place": table.columns[0].show(row)}
+            {**row, "place": "mean of " * ("group" in row) + table.columns[0].show(row)}
             for table in (tables[name] for name in ("scores", "scores_averages") if name in tables)
             for row in table.rows
             if row["p"] is not None
@@ -153,14 +153,14 @@ class _Plots:
         figure, panels = self._figure(4, 2, 1.9)
         for axes, key in zip(panels, ("train_loss", "dev_loss", "train_score", "dev_score")):
             for name, own in _grouped(rows, "variant").items():
-                style = {**self._style(name), "markersize": 3, "markevery": 0.15}
+                style = {**self._style(name), "markersize": 3, "markevery": 1 + len(own) // 8}
                 full = [row for row in own if row["runs"] == own[0]["runs"]]
                 rest = own[len(full) - 1 :]
                 axes.plot(_values(full, "epoch"), _values(full, key), **style)
                 axes.plot(_values(rest, "epoch"), _values(rest, key), ":", color=style["color"])
             split, _, kind = key.partition("_")
             unit = "loss per sentence" if kind == "loss" else f"{self._metric} (%)"
-            axes.set(title=f"{split.capitalize()} {unit}", xlabel="Epoch")
+            axes.set(title=f"{split.capitalize()} {unit}", xlabel="Epoch" * (kind == "score"))
             axes.xaxis.get_major_locator().set_params(integer=True)
             # The first epochs are far off, and would flatten all that follows.
             start = max(_values(rows, "epoch")) // 8
