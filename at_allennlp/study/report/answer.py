@@ -40,9 +40,9 @@ def caveats(datasets: Sequence[Dataset]) -> list[str]:
     notes = []
     if lone := [d.name for d in datasets if any(len(v.replicates) == 1 for v in d.variants)]:
         notes.append(
-            f"One seed cannot show how much scores vary between seeds. On {', '.join(lone)} at "
-            "least one variant has a single seed, so its intervals allow for the choice of "
-            "sentences alone and may be too narrow. Train three seeds or more."
+            "One seed cannot show how much scores vary between seeds, so its intervals allow for "
+            "the choice of sentences alone and may be too narrow. Train three seeds or more on: "
+            f"{', '.join(lone)}."
         )
     if on_dev := [d.name for d in datasets if d.scored_on == "dev"]:
         notes.append(

@@ -81,7 +81,7 @@ def group_datasets(runs: Sequence[Run], baseline: str | None, notes: list[str]) 
         groups[json.dumps(_identity(run))].append(run)
     datasets = []
     uses: Counter[str] = Counter()
-    for group in sorted(groups.values(), key=lambda g: (_corpus(g[0]), g[0].data["train_share"])):
+    for group in sorted(groups.values(), key=lambda g: (_corpus(g[0]), -g[0].data["train_share"])):
         for members in _pairable(group):
             name = _name(members[0])
             uses[name] += 1

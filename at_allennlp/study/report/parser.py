@@ -57,13 +57,21 @@ class Parser:
             # Tree decoding holds a score for every relation between every two words.
             count = max(1, min(16, 20_000 // len(new[waiting[-1]][0]) ** 2))
             batch, waiting = waiting[-count:], waiting[:-count]
-            outputs = self._model.forward_on_instances([self._instance(*new[k]) for k in batch])
-            for key, output in zip(batch, outputs, strict=True):
-                heads = map(int, output["predicted_heads"])
-                parses[key] = list(zip(heads, output["predicted_dependencies"], strict=True))
+            parses.update(zip(batch, self._decode([new[key] for key in batch]), strict=True))
         if new:
             write_cache(path, parses)
         return [[(head, relation) for head, relation in parses[key]] for key in keys]
+
+    def _decode(self, sentences: Sequence[tuple[list[str], list[str]]]) -> list[Arcs]:
+        import torch
+        from allennlp.data import Batch
+
+        model, batch = self._model, Batch([self._instance(*sentence) for sentence in sentences])
+        batch.index_instances(model.vocab)
+        with torch.no_grad():
+            output = model.make_output_human_readable(model(**batch.as_tensor_dict()))
+        trees = zip(output["predicted_heads"], output["predicted_dependencies"], strict=True)
+        return [list(zip(map(int, heads), relations, strict=True)) for heads, relations in trees]
 
     @cached_property
     def _reader(self) -> Any:
@@ -74,7 +82,7 @@ class Parser:
         return UniversalDependenciesDatasetReader({"tokens": indexer})
 
     def _instance(self, words: list[str], tags: list[str], arcs: Arcs | None = None) -> Any:
-        dependencies = arcs and [(relation, head) for head, relation in arcs]
+        dependencies = [(relation, head) for head, relation in arcs] if arcs else None
         return self._reader.text_to_instance(words, tags, dependencies)
 
     @cached_property

@@ -79,6 +79,10 @@ def _values(rows: Sequence[Row], key: str, missing: float = float("nan")) -> lis
     return [missing if row[key] is None else row[key] for row in rows]
 
 
+def _axis_label(metric: str) -> str:
+    return f"{metric.capitalize()} (%)"
+
+
 class _Plots:
     def __init__(self, results: dict[str, Any], dataset: str | None) -> None:
         self._results, self._dataset = results, dataset
@@ -131,7 +135,9 @@ class _Plots:
         for axes, (corpus, members) in zip(panels, corpora.items()):
             self._lines(axes, [{**r, "x": 100 * r["train_share"]} for r in members], "x", "mean")
             metric = METRIC_NAMES[members[0]["metric"]]
-            axes.set(title=printable(corpus), xlabel="Training data (%)", ylabel=f"{metric} (%)")
+            axes.set(
+                title=printable(corpus), xlabel="Training data (%)", ylabel=_axis_label(metric)
+            )
         return self._finish(figure)
 
     def sweep(self) -> "Figure | None":
@@ -192,8 +198,9 @@ class _Plots:
                 style: Any = {"color": colour, "marker": marker, "linestyle": "", "mew": 0}
                 axes.plot(*zip(*row["points"]), markersize=3, alpha=0.7, **style)
                 self._legend[row["tag"]] = Line2D([], [], markersize=5, **style)
-            axes.set(xticks=[], yticks=[], xlabel=f"tightness {means[name]:.3f}")
-            axes.set_title(printable(name).replace(" (", "\n("))
+            axes.set(xticks=[], yticks=[])
+            title = printable(name).replace(" (", "\n(")
+            axes.set_title(f"{title}\ntightness {means[name]:.3f}")
             axes.spines[:].set(visible=True, color="#bbbbbb")
         return self._finish(figure)
 
@@ -202,10 +209,12 @@ class _Plots:
             return None
         figure, (attack, noise) = self._figure(2, 2)
         self._lines(attack, rows, "alpha", "mean")
-        attack.set(title="Embedding attack", xlabel="Size (alpha)", ylabel=f"{self._metric} (%)")
+        attack.set(
+            title="Embedding attack", xlabel="Size (alpha)", ylabel=_axis_label(self._metric)
+        )
         labels = {row["noise"]: row["noise"].replace(" ", "\n") for row in self._rows("noise")}
         self._dots(noise, self._rows("noise"), "noise", labels)
-        noise.set(title="Noisy text", ylabel=f"{self._metric} (%)")
+        noise.set(title="Noisy text", ylabel=_axis_label(self._metric))
         return self._finish(figure)
 
     def reliability(self) -> "Figure | None":

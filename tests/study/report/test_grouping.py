@@ -106,7 +106,7 @@ def test_published_figures_need_the_papers_data_and_method(make_run, results_of,
     make_run(fold={"index": 0, "count": 2}, **romanian)
     make_run(["a"], ["a"], config={"dataset_reader": {"tag_column": "xpos"}}, **romanian)
     published = [row["published"] for row in results_of()["tables"]["scores"]]
-    assert published == [None, 91.24, 91.46, None, None, None]
+    assert published == [91.24, 91.46, None, None, None, None]
 
 
 def test_folders_that_are_no_finished_runs(make_run, results_of, tmp_path):

@@ -66,7 +66,7 @@ def test_sweeps_are_plotted_from_the_results_alone(make_run, results_of):
     results = json.loads(json.dumps(results_of()))
     del results["examples"], results["cluster_points"]
     shares = plots.draw(results, "train_share").axes[0].lines[0]
-    assert shares.get_xydata().tolist() == [[50, 75], [100, 100]]
+    assert shares.get_xydata().tolist() == [[100, 100], [50, 75]]
     swept, unswept = plots.draw(results, "sweep", "toy").axes[0].lines
     assert (list(swept.get_ydata()), list(unswept.get_ydata())) == ([25, 75], [50, 50])
     assert plots.draw(results, "clusters", "toy") is None
