@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass
+from itertools import repeat
 from pathlib import Path
 from typing import Any, Optional, Union
 
@@ -18,7 +19,7 @@ from allennlp.models.archival import load_archive
 from allennlp.nn.util import move_to_device
 
 from at_allennlp.data.fields import SentenceBatch
-from at_allennlp.data.labels import LabelSet, Tags
+from at_allennlp.data.labels import EXTENSION, LabelSet, Tags
 from at_allennlp.data.readers import TaggedTextReader
 from at_allennlp.formats.errors import InputError
 from at_allennlp.formats.schemes import extract_spans
@@ -83,6 +84,8 @@ class Tagger:
             self.labels = ["O", *(prefix + kind for kind in kinds for prefix in prefixes)]
         settings = "word_column", "tag_column", "encoding"
         self.reader_settings: dict[str, Any] = {name: getattr(reader, name) for name in settings}
+        if ".conllu" in model.vocab.get_token_to_index_vocabulary(EXTENSION):
+            self.reader_settings["tag_column"] = reader.tag_column or "upos"
 
     @classmethod
     def load(cls, path: Union[str, Path], cuda_device: int = -1) -> "Tagger":
@@ -113,7 +116,7 @@ class Tagger:
             raise InputError(f"n_best is {n_best}; it must be 0 or more.")
         texts = [_checked(words, number) for number, words in enumerate(sentences, 1)]
         own = isinstance(self._model, SequenceTagger)
-        tagged = {}
+        tagged: dict[int, TaggedSentence] = {}
         with torch.no_grad(), self._model.best_threading() if own else nullcontext():
             for places in self._batches(texts):
                 results = self._tag_batch([texts[place] for place in places], n_best, confidences)
@@ -152,7 +155,7 @@ class Tagger:
     ) -> dict[str, Any]:
         if gold is None and not self._reader.token_indexers:
             return {"sentences": SentenceBatch(texts)}
-        instances = list(map(self._reader.text_to_instance, texts, gold or [None] * len(texts)))
+        instances = list(map(self._reader.text_to_instance, texts, gold or repeat(None)))
         for instance in instances:
             self._reader.apply_token_indexers(instance)
         batch = Batch(instances)

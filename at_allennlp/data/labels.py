@@ -11,6 +11,8 @@ from at_allennlp.formats.schemes import extract_spans, spans_to_tags
 LABELS = "labels"
 # Holds one entry, the training file's span scheme, which so travels in the archive.
 SCHEME = "scheme_labels"
+# Likewise, the training file's extension.
+EXTENSION = "extension_labels"
 
 Tags = Sequence[Optional[str]]
 

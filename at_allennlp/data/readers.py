@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from sys import intern
 from typing import Any, Optional, Union
 
 from allennlp.common.checks import ConfigurationError
@@ -59,9 +60,8 @@ class TaggedTextReader(DatasetReader):
 
     def read_text(self, paths: Sequence[Path]) -> TaggedText:
         # Only words and tags are kept: the source lines take several times their memory.
-        shared: dict[Optional[str], Any] = {}
         sentences = [
-            Sentence(*([shared.setdefault(x, x) for x in xs] for xs in (s.words, s.tags)), s.line)
+            Sentence(list(map(intern, s.words)), [tag and intern(tag) for tag in s.tags], s.line)
             for path in paths
             for s in self._read_file(path)
         ]
@@ -85,7 +85,7 @@ class TaggedTextReader(DatasetReader):
         for sentence in text.sentences:
             yield self.text_to_instance(sentence.words, sentence.tags, text.scheme)
 
-    def text_to_instance(  # type: ignore[override]
+    def text_to_instance(
         self, words: Sequence[str], tags: Optional[Tags] = None, scheme: Optional[str] = None
     ) -> Instance:
         fields: dict[str, Field] = {"sentences": SentenceField(words, tags, scheme)}

@@ -116,7 +116,7 @@ class SequenceTagger(Model):
         if initializer is not None:
             initializer(self)
 
-    def forward(  # type: ignore[override]
+    def forward(
         self,
         sentences: SentenceBatch,
         tokens: Optional[TextFieldTensors] = None,

@@ -47,7 +47,7 @@ class _LogPartition(torch.autograd.Function):
         return torch.from_numpy(log_partitions)
 
     @staticmethod
-    def backward(ctx: Any, weights: torch.Tensor) -> Any:  # type: ignore[override]
+    def backward(ctx: Any, weights: torch.Tensor) -> Any:
         bounds, (transitions, _, end) = ctx.layout.bounds, ctx.chain
         marginals, pairs = kernels.expected_counts(
             ctx.prefixes, bounds, transitions, end, as_array(weights)

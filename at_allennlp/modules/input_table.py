@@ -29,7 +29,7 @@ def _extract(model_name: str, folder: Path) -> None:
         ) from error
     tokenizer.no_padding()
     tokenizer.no_truncation()
-    tokenizer.save(str(folder / TOKENIZER))
+    tokenizer.save(str(folder / TOKENIZER), pretty=False)
     numpy.save(folder / TABLE, table.detach().half().numpy())
 
 

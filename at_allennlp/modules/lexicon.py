@@ -54,7 +54,7 @@ class _StandardizedRows(torch.autograd.Function):
         return rows
 
     @staticmethod
-    def backward(ctx: Any, gradient: torch.Tensor) -> Any:  # type: ignore[override]
+    def backward(ctx: Any, gradient: torch.Tensor) -> Any:
         table, rows, ids, frequencies, mean, scale = ctx.saved_tensors
         direct = gradient * scale
         # Every row moves the mean and variance, in proportion to its frequency.

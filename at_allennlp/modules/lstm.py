@@ -62,7 +62,7 @@ class _Layer(torch.autograd.Function):
         return torch.from_numpy(outputs)
 
     @staticmethod
-    def backward(ctx: Any, gradient: torch.Tensor) -> Any:  # type: ignore[override]
+    def backward(ctx: Any, gradient: torch.Tensor) -> Any:
         plan, d_outputs = ctx.plan, as_array(gradient)
         rows, *arrays = (as_array(tensor) for tensor in ctx.saved_tensors)
         directions = len(arrays) // 6
@@ -108,7 +108,7 @@ def _run(
     final_only: bool = False,
 ) -> torch.Tensor:
     """The state at each position, or each sequence's final states."""
-    compiled = lstm.bias and is_compiled_for(inputs, lstm.weight_hh_l0)
+    compiled = lstm.bias and is_compiled_for(inputs, *lstm.parameters())
     if sources is not None and (torch.is_grad_enabled() or not compiled):
         inputs, sources = inputs[torch.from_numpy(sources)], None
     if not compiled:

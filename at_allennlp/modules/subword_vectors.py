@@ -122,7 +122,7 @@ class SubwordVectors(TokenEmbedder):
         ids = numpy.array([self._ids.get(word, UNKNOWN) for word in words])
         vectors, new = self._remembered[ids], numpy.flatnonzero(~self._is_remembered[ids])
         if len(new):
-            pooled = self._pool(*_split(self._tokenizer, [words[place] for place in new]))
+            pooled = self._pool(*_split(self._tokenizer, [words[place] for place in new.tolist()]))
             vectors[new] = (pooled - self._mean) * self._scale
             known = new[ids[new] != UNKNOWN]
             self._remembered[ids[known]], self._is_remembered[ids[known]] = vectors[known], True

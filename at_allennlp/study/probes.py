@@ -38,7 +38,8 @@ def attacked_tags(
     alphas: Sequence[float],
 ) -> list[list[list[str]]]:
     """For each alpha, the sentences' tags after the paper's one-step attack on all embeddings."""
-    model, results = tagger._model, [[] for _ in alphas]  # type: ignore[var-annotated]
+    model = tagger._model
+    results: list[list[list[str]]] = [[] for _ in alphas]
     embeddings = _attackable(model)
     for start in range(0, len(sentences), _BATCH_SENTENCES):
         part = slice(start, start + _BATCH_SENTENCES)

@@ -22,7 +22,7 @@ from allennlp.training import Trainer
 from allennlp.training.optimizers import DenseSparseAdam
 
 from at_allennlp.data.corpora import Corpus
-from at_allennlp.data.labels import LABELS, labels_needed
+from at_allennlp.data.labels import EXTENSION, LABELS, labels_needed
 from at_allennlp.data.readers import TaggedText, TaggedTextReader
 from at_allennlp.formats.errors import InputError
 from at_allennlp.formats.reading import read_sentences
@@ -64,7 +64,7 @@ class TrainTagger(TrainModel):
     """
 
     @classmethod
-    def from_partial_objects(  # type: ignore[override]
+    def from_partial_objects(
         cls,
         serialization_dir: str,
         local_rank: int,
@@ -104,6 +104,7 @@ class TrainTagger(TrainModel):
             settings = Params.from_file(folder / "config.json").get("vocabulary", Params({}))
             vocabulary = Lazy(Vocabulary, settings)
         vocab = _build_vocabulary(vocabulary, reader, splits["train"])
+        vocab.add_token_to_namespace(files.train[0].suffix.lower(), EXTENSION)
         if model._params.get("type") != "sequence_tagger":
             _prepare_for_other_model(vocab, splits)
         network = model.construct(
