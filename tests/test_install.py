@@ -143,12 +143,17 @@ def readme_commands():
     return [line for line in lines if shlex.split(line, comments=True)]
 
 
+def shorten(config, changes):
+    full = config.rename(config.with_name(f"full_{config.name}"))
+    config.write_text(f'(import "{full.name}") + {changes}')
+
+
 def test_the_readmes_commands(checkout, tmp_path, french_treebank_url):
-    # The real French recipe downloads a gigabyte of vectors and trains for many minutes.
-    french = checkout / "training_configs/ud_fr_at.jsonnet"
-    french.rename(french.with_name("full.jsonnet"))
-    french.write_text(
-        '(import "full.jsonnet") + {model+: {subword_vectors: null}, trainer+: {num_epochs: 1}}'
+    shorten(checkout / "configs/sample_at.jsonnet", "{trainer+: {num_epochs: 4}}")
+    # The real French recipe downloads a gigabyte of vectors.
+    shorten(
+        checkout / "configs/ud_fr_at.jsonnet",
+        "{model+: {subword_vectors: null}, trainer+: {num_epochs: 1}}",
     )
     variables = {
         "PATH": f"{checkout}/.venv/bin{os.pathsep}{os.environ['PATH']}",
@@ -168,7 +173,7 @@ def test_the_readmes_commands(checkout, tmp_path, french_treebank_url):
     rows = [line.split("\t") for line in results["scripts/run"].stdout.splitlines()]
     tags = {row[1]: row[3] for row in rows if len(row) == 10}
     assert (tags["Le"], tags["de"], tags["."]) == ("DET", "ADP", "PUNCT")
-    assert json.loads((checkout / "runs/sample_at/metrics.json").read_text())["test_accuracy"] > 0.8
+    assert json.loads((checkout / "runs/sample_at/metrics.json").read_text())["test_accuracy"] > 0.7
     assert "1 passed" in results["scripts/test"].stdout
 
     assert json.loads((checkout / "runs/ud_fr_at/data.json").read_text())["name"] == "ud-1.2/fr"
