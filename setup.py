@@ -10,10 +10,9 @@ OWN_REQUIREMENTS = [
     "conllu==4.4.2",
     "filelock",
     "jinja2",
-    "matplotlib",
+    "matplotlib>=3.7",
     "numba>=0.59",
     "requests",
-    "safetensors",
     "scipy",
     "setuptools<81",  # allennlp-models needs pkg_resources
     "threadpoolctl",
@@ -97,7 +96,7 @@ setup(
         *(f"{name}; python_version < '3.11'" for name in PYTHON_310_REQUIREMENTS),
         *(f"{name}; python_version >= '3.11'" for name in NEWER_PYTHON_REQUIREMENTS),
     ],
-    extras_require={"dev": ["hypothesis", "mypy", "pytest", "ruff", "seqeval", "setuptools>=70.1"]},
+    extras_require={"dev": ["mypy", "pytest", "ruff", "seqeval", "setuptools>=70.1"]},
     entry_points={"console_scripts": ["at-allennlp = at_allennlp.commands.main:main"]},
     cmdclass={"build_py": BuildWithExtras},
 )
