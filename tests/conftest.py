@@ -4,6 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from at_allennlp.startup import prevent_nltk_download
+
+prevent_nltk_download()
+
 ROOT = Path(__file__).resolve().parents[1]
 SAMPLE = ROOT / "fixtures" / "sample"
 ROWS = [

@@ -72,7 +72,7 @@ local characters = {
     },
   },
 
-  adversarial(alpha=0.05, perturbation='gradient', embeddings=null, share_dropout=true):: {
+  adversarial(alpha=0.05, perturbation='gradient', embeddings=null):: {
     trainer+: {
       callbacks: [{
         type: 'adversarial',
@@ -81,7 +81,7 @@ local characters = {
         embeddings: embeddings,
         norm: 'joint',
         perturbation: { type: perturbation },
-        share_dropout: share_dropout,
+        share_dropout: null,
       }],
     },
   },

@@ -38,7 +38,7 @@ class AdversarialCallback(TrainerCallback):
         embeddings: Optional[list[str]] = None,
         norm: str = "joint",
         perturbation: Optional[Perturbation] = None,
-        share_dropout: bool = True,
+        share_dropout: Optional[bool] = None,
         scale_to_spread: Optional[bool] = None,
     ) -> None:
         super().__init__(serialization_dir)
@@ -49,6 +49,8 @@ class AdversarialCallback(TrainerCallback):
             raise ConfigurationError(f"gamma is {gamma}; it must be from 0 to 1.")
         if norm not in ("joint", "separate"):
             raise ConfigurationError(f"norm is {norm!r}; it must be 'joint' or 'separate'.")
+        if share_dropout is None:
+            share_dropout = self._perturbation.needs_shared_dropout
         if self._perturbation.needs_shared_dropout and not share_dropout:
             raise ConfigurationError("This perturbation needs share_dropout to be true.")
         self._alpha, self._gamma, self._names, self._norm = alpha, gamma, embeddings, norm

@@ -156,9 +156,9 @@ def test_gamma_1_is_the_baseline_and_so_is_alpha_0_with_shared_dropout(tiny, dev
         return one_epoch(model, instances, settings, device, batch_size=2)
 
     assert_close(update({"gamma": 1}), update(None), 1e-5)
-    assert_close(update({"alpha": 0}), update(None))
+    assert_close(update({"alpha": 0, "share_dropout": True}), update(None))
     with pytest.raises(AssertionError):
-        assert_close(update({"alpha": 0, "share_dropout": False}), update(None))
+        assert_close(update({"alpha": 0}), update(None))
 
 
 @pytest.mark.parametrize("perturbation", [GradientStep(), RandomNoise(), VirtualAdversary()])

@@ -1,4 +1,4 @@
 // CoNLL-2003 named entities. The paper's recipe.
 local recipes = import '../recipes.libsonnet';
 
-(import 'conll2003_baseline.jsonnet') + recipes.adversarial(alpha=0.05, share_dropout=false)
+(import 'conll2003_baseline.jsonnet') + recipes.adversarial(alpha=0.05)

@@ -1,4 +1,4 @@
 // Universal Dependencies, English. The paper's recipe.
 local recipes = import '../recipes.libsonnet';
 
-(import 'ud_en_baseline.jsonnet') + recipes.adversarial(alpha=0.05, share_dropout=false)
+(import 'ud_en_baseline.jsonnet') + recipes.adversarial(alpha=0.05)

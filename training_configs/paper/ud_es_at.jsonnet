@@ -1,4 +1,4 @@
 // Universal Dependencies, Spanish. The paper's recipe.
 local recipes = import '../recipes.libsonnet';
 
-(import 'ud_es_baseline.jsonnet') + recipes.adversarial(alpha=0.01, share_dropout=false)
+(import 'ud_es_baseline.jsonnet') + recipes.adversarial(alpha=0.01)

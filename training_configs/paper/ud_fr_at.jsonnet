@@ -1,4 +1,4 @@
 // Universal Dependencies, French. The paper's recipe.
 local recipes = import '../recipes.libsonnet';
 
-(import 'ud_fr_baseline.jsonnet') + recipes.adversarial(alpha=0.05, share_dropout=false)
+(import 'ud_fr_baseline.jsonnet') + recipes.adversarial(alpha=0.05)
