@@ -1,0 +1,139 @@
+"""Measure our tagger, or the stock one, through AllenNLP's trainer."""
+
+import random
+import time
+from collections.abc import Callable
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+# Imported before AllenNLP, the package loads no plugin, so stock does not pay for its memory.
+from at_allennlp.startup import prevent_nltk_download
+
+# isort: split
+from allennlp.commands.train import TrainModel
+from allennlp.common import Params
+from allennlp.common.util import import_module_and_submodules, prepare_environment
+from allennlp.data import Token
+from allennlp.models.archival import archive_model, load_archive
+from measuring import (
+    Job,
+    peak_megabytes,
+    seconds_of,
+    tag_file_with,
+    tagging_figures,
+    use_best_threads,
+)
+
+CONFIGS = Path(__file__).resolve().parents[2] / "training_configs"
+OURS = {"baseline": "paper/ud_baseline", "adversarial": "paper/ud_at", "default": "ud_fr_at"}
+TRIAL_BATCHES = 20
+
+
+def stock_config(job: Job) -> Params:
+    """The paper's sizes and optimiser on AllenNLP's parts alone, with batches sorted by length."""
+    config = Params.from_file(CONFIGS / "ud_crf_tagger_at.jsonnet").as_dict(quiet=True)
+    job.write_columns("train", path := job.scratch / "train.txt", " ", "\n")
+    reader = {"type": "sequence_tagging", "word_tag_delimiter": "\t", "token_delimiter": " "}
+    sampler = {"type": "bucket", "batch_size": 10, "sorting_keys": ["tokens"]}
+    return Params(
+        {
+            "dataset_reader": {
+                **reader,
+                "token_indexers": config["dataset_reader"]["token_indexers"],
+            },
+            "train_data_path": str(path),
+            "data_loader": {"batch_sampler": sampler},
+            "model": config["model"],
+            "trainer": {
+                "optimizer": {"type": "sgd", "lr": 0.01, "momentum": 0.9},
+                "grad_norm": 5.0,
+                "cuda_device": -1,
+                "run_confidence_checks": False,
+            },
+        }
+    )
+
+
+def our_config(job: Job) -> Params:
+    import at_allennlp.plugin  # noqa: F401
+
+    # A dev set is needed, or one would be held out of the epoch. It is never scored.
+    paths = {
+        "train_data_path": str(job.scratch / "train.conllu"),
+        "validation_data_path": str(job.scratch / "unseen.conllu"),
+    }
+    return Params.from_file(CONFIGS / f"{OURS[job.system]}.jsonnet", paths)
+
+
+def trial(run: TrainModel) -> float:
+    """The same few batches each time, through the trainer's own loop."""
+    trainer, loader = run.trainer, run.trainer.data_loader
+    random.seed(0)
+    if not hasattr(run, "trial_batches"):
+        run.trial_batches = [batch for batch, _ in zip(loader, range(TRIAL_BATCHES))]
+    trainer.data_loader, checkpointer = run.trial_batches, trainer._checkpointer
+    trainer._checkpointer = None
+    for callback in trainer._callbacks:
+        callback.on_start(trainer)
+    with getattr(run.model, "best_threading", nullcontext)():
+        seconds = seconds_of(lambda: trainer._train_epoch(0))
+    for callback in trainer._callbacks:
+        callback.on_end(trainer)
+    trainer.data_loader, trainer._checkpointer = loader, checkpointer
+    return seconds
+
+
+def load_stock(job: Job, archive_path: str) -> Callable[[], Any]:
+    archive = load_archive(archive_path)
+    model, reader = archive.model.eval(), archive.dataset_reader
+
+    def tag(batch: list[list[str]]) -> list[list[str]]:
+        instances = [reader.text_to_instance(list(map(Token, words))) for words in batch]
+        for instance in instances:
+            reader.apply_token_indexers(instance)
+        return [output["tags"] for output in model.forward_on_instances(instances)]
+
+    return lambda: tag_file_with(job, tag)
+
+
+def load_ours(job: Job, archive_path: str) -> Callable[[], Any]:
+    from at_allennlp import Tagger
+    from at_allennlp.commands.tag import tag_file
+
+    tagger = Tagger.load(archive_path)
+    return lambda: tag_file(tagger, job.scratch / "unseen.conllu", job.scratch / "tagged.conllu")
+
+
+def main(job: Job) -> None:
+    # `allennlp train` imports this for every model, so it is in everyone's memory and start-up.
+    prevent_nltk_download()
+    import_module_and_submodules("allennlp_models")
+    folder = job.scratch / job.system
+    folder.mkdir()
+    config = stock_config(job) if job.system == "stock" else our_config(job)
+    config["trainer"]["num_epochs"] = job.epochs
+    config.to_file(folder / "config.json")
+    extras = config.pop("include_in_archive", None)
+    prepare_environment(config)
+    run = TrainModel.from_params(config, serialization_dir=str(folder), local_rank=0)
+    run.trainer._validation_data_loader = None
+    startup = time.time() - job.launched
+    first_trial = trial(run)
+    startup += max(0, first_trial - trial(run))  # compiling, or loading what is compiled
+
+    threads = use_best_threads(lambda: trial(run))
+    epoch_seconds, peak = seconds_of(run.run) / job.epochs, peak_megabytes()
+    archive = archive_model(folder, include_in_archive=extras)
+    load = load_stock if job.system == "stock" else load_ours
+    job.report(
+        startup_seconds=startup,
+        training_threads=threads,
+        epoch_seconds=epoch_seconds,
+        peak_training_megabytes=peak,
+        **tagging_figures(lambda: load(job, archive)),
+    )
+
+
+if __name__ == "__main__":
+    main(Job.from_arguments())

@@ -1,0 +1,100 @@
+"""Measure Flair, at the paper's sizes, or UDPipe 1's perceptron."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from measuring import (
+    Job,
+    peak_megabytes,
+    seconds_of,
+    tag_file_with,
+    tagging_figures,
+    use_best_threads,
+)
+
+
+def measure_flair(job: Job) -> None:
+    import flair
+    import torch
+    from flair.data import Corpus, Dictionary, Sentence
+    from flair.datasets import ColumnDataset
+    from flair.embeddings import CharacterEmbeddings, OneHotEmbeddings, StackedEmbeddings
+    from flair.models import SequenceTagger
+    from flair.trainers import ModelTrainer
+
+    flair.device = torch.device("cpu")
+    job.write_columns("train", path := job.scratch / "train.tsv", "\n", "\n\n")
+    sentences = list(ColumnDataset(path, {0: "text", 1: "upos"}))
+    corpus = Corpus(sentences, sample_missing_splits=False)
+    characters = Dictionary()
+    for character in sorted({c for sentence in sentences for word in sentence for c in word.text}):
+        characters.add_item(character)
+    words = OneHotEmbeddings.from_corpus(corpus, min_freq=1, embedding_length=64)
+    embeddings = StackedEmbeddings([words, CharacterEmbeddings(characters, 30, 50)])
+    labels = corpus.make_label_dictionary("upos")
+    model = SequenceTagger(embeddings, labels, "upos", hidden_size=150, reproject_embeddings=False)
+    startup = time.time() - job.launched
+
+    def train(part: list[Any], epochs: int) -> float:
+        trainer = ModelTrainer(model, Corpus(part, sample_missing_splits=False))
+        settings = {"mini_batch_size": 10, "max_epochs": epochs, "embeddings_storage_mode": "none"}
+        return seconds_of(lambda: trainer.train(job.scratch / "flair", **settings))
+
+    def load() -> Callable[[], Any]:
+        loaded = SequenceTagger.load(job.scratch / "flair" / "final-model.pt")
+
+        def tag(batch: list[list[str]]) -> list[list[str]]:
+            tagged = [Sentence(words) for words in batch]
+            loaded.predict(tagged, mini_batch_size=64)
+            return [[word.get_label("upos").value for word in sentence] for sentence in tagged]
+
+        return lambda: tag_file_with(job, tag)
+
+    job.report(
+        startup_seconds=startup,
+        training_threads=use_best_threads(lambda: train(sentences[:60], 1)),
+        epoch_seconds=train(sentences, job.epochs) / job.epochs,
+        peak_training_megabytes=peak_megabytes(),
+        **tagging_figures(load),
+    )
+
+
+def measure_udpipe(job: Job) -> None:
+    from ufal import udpipe
+
+    reader, sentences = udpipe.InputFormat.newConlluInputFormat(), udpipe.Sentences()
+    reader.setText((job.scratch / "train.conllu").read_text(encoding="utf-8"))
+    while reader.nextSentence(sentence := udpipe.Sentence()):
+        sentences.push_back(sentence)
+    startup, path = time.time() - job.launched, job.scratch / "model.udpipe"
+    unused = "".join(f";{verb}_{field}=0" for verb in ("use", "provide") for field in FIELDS)
+
+    def train() -> None:
+        options = "none", f"iterations={job.epochs}{unused}", "none"
+        path.write_bytes(udpipe.Trainer.train("morphodita_parsito", sentences, [], *options))
+
+    def load() -> Callable[[], Any]:
+        model = udpipe.Model.load(str(path))
+
+        def tag() -> None:
+            pipeline = udpipe.Pipeline(model, "conllu", "", "none", "conllu")
+            text = pipeline.process((job.scratch / "unseen.conllu").read_text(encoding="utf-8"))
+            (job.scratch / "tagged.conllu").write_text(text, encoding="utf-8")
+
+        return tag
+
+    job.report(
+        startup_seconds=startup,
+        training_threads=1,
+        epoch_seconds=seconds_of(train) / job.epochs,
+        peak_training_megabytes=peak_megabytes(),
+        **{**tagging_figures(load), "tagging_threads": 1},
+    )
+
+
+FIELDS = ("lemma", "xpostag", "feats")
+
+if __name__ == "__main__":
+    job = Job.from_arguments()
+    {"flair": measure_flair, "udpipe": measure_udpipe}[job.system](job)
