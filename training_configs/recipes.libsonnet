@@ -65,9 +65,8 @@ local characters = {
       dropout: 0.5,
     },
     trainer+: {
-      optimizer: { type: 'sgd', lr: 0.01, momentum: 0.9 },
+      optimizer: { type: 'fast_sgd', lr: 0.01, momentum: 0.9, grad_norm: 5.0 },
       learning_rate_scheduler: { type: 'inverse_time', decay: 0.05 },
-      grad_norm: 5.0,
       num_epochs: 100,
       patience: 15,
     },

@@ -53,3 +53,33 @@ def adam(
             new_square = square[row, j] + square_rate * (slope * slope - square[row, j])
             mean[row, j], square[row, j] = new_mean, new_square
             values[row, j] -= step_size * new_mean / (numpy.sqrt(new_square) + epsilon)
+
+
+@kernel
+def weighted_affine(table: ndarray, slope: ndarray, offset: ndarray, weights: ndarray) -> ndarray:
+    """(table * slope + offset) * weights, with a slope and offset by column and a weight by row."""
+    out = numpy.empty_like(table)
+    for row in range(len(table)):
+        weight = weights[row]
+        for j in range(table.shape[1]):
+            out[row, j] = (table[row, j] * slope[j] + offset[j]) * weight
+    return out
+
+
+@kernel
+def sum_of_squares(values: ndarray) -> float:
+    total = 0.0
+    for i in range(len(values)):
+        total += numpy.float64(values[i]) ** 2
+    return total
+
+
+@kernel
+def momentum_step(values: ndarray, velocity: ndarray, gradient: ndarray, settings: ndarray) -> None:
+    rate, momentum, scale = settings[0], settings[1], settings[2]
+    for i in range(len(values)):
+        moved = momentum * velocity[i] + scale * gradient[i]
+        # The rows of rare words would decay into subnormal numbers, which some CPUs are slow at.
+        moved = float32(0) if abs(moved) < float32(1e-30) else moved
+        velocity[i] = moved
+        values[i] -= rate * moved

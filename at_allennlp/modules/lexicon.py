@@ -11,7 +11,7 @@ from allennlp.data import Vocabulary
 from allennlp.modules import Embedding
 
 from at_allennlp.data.layout import on_device
-from at_allennlp.kernels.arrays import weighted_moments
+from at_allennlp.kernels.arrays import weighted_affine, weighted_moments
 from at_allennlp.modules.compiled import as_array, is_compiled_for
 from at_allennlp.modules.word_table import WordTable
 
@@ -59,9 +59,13 @@ class _StandardizedRows(torch.autograd.Function):
         direct = gradient * scale
         # Every row moves the mean and variance, in proportion to its frequency.
         slope = -(direct * rows).sum(0) * scale
-        d_table = torch.addcmul(-direct.sum(0) - mean * slope, table, slope)
-        d_table.mul_(frequencies.unsqueeze(1)).index_add_(0, ids, direct)
-        return d_table, None, None, None, None
+        offset = -direct.sum(0) - mean * slope
+        if is_compiled_for(table):
+            arrays = map(as_array, (table, slope, offset, frequencies))
+            d_table = torch.from_numpy(weighted_affine(*arrays))
+        else:
+            d_table = (table * slope + offset) * frequencies.unsqueeze(1)
+        return d_table.index_add_(0, ids, direct), None, None, None, None
 
 
 class Lexicon(torch.nn.Module):

@@ -1,7 +1,7 @@
 """Frozen word vectors pooled from a transformer's input table. No transformer layer runs."""
 
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Optional
 
@@ -34,25 +34,34 @@ _POOLINGS: dict[str, Callable[[numpy.ndarray, Layout], numpy.ndarray]] = {
 def _split(tokenizer: Tokenizer, words: Sequence[str]) -> tuple[list[int], Layout]:
     # The space makes byte-level tokenizers see the start of a word. A word with no pieces, such as
     # a lone space, takes row 0, which is a special token in the usual vocabularies.
-    pieces = [tokenizer.encode(" " + word, add_special_tokens=False).ids or [0] for word in words]
+    encodings = tokenizer.encode_batch([" " + word for word in words], add_special_tokens=False)
+    pieces = [encoding.ids or [0] for encoding in encodings]
     return [piece for word in pieces for piece in word], Layout([len(word) for word in pieces])
 
 
-def _reduce(table: numpy.ndarray, used: list[int], size: int) -> numpy.ndarray:
+def _chunks(path: Path) -> Iterator[tuple[int, numpy.ndarray]]:
+    """Each chunk's place and rows. The file is mapped anew for each, so none stays in memory."""
+    for start in range(0, len(numpy.load(path, mmap_mode="r")), _CHUNK):
+        rows = numpy.load(path, mmap_mode="c")[start : start + _CHUNK]
+        # torch converts half precision many times faster than NumPy.
+        yield start, torch.from_numpy(rows).float().numpy()
+
+
+def _reduce(path: Path, pieces: list[int], size: int) -> numpy.ndarray:
     """The whole table in float16, on the `size` principal axes of the rows that a corpus uses."""
-    own = table[sorted(set(used))].astype(numpy.float32)
-    general = table[:: 1 + len(table) // _CHUNK].astype(numpy.float32)
+    height, width = numpy.load(path, mmap_mode="r").shape
+    size, stride = min(size, width), 1 + height // _CHUNK
+    used = numpy.isin(numpy.arange(height), pieces)
+    samples = [(rows[used[i : i + _CHUNK]], rows[::stride].copy()) for i, rows in _chunks(path)]
+    own, general = map(numpy.concatenate, zip(*samples, strict=True))
     center = own.mean(0)
     own -= center
     scatter = own.T @ own + _PRIOR_PIECES * numpy.cov(general.T, dtype=numpy.float32)
     variances, axes = numpy.linalg.eigh(scatter / (len(own) + _PRIOR_PIECES))
     axes = axes[:, ::-1][:, :size] / numpy.sqrt(variances[-size:].mean())
-    reduced = numpy.empty((len(table), size), numpy.float16)
-    for start in range(0, len(table), _CHUNK):
-        # torch converts half precision many times faster than NumPy.
-        rows = torch.tensor(table[start : start + _CHUNK]).float().numpy()
-        chunk = torch.from_numpy((rows - center) @ axes)
-        reduced[start : start + _CHUNK] = chunk.half().numpy()
+    reduced = numpy.empty((height, size), numpy.float16)
+    for start, rows in _chunks(path):
+        reduced[start : start + _CHUNK] = torch.from_numpy(rows @ axes - center @ axes).half()
     return reduced
 
 
@@ -95,9 +104,9 @@ class SubwordVectors(TokenEmbedder):
     def _write(self, source: Path, vocab: Vocabulary, piece_dim: int, folder: Path) -> None:
         shutil.copyfile(source / TOKENIZER, folder / TOKENIZER)
         words = [vocab.get_token_from_index(i, WORDS) for i in range(UNKNOWN + 1, len(self._ids))]
-        pieces, layout = _split(Tokenizer.from_file(str(folder / TOKENIZER)), words)
-        table = numpy.load(source / TABLE, mmap_mode="r")
-        self._table = _reduce(table, pieces, min(piece_dim, table.shape[1]))
+        self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
+        pieces, layout = _split(self._tokenizer, words)
+        self._table = _reduce(source / TABLE, pieces, piece_dim)
         numpy.save(folder / TABLE, self._table)
         counts = training_counts(vocab, WORDS)[UNKNOWN + 1 :]
         pooled = torch.from_numpy(self._pool(pieces, layout))
@@ -106,8 +115,9 @@ class SubwordVectors(TokenEmbedder):
         numpy.save(folder / _STANDARDIZER, torch.stack([mean, scale.clamp(max=10)]).numpy())
 
     def _read(self, folder: Path) -> None:
-        self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
-        self._table = numpy.load(folder / TABLE)
+        if not hasattr(self, "_table"):  # else `_write` has just made both, and they are large
+            self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
+            self._table = numpy.load(folder / TABLE)
         self._mean, self._scale = numpy.load(folder / _STANDARDIZER)
 
     def _pool(self, pieces: list[int], layout: Layout) -> numpy.ndarray:

@@ -1,4 +1,4 @@
-"""An optimiser and a weight average that cost little beside the model, and the paper's schedule."""
+"""Optimisers and a weight average that cost little beside the model, and the paper's schedule."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -8,12 +8,54 @@ import numpy
 import torch
 from allennlp.training.learning_rate_schedulers import LearningRateScheduler
 from allennlp.training.moving_average import MovingAverage
-from allennlp.training.optimizers import DenseSparseAdam, Optimizer
+from allennlp.training.optimizers import DenseSparseAdam, Optimizer, SgdOptimizer
 
-from at_allennlp.kernels.arrays import adam
+from at_allennlp.kernels.arrays import adam, momentum_step, sum_of_squares
 from at_allennlp.modules.compiled import as_array, is_compiled_for
 
 _WHOLE = numpy.zeros(1, numpy.int64)
+
+
+def _trained(optimizer: torch.optim.Optimizer) -> list[tuple[dict[str, Any], Any]]:
+    groups = optimizer.param_groups
+    return [(group, p) for group in groups for p in group["params"] if p.grad is not None]
+
+
+def _is_compiled(optimizer: torch.optim.Optimizer) -> bool:
+    return all(is_compiled_for(p) and p.is_contiguous() for _, p in _trained(optimizer))
+
+
+@Optimizer.register("fast_sgd")
+class FastSgd(SgdOptimizer):
+    """AllenNLP's `sgd` with momentum, and the trainer's `grad_norm` clipping in the same pass."""
+
+    def __init__(
+        self,
+        model_parameters: list[tuple[str, torch.nn.Parameter]],
+        lr: float,
+        momentum: float = 0.0,
+        grad_norm: float = math.inf,
+    ) -> None:
+        super().__init__(model_parameters, lr, momentum=momentum)
+        self._grad_norm = grad_norm
+
+    def step(self) -> None:
+        trained = _trained(self)
+        if not _is_compiled(self):
+            torch.nn.utils.clip_grad_norm_([p for _, p in trained], self._grad_norm)
+            super().step()
+            return
+        gradients = [as_array(parameter.grad).reshape(-1) for _, parameter in trained]
+        scale = min(1, self._grad_norm / (math.sqrt(sum(map(sum_of_squares, gradients))) + 1e-6))
+        for (group, parameter), gradient in zip(trained, gradients, strict=True):
+            state = self.state[parameter]
+            if state.get("momentum_buffer") is None:
+                state["momentum_buffer"] = torch.zeros_like(parameter)
+            flat = (
+                as_array(tensor).reshape(-1) for tensor in (parameter, state["momentum_buffer"])
+            )
+            settings = numpy.array([group["lr"], group["momentum"], scale], numpy.float32)
+            momentum_step(*flat, gradient, settings)
 
 
 @Optimizer.register("fast_adam")
@@ -21,14 +63,10 @@ class FastAdam(DenseSparseAdam):
     """AllenNLP's `dense_sparse_adam`, with the same arguments and state, in one pass a tensor."""
 
     def step(self, closure: Optional[Callable[[], Any]] = None) -> Any:
-        parameters = [p for group in self.param_groups for p in group["params"]]
-        compiled = is_compiled_for(*parameters) and all(p.is_contiguous() for p in parameters)
-        if closure is not None or not compiled:
+        if closure is not None or not _is_compiled(self):
             return super().step(closure)
-        for group in self.param_groups:
-            for parameter in group["params"]:
-                if parameter.grad is not None:
-                    self._update(parameter, parameter.grad, group)
+        for group, parameter in _trained(self):
+            self._update(parameter, parameter.grad, group)
         return None
 
     def _update(self, parameter: torch.Tensor, slope: torch.Tensor, group: dict[str, Any]) -> None:

@@ -2,7 +2,7 @@ import pytest
 import torch
 from allennlp.training.optimizers import DenseSparseAdam
 
-from at_allennlp.training.optimization import FastAdam, InverseTimeDecay, PeriodicAverage
+from at_allennlp.training.optimization import FastAdam, FastSgd, InverseTimeDecay, PeriodicAverage
 
 
 def test_fast_adam_equals_allennlps_on_dense_and_sparse_gradients(device):
@@ -18,6 +18,21 @@ def test_fast_adam_equals_allennlps_on_dense_and_sparse_gradients(device):
             optimizer.step()
         results.append([table, dense])
     torch.testing.assert_close(*results)
+
+
+@pytest.mark.parametrize("limit", [0.5, 100])
+def test_fast_sgd_equals_torchs_after_clipping(limit, device):
+    ours = [torch.randn(shape).to(device).requires_grad_() for shape in [(3, 4), (5,)]]
+    theirs = [weight.detach().clone().requires_grad_() for weight in ours]
+    optimizers = FastSgd(list(zip("ab", ours)), 0.1, 0.9, limit), torch.optim.SGD(theirs, 0.1, 0.9)
+    for _ in range(5):
+        for weights, optimizer in zip((ours, theirs), optimizers):
+            optimizer.zero_grad()
+            sum(weight.sin().sum() for weight in weights).backward()
+            if weights is theirs:
+                torch.nn.utils.clip_grad_norm_(weights, limit)
+            optimizer.step()
+    torch.testing.assert_close(ours, theirs)
 
 
 def test_the_papers_schedule():
