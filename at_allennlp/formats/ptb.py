@@ -39,7 +39,7 @@ def find_files(path: PathLike, sections: str | None = None) -> list[Path]:
         if not files:
             raise InputError(f"{path}: no .mrg or .pos file is in this folder. Check the path.")
     if sections is not None:
-        wanted = _parse_sections(str(sections))
+        wanted = parse_sections(str(sections))
         present = {file: _section(file) for file in files}
         files = [file for file in files if present[file] in wanted]
         if not files:
@@ -64,12 +64,15 @@ def _section(file: Path) -> int | None:
     return int(match[1]) if match else None
 
 
-def _parse_sections(sections: str) -> set[int]:
+def parse_sections(sections: str, setting: str = "sections") -> set[int]:
     wanted: set[int] = set()
     for part in sections.split(","):
         match = re.fullmatch(r" *(\d\d?) *(?:- *(\d\d?) *)?", part)
         if not match or int(match[2] or match[1]) < int(match[1]):
-            raise InputError(f'{sections!r} is not a list of sections. Write like "0-18" or "2,4".')
+            raise InputError(
+                f"{setting} is {sections!r}, which is not a list of sections. "
+                'Write it like "0-18" or "2-5,7".'
+            )
         wanted.update(range(int(match[1]), int(match[2] or match[1]) + 1))
     return wanted
 

@@ -88,18 +88,18 @@ def test_shared_task_files(kind, splits, tmp_path, monkeypatch):
     assert files.name == kind
 
 
-def test_wsj_is_split_by_section_and_pos_files_are_preferred(tmp_path):
+def test_wsj_is_split_by_section_and_mrg_files_are_preferred(tmp_path):
     for section in range(25):
         touch(tmp_path, f"tagged/pos/wsj/{section:02}/WSJ_{section:02}01.POS")
         touch(tmp_path, f"parsed/mrg/wsj/{section:02}/wsj_{section:02}01.mrg")
-    files = corpus("ptb", directory=str(tmp_path)).locate()
+    files = corpus("ptb", directory=str(tmp_path / "tagged")).locate()
     assert names(files.train) == [f"WSJ_{section:02}01.POS" for section in range(19)]
     assert names(files.validation) == ["WSJ_1901.POS", "WSJ_2001.POS", "WSJ_2101.POS"]
     assert names(files.test) == ["WSJ_2201.POS", "WSJ_2301.POS", "WSJ_2401.POS"]
     assert files.name == "ptb"
 
     sections = {"train_sections": "2-3,7", "validation_sections": None, "test_sections": "23"}
-    files = corpus("ptb", directory=str(tmp_path / "parsed"), **sections).locate()
+    files = corpus("ptb", directory=str(tmp_path), **sections).locate()
     assert names(files.train) == ["wsj_0201.mrg", "wsj_0301.mrg", "wsj_0701.mrg"]
     assert (files.validation, files.name) == ([], "ptb-custom")
 

@@ -1,10 +1,10 @@
 """The English benchmarks, which users bring themselves: CoNLL-2000, CoNLL-2003 and the WSJ."""
 
-import re
 from pathlib import Path
 
 from at_allennlp.data.corpora.corpus import Corpus, CorpusFiles, configured_folder
 from at_allennlp.formats.errors import InputError
+from at_allennlp.formats.ptb import SUFFIXES, parse_sections
 
 _OR_OVERRIDE = """Or name your files: -o '{"train_data_path": "..."}'."""
 
@@ -65,7 +65,7 @@ class Conll2003(_SharedTask):
 
 @Corpus.register("ptb")
 class PennTreebank(Corpus):
-    """The Wall Street Journal files anywhere under a folder: .pos if there are any, else .mrg.
+    """The Wall Street Journal files anywhere under a folder: .mrg if there are any, else .pos.
 
     Sections are written like "0-18" or "2-5,7". `null` means no such split.
     """
@@ -96,7 +96,7 @@ class PennTreebank(Corpus):
         splits: list[list[Path]] = []
         used: set[int] = set()
         for setting, value in self.sections.items():
-            sections = _parse_sections(setting, value)
+            sections = set() if value is None else parse_sections(value, f"corpus.{setting}")
             if missing := sections - files.keys():
                 raise InputError(
                     f"{folder} (PTB_DIR) lacks WSJ sections {_listed(missing)}; it has "
@@ -118,7 +118,7 @@ class PennTreebank(Corpus):
 def _wsj_files(folder: Path) -> dict[int, list[Path]]:
     """The files of each section, in order."""
     candidates = sorted(folder.rglob("[wW][sS][jJ]_[0-9][0-9][0-9][0-9].*"))
-    for suffix in (".pos", ".mrg"):
+    for suffix in SUFFIXES:
         by_name: dict[str, Path] = {}
         for path in candidates:
             name = path.name.lower()
@@ -136,17 +136,6 @@ def _wsj_files(folder: Path) -> dict[int, list[Path]]:
         f"There is no file like wsj_0001.pos or wsj_0001.mrg under {folder}. "
         "Set PTB_DIR to the unpacked Penn Treebank."
     )
-
-
-def _parse_sections(setting: str, value: str | None) -> set[int]:
-    sections: set[int] = set()
-    for part in [] if value is None else value.split(","):
-        match = re.fullmatch(r"(\d\d?)(?:-(\d\d?))?", part.strip())
-        numbers = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
-        if not numbers:
-            raise InputError(f'corpus.{setting} is "{value}". Write it like "0-18" or "2-5,7".')
-        sections.update(numbers)
-    return sections
 
 
 def _listed(sections: set[int]) -> str:
