@@ -29,8 +29,9 @@ def weighted_moments(table: ndarray, weights: ndarray) -> tuple[ndarray, ndarray
         weight = numpy.float64(weights[row])
         total += weight
         for j in range(table.shape[1]):
-            sums[j] += weight * table[row, j]
-            squares[j] += weight * table[row, j] * table[row, j]
+            share = weight * table[row, j]
+            sums[j] += share
+            squares[j] += share * table[row, j]
     mean = sums / total
     return mean, numpy.maximum(squares / total - mean * mean, 0)
 

@@ -74,9 +74,12 @@ def pack(matrix: numpy.ndarray) -> numpy.ndarray:
     panels = memory[skip : skip + size].reshape(count, depth, PANEL_WIDTH)
     for index in range(count):
         block = matrix[:, index * PANEL_WIDTH : (index + 1) * PANEL_WIDTH]
-        for k in range(depth):
-            for j in range(block.shape[1]):
-                panels[index, k, j] = block[k, j]
+        if block.shape[1] == PANEL_WIDTH:  # a loop of constant length is unrolled
+            for k in range(depth):
+                for j in range(PANEL_WIDTH):
+                    panels[index, k, j] = block[k, j]
+        else:
+            panels[index, :, : block.shape[1]] = block
     return panels
 
 

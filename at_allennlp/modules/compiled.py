@@ -6,16 +6,18 @@ from contextlib import contextmanager
 import numpy
 import torch
 
+from at_allennlp.kernels.threads import blas_on_one_thread
+
 # Set while torch's threads are lent to the kernels.
 _lent_threads = 0
 
 
 def is_compiled_for(*tensors: torch.Tensor) -> bool:
-    return all(tensor.device.type == "cpu" and tensor.dtype == torch.float32 for tensor in tensors)
+    return all(tensor.type() == "torch.FloatTensor" for tensor in tensors)  # dense float32 on a CPU
 
 
 def as_array(tensor: torch.Tensor) -> numpy.ndarray:
-    return tensor.detach().contiguous().numpy()
+    return tensor.data.contiguous().numpy()
 
 
 def uses_second_core() -> bool:
@@ -30,7 +32,8 @@ def threads_lent_to_kernels() -> Iterator[None]:
     _lent_threads = max(before, threads)
     torch.set_num_threads(1)
     try:
-        yield
+        with blas_on_one_thread():
+            yield
     finally:
         torch.set_num_threads(threads)
         _lent_threads = before

@@ -58,19 +58,20 @@ class _Layer(torch.autograd.Function):
 
         ctx.plan, traces = plan, run_each(run, directions, uses_second_core())
         # Saved as tensors, so that autograd frees them after the backward pass.
-        ctx.save_for_backward(inputs, *weights, *(torch.from_numpy(a) for t in traces for a in t))
+        matrices = (weight for weight in weights if weight.dim() == 2)
+        ctx.save_for_backward(inputs, *matrices, *(torch.from_numpy(a) for t in traces for a in t))
         return torch.from_numpy(outputs)
 
     @staticmethod
     def backward(ctx: Any, gradient: torch.Tensor) -> Any:
         plan, d_outputs = ctx.plan, as_array(gradient)
         rows, *arrays = (as_array(tensor) for tensor in ctx.saved_tensors)
-        directions = len(arrays) // 6
-        traces = arrays[4 * directions :]
+        directions = len(arrays) // 4
+        traces = arrays[2 * directions :]
 
         def run(direction: int) -> tuple[numpy.ndarray, ...]:
             return kernels.backward(
-                *(rows, *arrays[4 * direction : 4 * direction + 2]),
+                *(rows, *arrays[2 * direction : 2 * direction + 2]),
                 *(plan.starts, plan.lengths, direction == 1, plan.targets[direction]),
                 *(d_outputs, *traces[2 * direction : 2 * direction + 2]),
             )
@@ -108,12 +109,13 @@ def _run(
     final_only: bool = False,
 ) -> torch.Tensor:
     """The state at each position, or each sequence's final states."""
-    compiled = lstm.bias and is_compiled_for(inputs, *lstm.parameters())
+    weights: Any = lstm.all_weights
+    compiled = lstm.bias and is_compiled_for(inputs, weights[0][0])
     if sources is not None and (torch.is_grad_enabled() or not compiled):
         inputs, sources = inputs[torch.from_numpy(sources)], None
     if not compiled:
         return _run_in_torch(lstm, inputs, layout, final_only)
-    weights, directions = lstm.all_weights, 2 if lstm.bidirectional else 1
+    directions = 2 if lstm.bidirectional else 1
     for layer in range(lstm.num_layers):
         if layer:
             inputs, sources = torch.dropout(inputs, lstm.dropout, lstm.training), None

@@ -2,6 +2,8 @@
 
 import copy
 import math
+import re
+from pathlib import Path
 
 import pytest
 import torch
@@ -221,6 +223,14 @@ def test_the_virtual_adversary_needs_no_labels_and_beats_noise(tiny, device):
     # One dropout mask serves both passes, so with no perturbation nothing diverges.
     unmoved = spy_on(model, instances, VirtualAdversary(), device, alpha=0)
     assert unmoved.last_loss == pytest.approx(0, abs=1e-6)
+
+
+def test_the_manuals_own_perturbation_works(tiny):
+    manual = (Path(__file__).parents[2] / "docs" / "method.md").read_text(encoding="utf-8")
+    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], {})
+    spy = spy_on(*tiny(), Perturbation.by_name("sign")(), alpha=0.07)
+    assert all(torch.allclose(offset.abs(), torch.tensor(0.07)) for offset in spy.offsets)
+    assert spy.last_loss > spy.clean_loss
 
 
 def test_perturbing_comes_after_standardising_and_before_dropout(tiny):
