@@ -5,6 +5,7 @@ import json
 import shutil
 import unicodedata
 from collections import Counter
+from pathlib import Path
 
 import pytest
 import torch
@@ -112,3 +113,12 @@ def test_a_later_format_is_refused(sample_run, tmp_path):
     (run / "at_allennlp.json").write_text('{"format_version": 2}')
     with pytest.raises(InputError, match="format version 2"):
         Tagger.load(run)
+
+
+def test_an_archive_of_format_1_still_opens():
+    """fixtures/archives/README.md says how it was made. Never make it again: add a migration."""
+    folder = Path(__file__).parents[1] / "fixtures" / "archives"
+    expected = json.loads((folder / "format_1.json").read_text())
+    (result,) = Tagger.load(folder / "format_1.tar.gz").tag([expected["tokens"]])
+    assert result.tags == expected["tags"]
+    assert result.confidences == pytest.approx(expected["confidences"], abs=1e-4)

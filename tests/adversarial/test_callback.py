@@ -130,6 +130,14 @@ def test_the_update_equals_the_reference(tiny, device, gamma, norm, names):
     )
 
 
+@pytest.mark.parametrize("perturbation", [GradientStep(), ProjectedAscent()])
+def test_the_torch_paths_that_a_gpu_takes_give_the_same_update(tiny, perturbation):
+    (model, instances), settings = tiny(), {"alpha": 0.3, "perturbation": perturbation}
+    compiled = one_epoch(model, instances, settings)
+    in_torch = one_epoch(model.double(), instances, settings)  # no kernel takes float64
+    assert_close({name: change.float() for name, change in in_torch.items()}, compiled)
+
+
 def test_accumulation_gives_the_mean_even_in_a_short_last_group(tiny, device):
     model, instances = tiny()
     accumulated = one_epoch(model, instances, {"alpha": 0.3}, device, batch_size=1, accumulate=3)

@@ -21,8 +21,9 @@ def test_fast_adam_equals_allennlps_on_dense_and_sparse_gradients(device):
 
 
 @pytest.mark.parametrize("limit", [0.5, 100])
-def test_fast_sgd_equals_torchs_after_clipping(limit, device):
-    ours = [torch.randn(shape).to(device).requires_grad_() for shape in [(3, 4), (5,)]]
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_fast_sgd_equals_torchs_after_clipping(limit, dtype, device):
+    ours = [torch.randn(shape).to(device, dtype).requires_grad_() for shape in [(3, 4), (5,)]]
     theirs = [weight.detach().clone().requires_grad_() for weight in ours]
     optimizers = FastSgd(list(zip("ab", ours)), 0.1, 0.9, limit), torch.optim.SGD(theirs, 0.1, 0.9)
     for _ in range(5):
