@@ -13,6 +13,7 @@ import pytest
 import torch
 
 from at_allennlp import Tagger
+from at_allennlp.data.fields import SentenceBatch
 from at_allennlp.formats.errors import InputError
 
 CONFIGS = Path(__file__).parents[2] / "training_configs"
@@ -139,7 +140,7 @@ def test_odd_words_survive_the_archive(train, tmp_path):
     (tmp_path / "odd.jsonl").write_text(f"{record}\n" * 9)
     run = train("columns_at", {"train_data_path": str(tmp_path / "odd.jsonl")})
     model = Tagger.load(run / "model.tar.gz")._model
-    rows = model.word_lexicon(model.word_embedding, [*words, "unseen"], 0)
+    rows = model.word_lexicon(model.word_embedding, SentenceBatch([[*words, "unseen"]]).words, 0)
     assert len(rows.unique(dim=0)) == len(words) + 1
 
 
