@@ -13,6 +13,7 @@ OWN_REQUIREMENTS = [
     "matplotlib>=3.7",
     "numba>=0.59",
     "requests",
+    "safetensors",
     "scipy",
     "setuptools<81",  # allennlp-models needs pkg_resources
     "threadpoolctl",

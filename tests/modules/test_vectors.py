@@ -4,9 +4,9 @@ import gzip
 import shutil
 import tarfile
 
-import huggingface_hub
 import pytest
 import torch
+from allennlp.common import file_utils
 from allennlp.models.archival import load_archive
 
 from at_allennlp import Tagger
@@ -18,7 +18,7 @@ from at_allennlp.modules.lexicon import UNKNOWN
 def empty_cache(tmp_path, monkeypatch):
     folder = tmp_path / "cache"
     folder.mkdir()
-    monkeypatch.setattr(huggingface_hub, "cached_assets_path", lambda *_, **__: folder)
+    monkeypatch.setattr(file_utils, "CACHE_ROOT", folder)
     return folder
 
 
