@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -75,9 +76,12 @@ class Parser:
 
     @cached_property
     def _reader(self) -> Any:
+        from allennlp.data.fields import SequenceLabelField
         from allennlp.data.token_indexers import SingleIdTokenIndexer
         from allennlp_models.structured_prediction import UniversalDependenciesDatasetReader
 
+        # The reader's "pos" namespace is padded on purpose, which AllenNLP would warn of.
+        SequenceLabelField._already_warned_namespaces.add("pos")
         indexer = SingleIdTokenIndexer(lowercase_tokens=True)
         return UniversalDependenciesDatasetReader({"tokens": indexer})
 
@@ -95,7 +99,10 @@ class Parser:
 
         instances = [self._instance(*tree) for tree in self._training]
         # Words seen once become the unknown word, so that its vector is trained.
-        vocab = Vocabulary.from_instances(instances, min_count={"tokens": 2})
+        counts: Any = defaultdict(Counter)
+        for instance in instances:  # from_instances would draw a progress bar
+            instance.count_vocab_items(counts)
+        vocab = Vocabulary(counts, min_count={"tokens": 2})
         prepare_environment(Params({}))
         model = Model.from_params(Params(_MODEL).duplicate(), vocab=vocab)
         weights = self._folder / "weights.th"
