@@ -99,7 +99,7 @@ class SubwordVectors(TokenEmbedder):
         self._remembered = numpy.zeros((len(self._ids), self.get_output_dim()), numpy.float32)
         self._is_remembered = numpy.zeros(len(self._ids), bool)
         # The table stays on the host. This follows the model, and tells where its vectors go.
-        self.register_buffer("_anchor", torch.empty(0), persistent=False)
+        self.register_buffer("_anchor", torch.zeros(1), persistent=False)
 
     def _write(self, source: Path, vocab: Vocabulary, piece_dim: int, folder: Path) -> None:
         shutil.copyfile(source / TOKENIZER, folder / TOKENIZER)

@@ -58,8 +58,6 @@ class WordTable(Embedding):
     file lacks takes the vector of its lower-case form.
     """
 
-    pretrained: torch.Tensor
-
     def __init__(
         self,
         vocab: Vocabulary,
@@ -100,7 +98,8 @@ class WordTable(Embedding):
             vocab=vocab,
         )
         self._rows = {key: row for row, key in enumerate(keys)}
-        self.register_buffer("pretrained", pretrained, persistent=False)
+        # Not a buffer: checkpoints would save it, and distributed workers send it at every step.
+        self._pretrained = pretrained.numpy()
         entries = [vocab.get_token_from_index(index, WORDS) for index in range(len(ids))]
         places, rows = self.pretrained_rows(entries, numpy.arange(len(ids)))
         self.weight.data[places] = rows
@@ -114,6 +113,6 @@ class WordTable(Embedding):
             row = self._rows.get(words[place], self._rows.get(words[place].lower()))
             if row is not None:
                 found[place] = row
-        device = self.pretrained.device
+        device = self.weight.device
         places, rows = numpy.array([list(found), list(found.values())], dtype=numpy.int64)
-        return on_device(places, device), self.pretrained[on_device(rows, device)]
+        return on_device(places, device), on_device(self._pretrained[rows], device)
