@@ -117,6 +117,29 @@ def test_unseen_labels_are_misses_and_ill_formed_spans_are_counted(
     assert "test.tsv: 1 spans are not well-formed IOB2" in log
 
 
+@pytest.mark.parametrize(
+    "name, words, scheme",
+    [
+        ("multiword_token.conllu", 4, None),
+        ("space_in_form.conllu", 4, None),
+        ("underscore_form.conllu", 3, None),
+        ("missing_gold_tags.conllu", 7, None),
+        ("docstart.conll2003", 4, "IOB1"),
+        ("hash_token.tsv", 7, "IOB2"),
+        ("scheme_bioes.tsv", 7, "BIOES"),
+        ("long_sentence.tsv", 304, None),
+        ("zero_gradient.tsv", 4, None),
+    ],
+)
+def test_awkward_files_train(train, name, words, scheme):
+    path = str(CONFIGS.parent / "fixtures" / "cases" / name)
+    run = train("columns_at", {"train_data_path": path, "validation_data_path": path})
+    weights = weights_of(run)
+    assert weights["word_lexicon.counts"].sum() == words
+    assert all(weight.isfinite().all() for weight in weights.values())
+    assert Tagger.load(run).scheme == scheme
+
+
 def test_a_file_with_no_tag_is_refused(train, tmp_path):
     (tmp_path / "bare.tsv").write_text("Owls\t_\nhunt\t_\n")
     with pytest.raises(InputError, match="bare.tsv.*no word has a tag"):
