@@ -1,0 +1,95 @@
+"""Write docs/results.md and docs/performance.md from the scores and templates in docs/results/."""
+
+import argparse
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from at_allennlp.study.report import plots
+
+DOCS = Path(__file__).resolve().parents[1] / "docs"
+RECORDS = DOCS / "results"
+# What the pages show. None of these holds a word of a corpus.
+KEYS = ("format_version", "datasets", "runs")
+TABLES = ("scores", "parsing")
+AVERAGED = ("frequency", "neighbours", "sentences", "tightness", "attack", "noise")
+
+Row = dict[str, Any]
+
+
+def keep(name: str, folder: Path) -> None:
+    if (folder / "metrics.json").exists():
+        shutil.copyfile(folder / "metrics.json", RECORDS / f"{name}.json")
+        return
+    results = json.loads((folder / "results.json").read_bytes())
+    wanted = [*TABLES, *(f"{table}_averages" for table in ("scores", *AVERAGED))]
+    tables = {table: rows for table, rows in results["tables"].items() if table in wanted}
+    kept = {**{key: results[key] for key in KEYS}, "tables": tables}
+    # A row to a line, so that a new run shows in a diff.
+    (RECORDS / f"{name}.json").write_text(json.dumps(kept).replace("}, {", "},\n{") + "\n")
+
+
+def score(row: Row, digits: int = 2) -> str:
+    spread = f" ± {row['sd']:.{digits}f}" if row.get("sd") is not None else ""
+    return f"{row['mean']:.{digits}f}{spread}"
+
+
+def difference(row: Row, digits: int = 2) -> str:
+    if row["difference"] is None:
+        return ""
+    value, low, high = (row[key] for key in ("difference", "low", "high"))
+    interval = "" if low is None else f" [{low:+.{digits}f}, {high:+.{digits}f}]"
+    return f"{value:+.{digits}f}{interval}"
+
+
+def verdict(row: Row) -> str:
+    if row["low"] is None:
+        return "not testable with one seed"
+    if row["low"] <= 0 <= row["high"]:
+        return "no significant difference"
+    return "significantly higher" if row["low"] > 0 else "significantly lower"
+
+
+def find(rows: list[Row], **wanted: Any) -> Row:
+    (row,) = (row for row in rows if wanted.items() <= row.items())
+    return row
+
+
+def pages() -> dict[Path, str]:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(RECORDS),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update(score=score, difference=difference, verdict=verdict, find=find)
+    records = {path.stem: json.loads(path.read_bytes()) for path in RECORDS.glob("*.json")}
+    return {
+        DOCS / path.stem: environment.get_template(path.name).render(records)
+        for path in RECORDS.glob("*.md.jinja")
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/results", description=__doc__)
+    parser.add_argument(
+        "--keep",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("NAME", "DIR"),
+        help="first save the scores of a report or run as docs/results/NAME.json",
+    )
+    for name, folder in parser.parse_args().keep:
+        keep(name, Path(folder))
+    for path, text in pages().items():
+        path.write_text(text, encoding="utf-8")
+    figure = plots.draw(json.loads((RECORDS / "low_resource.json").read_bytes()), "differences")
+    (RECORDS / "differences.png").write_bytes(plots.render(figure, "png"))
+
+
+if __name__ == "__main__":
+    main()
