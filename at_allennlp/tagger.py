@@ -4,7 +4,6 @@ import json
 import tarfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 from itertools import repeat
 from pathlib import Path
@@ -25,7 +24,7 @@ from at_allennlp.formats.errors import InputError
 from at_allennlp.formats.schemes import extract_spans
 from at_allennlp.formats.sentence import check_limits
 from at_allennlp.models.posterior import Posterior
-from at_allennlp.models.sequence_tagger import SequenceTagger
+from at_allennlp.models.sequence_tagger import SequenceTagger, best_threading
 from at_allennlp.modules.crf import Chain, viterbi
 
 # Flat batches gain from size, as a repeated word is embedded once. Padded ones do not.
@@ -115,9 +114,8 @@ class Tagger:
         if n_best < 0:
             raise InputError(f"n_best is {n_best}; it must be 0 or more.")
         texts = [_checked(words, number) for number, words in enumerate(sentences, 1)]
-        own = isinstance(self._model, SequenceTagger)
         tagged: dict[int, TaggedSentence] = {}
-        with torch.no_grad(), self._model.best_threading() if own else nullcontext():
+        with torch.no_grad(), best_threading(self._model):
             for places in self._batches(texts):
                 results = self._tag_batch([texts[place] for place in places], n_best, confidences)
                 tagged.update(zip(places, results, strict=True))

@@ -7,6 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 from allennlp.commands import Subcommand
 
@@ -93,25 +94,14 @@ def _inspect_from_args(args: argparse.Namespace) -> None:
 
 
 def _summarize(
-    path: str,
-    format: str | None,
-    word_column: int | None,
-    tag_column: int | str | None,
-    encoding: str,
-    language: str | None,
+    path: str, format: str | None, encoding: str, language: str | None, **columns: Any
 ) -> _Summary:
     if os.path.isdir(path) and format in (None, "ptb"):
         return _Summary(path, "ptb").count(read_ptb(path, encoding=encoding))
     with open_source(path, encoding) as source:
-        reading = read_source(
-            source,
-            format,
-            word_column=word_column,
-            tag_column=tag_column,
-            language=language or "xx",
-            tagged=False,
-        )
-        return _Summary(source.name, _describe(reading, tag_column)).count(reading.sentences)
+        reading = read_source(source, format, language=language or "xx", tagged=False, **columns)
+        description = _describe(reading, columns["tag_column"])
+        return _Summary(source.name, description).count(reading.sentences)
 
 
 def _describe(reading: Reading, tag_column: int | str | None) -> str:

@@ -183,10 +183,13 @@ class SequenceTagger(Model):
             parts.append(encode_characters(self.character_encoder, vectors, layout))
         return parts
 
-    def best_threading(self) -> AbstractContextManager[None]:
-        """For a long run of passes: gives the cores to the kernels if they do the most work."""
-        compiled = isinstance(self.encoder, FastLstmEncoder) and self.text_field_embedder is None
-        return threads_lent_to_kernels() if compiled else nullcontext()
-
     def get_metrics(self, reset: bool = False) -> dict[str, float]:
         return self._scores.get_metric(reset)
+
+
+def best_threading(model: Model) -> AbstractContextManager[None]:
+    """For a long run of passes: gives the cores to the kernels if they do the most work."""
+    if isinstance(model, SequenceTagger) and isinstance(model.encoder, FastLstmEncoder):
+        if model.text_field_embedder is None:
+            return threads_lent_to_kernels()
+    return nullcontext()

@@ -10,7 +10,7 @@ from typing import Any, Optional
 from allennlp.common import FromParams
 from allennlp.common.checks import ConfigurationError
 
-from at_allennlp.data.corpora import Corpus, CorpusFiles
+from at_allennlp.data.corpora.corpus import Corpus, CorpusFiles, existing_paths
 from at_allennlp.data.readers import TaggedText, TaggedTextReader
 from at_allennlp.formats.errors import InputError
 from at_allennlp.formats.sentence import Sentence
@@ -36,14 +36,7 @@ class Fold(FromParams):
 
 
 def _paths(setting: str, value: Any, default: list[Path]) -> list[Path]:
-    if value is FROM_CORPUS:
-        return default
-    names = [] if value is None else value if isinstance(value, list) else [value]
-    paths = [Path(name).expanduser().absolute() for name in names]
-    for path in paths:
-        if not path.exists():
-            raise InputError(f"{path} does not exist. Check {setting}.")
-    return paths
+    return default if value is FROM_CORPUS else existing_paths(setting, value)
 
 
 def choose_files(corpus: Optional[Corpus], train: Any, validation: Any, test: Any) -> CorpusFiles:

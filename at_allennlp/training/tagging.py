@@ -4,7 +4,6 @@ import copy
 import logging
 import random
 from collections import defaultdict
-from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Optional
@@ -28,7 +27,7 @@ from at_allennlp.formats.errors import InputError
 from at_allennlp.formats.reading import read_sentences
 from at_allennlp.formats.sentence import Sentence
 from at_allennlp.models.archive_format import write_format
-from at_allennlp.models.sequence_tagger import SequenceTagger
+from at_allennlp.models.sequence_tagger import SequenceTagger, best_threading
 from at_allennlp.training.splits import (
     FROM_CORPUS,
     Fold,
@@ -147,8 +146,7 @@ class TrainTagger(TrainModel):
         return cls(serialization_dir, network, runner, loaders.get("test"), evaluate_on_test)
 
     def run(self) -> dict[str, Any]:
-        own = isinstance(self.model, SequenceTagger)
-        with self.model.best_threading() if own else nullcontext():
+        with best_threading(self.model):
             return super().run()
 
     def finish(self, metrics: dict[str, Any]) -> None:

@@ -3,7 +3,7 @@
 import random
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -66,6 +66,14 @@ def our_config(job: Job) -> Params:
     return Params.from_file(CONFIGS / f"{OURS[job.system]}.jsonnet", paths)
 
 
+def threading_of(run: TrainModel) -> AbstractContextManager[None]:
+    if type(run) is TrainModel:  # stock, which must not import our model
+        return nullcontext()
+    from at_allennlp.models.sequence_tagger import best_threading
+
+    return best_threading(run.model)
+
+
 def trial(run: TrainModel) -> float:
     """The same few batches each time, through the trainer's own loop."""
     trainer, loader = run.trainer, run.trainer.data_loader
@@ -76,7 +84,7 @@ def trial(run: TrainModel) -> float:
     trainer._checkpointer = None
     for callback in trainer._callbacks:
         callback.on_start(trainer)
-    with getattr(run.model, "best_threading", nullcontext)():
+    with threading_of(run):
         seconds = seconds_of(lambda: trainer._train_epoch(0))
     for callback in trainer._callbacks:
         callback.on_end(trainer)

@@ -31,6 +31,16 @@ class Corpus(Registrable):
         self.locate()
 
 
+def existing_paths(setting: str, value: str | list[str] | None) -> list[Path]:
+    """The files or folders that a setting names."""
+    names = [] if value is None else value if isinstance(value, list) else [value]
+    paths = [Path(name).expanduser().absolute() for name in names]
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"{path} does not exist. Check {setting}.")
+    return paths
+
+
 def configured_folder(directory: str | None, variable: str) -> Path | None:
     """The folder named by a corpus's `directory` setting, or else by an environment variable."""
     value = directory or os.environ.get(variable)

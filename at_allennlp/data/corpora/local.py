@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from at_allennlp.data.corpora.corpus import Corpus, CorpusFiles
+from at_allennlp.data.corpora.corpus import Corpus, CorpusFiles, existing_paths
 from at_allennlp.formats.errors import InputError
 
 CONFIGS = Path("training_configs")
@@ -57,17 +57,8 @@ class FilesCorpus(Corpus):
                 "validation_data_path and test_data_path are optional."
             )
         return CorpusFiles(
-            _existing(self.train, "train"),
-            _existing(self.validation, "validation"),
-            _existing(self.test, "test"),
+            existing_paths("corpus.train", self.train),
+            existing_paths("corpus.validation", self.validation),
+            existing_paths("corpus.test", self.test),
             name=self.name or Path(self.train).stem,
         )
-
-
-def _existing(name: str | None, split: str) -> list[Path]:
-    if name is None:
-        return []
-    path = Path(name).expanduser().absolute()
-    if not path.exists():
-        raise InputError(f"The {split} file {path} does not exist. Check corpus.{split}.")
-    return [path]

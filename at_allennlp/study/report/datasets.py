@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from at_allennlp.analysis.published import POOR_BELOW_WORDS, published_scores
@@ -109,7 +110,10 @@ def group_datasets(runs: Sequence[Run], baseline: str | None, notes: list[str]) 
 
 
 def _corpus(run: Run) -> str:
-    return run.labels.get("dataset", run.data["name"])
+    name = run.data["name"]
+    if name == "train":  # as in wnut17/train.conll, where the folder is what names the corpus
+        name = Path(run.data["files"]["train"][0]["path"]).parent.name
+    return run.labels.get("dataset", name)
 
 
 def _name(run: Run) -> str:
