@@ -25,29 +25,38 @@ local characters = {
     include_in_archive: ['at_allennlp.json', 'vectors'],
   },
 
-  // Chosen on development sets: see docs/results.md.
+  // Chosen on development sets: see docs/results.md. `large` is from 60,000 training words.
   default: self.common {
     model: {
       type: 'sequence_tagger',
-      word_embedding: { type: 'word_table', embedding_dim: 32, sparse: true },
+      word_embedding: { type: 'word_table', embedding_dim: 32, initial_std: 0.01, sparse: true },
       subword_vectors: {
         type: 'subword_vectors',
         model_name: 'FacebookAI/xlm-roberta-base',
         piece_dim: 128,
         pooling: ['mean', 'last'],
       },
-      character_encoder: characters,
-      encoder: lstm(128),
+      character_encoder: characters { encoder+: { hidden_size: { small: 50, large: 64 } } },
+      encoder: lstm(128) { num_layers: { small: 1, large: 2 }, dropout: { small: 0, large: 0.2 } },
       decoder: { type: 'fast_crf' },
       standardize: true,
-      dropout: 0.3,
+      dropout: { small: 0.3, large: 0.25 },
       character_dropout: 0.1,
       unknown_smoothing: 1.0,
     },
-    data_loader+: { batch_size: 16 },
-    epoch_budget: { words: 900000, fewest: 10, most: 30 },
+    data_loader+: { batch_size: { small: 16, large: 32 } },
+    epoch_budget: {
+      words: { small: 500000, large: 2400000 },
+      fewest: { small: 12, large: 6 },
+      most: { small: 30, large: 12 },
+    },
     trainer+: {
-      optimizer: { type: 'fast_adam', lr: 0.005, betas: [0.9, 0.99] },
+      optimizer: {
+        type: 'fast_adam',
+        lr: { small: 0.005, large: 0.004 },
+        betas: [0.9, 0.99],
+        weight_decay: { small: 0.5, large: 0.1 },
+      },
       moving_average: { type: 'periodic', share: 0.15, every: 4 },
       patience: 10,
     },

@@ -6,7 +6,7 @@ from typing import Any, Optional
 
 import numpy
 import torch
-from allennlp.common import Lazy
+from allennlp.common import Lazy, Params
 from allennlp.common.checks import ConfigurationError
 from allennlp.data import TextFieldTensors, Vocabulary
 from allennlp.models import Model
@@ -15,6 +15,7 @@ from allennlp.modules.conditional_random_field.conditional_random_field import a
 from allennlp.modules.token_embedders import TokenCharactersEncoder
 from allennlp.nn import InitializerApplicator
 
+from at_allennlp.data.corpus_size import choose_by_size
 from at_allennlp.data.fields import SentenceBatch
 from at_allennlp.data.labels import LabelSet
 from at_allennlp.data.layout import Layout
@@ -115,6 +116,11 @@ class SequenceTagger(Model):
         self._scores = TaggingScores(spans=self.labels.scheme is not None)
         if initializer is not None:
             initializer(self)
+
+    @classmethod
+    def from_params(cls, params: Params, *arguments: Any, **extras: Any) -> "SequenceTagger":
+        choose_by_size(params, extras["vocab"])
+        return super().from_params(params, *arguments, **extras)
 
     def forward(
         self,

@@ -55,7 +55,8 @@ class WordTable(Embedding):
 
     With `pretrained_file`, the file sets `embedding_dim`; training words start from their vectors,
     and the file's first `max_unseen_words` others are kept, frozen, for prediction. A word that the
-    file lacks takes the vector of its lower-case form.
+    file lacks takes the vector of its lower-case form. Without a file, rows start at random
+    with `initial_std`; under standardising, the smaller it is the faster they learn.
     """
 
     def __init__(
@@ -67,6 +68,7 @@ class WordTable(Embedding):
         max_unseen_words: int = 100_000,
         trainable: bool = True,
         sparse: bool = False,
+        initial_std: Optional[float] = None,
         serialization_dir: Optional[str] = None,
     ) -> None:
         ids = vocab.get_token_to_index_vocabulary(WORDS)
@@ -86,7 +88,7 @@ class WordTable(Embedding):
             raise ConfigurationError("A word_table needs embedding_dim or pretrained_file.")
 
         size = pretrained.size(1)
-        weight = torch.randn(len(ids), size) * size**-0.5
+        weight = torch.randn(len(ids), size) * (initial_std or size**-0.5)
         if len(keys) > 1:
             weight = torch.randn(len(ids), size) * pretrained.std(0) + pretrained.mean(0)
         super().__init__(

@@ -6,6 +6,7 @@ from typing import Any, Optional
 
 import numpy
 import torch
+from allennlp.common.checks import ConfigurationError
 from allennlp.training.learning_rate_schedulers import LearningRateScheduler
 from allennlp.training.moving_average import MovingAverage
 from allennlp.training.optimizers import DenseSparseAdam, Optimizer, SgdOptimizer
@@ -60,9 +61,27 @@ class FastSgd(SgdOptimizer):
 
 @Optimizer.register("fast_adam")
 class FastAdam(DenseSparseAdam):
-    """AllenNLP's `dense_sparse_adam`, with the same arguments and state, in one pass a tensor."""
+    """AllenNLP's `dense_sparse_adam` in one pass a tensor, with AdamW's `weight_decay`."""
+
+    def __init__(
+        self,
+        model_parameters: list[tuple[str, torch.nn.Parameter]],
+        parameter_groups: Optional[list[tuple[list[str], dict[str, Any]]]] = None,
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0.0,
+    ) -> None:
+        if weight_decay < 0:
+            raise ConfigurationError(f"weight_decay is {weight_decay}; it must be 0 or more.")
+        super().__init__(model_parameters, parameter_groups, lr, betas, eps)
+        self._weight_decay = weight_decay
 
     def step(self, closure: Optional[Callable[[], Any]] = None) -> Any:
+        for group, parameter in _trained(self):
+            # Every row of a sparse table decays, so that a rare word's random start fades.
+            if decay := group.get("weight_decay", self._weight_decay):
+                parameter.data.mul_(1 - group["lr"] * decay)
         if closure is not None or not _is_compiled(self):
             return super().step(closure)
         for group, parameter in _trained(self):

@@ -18,7 +18,7 @@ from at_allennlp.formats.sentence import Sentence
 # The default of a path setting: null is taken, as it means "no such file".
 FROM_CORPUS: Any = object()
 _HELD_OUT_SHARE = 0.1
-_MOST_HELD_OUT = 1000  # sentences
+_MOST_HELD_OUT = 500  # sentences
 
 Splits = dict[str, TaggedText]  # "train", "validation" and perhaps "test"
 

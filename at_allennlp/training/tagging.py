@@ -21,6 +21,7 @@ from allennlp.training import Trainer
 from allennlp.training.optimizers import DenseSparseAdam
 
 from at_allennlp.data.corpora import Corpus
+from at_allennlp.data.corpus_size import choose_by_size, record_size
 from at_allennlp.data.labels import EXTENSION, LABELS, labels_needed
 from at_allennlp.data.readers import TaggedText, TaggedTextReader
 from at_allennlp.formats.errors import InputError
@@ -51,8 +52,11 @@ class EpochBudget(FromParams):
     most: int
 
     def epochs(self, text: TaggedText) -> int:
-        size = sum(len(sentence.words) for sentence in text.sentences)
-        return min(max(round(self.words / size), self.fewest), self.most)
+        return min(max(round(self.words / _count_words(text)), self.fewest), self.most)
+
+
+def _count_words(text: TaggedText) -> int:
+    return sum(len(sentence.words) for sentence in text.sentences)
 
 
 @TrainModel.register("tagging", constructor="from_partial_objects")
@@ -80,7 +84,7 @@ class TrainTagger(TrainModel):
         train_share: float = 1.0,
         fold: Optional[Fold] = None,
         split_seed: int = 13,
-        epoch_budget: Optional[EpochBudget] = None,
+        epoch_budget: Optional[Lazy[EpochBudget]] = None,
         vocabulary: Lazy[Vocabulary] = Lazy(Vocabulary),  # noqa: B008
         validation_dataset_reader: Optional[DatasetReader] = None,
         validation_data_loader: Optional[Lazy[DataLoader]] = None,
@@ -104,6 +108,9 @@ class TrainTagger(TrainModel):
             vocabulary = Lazy(Vocabulary, settings)
         vocab = _build_vocabulary(vocabulary, reader, splits["train"])
         vocab.add_token_to_namespace(files.train[0].suffix.lower(), EXTENSION)
+        record_size(vocab, _count_words(splits["train"]))
+        for part in filter(None, (data_loader, trainer, epoch_budget)):
+            choose_by_size(part._params, vocab)
         if model._params.get("type") != "sequence_tagger":
             _prepare_for_other_model(vocab, splits)
         network = model.construct(
@@ -132,7 +139,7 @@ class TrainTagger(TrainModel):
             "validation_metric": "+f1" if splits["train"].scheme else "+accuracy"
         }
         if epoch_budget is not None:
-            defaults["num_epochs"] = epoch_budget.epochs(splits["train"])
+            defaults["num_epochs"] = epoch_budget.construct().epochs(splits["train"])
         runner = trainer.construct(
             serialization_dir=serialization_dir,
             model=network,

@@ -20,6 +20,23 @@ def test_fast_adam_equals_allennlps_on_dense_and_sparse_gradients(device):
     torch.testing.assert_close(*results)
 
 
+def test_fast_adam_decays_as_adamw_and_also_the_rows_that_a_batch_lacks(device):
+    ours, table = (torch.ones(3, 2).to(device).requires_grad_() for _ in range(2))
+    theirs = ours.detach().clone().requires_grad_()
+    optimizers = [
+        FastAdam([("dense", ours), ("table", table)], lr=0.1, weight_decay=0.5),
+        torch.optim.AdamW([theirs], lr=0.1, weight_decay=0.5),
+    ]
+    for _ in range(4):
+        row = torch.embedding(table, torch.tensor([0]).to(device), sparse=True)
+        (ours.sin().sum() + theirs.sin().sum() + row.sum()).backward()
+        for optimizer in optimizers:
+            optimizer.step()
+            optimizer.zero_grad()
+    torch.testing.assert_close(ours, theirs)
+    assert table[1:].flatten().tolist() == pytest.approx([0.95**4] * 4)
+
+
 @pytest.mark.parametrize("limit", [0.5, 100])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 def test_fast_sgd_equals_torchs_after_clipping(limit, dtype, device):
