@@ -25,7 +25,7 @@ local characters = {
     include_in_archive: ['at_allennlp.json', 'vectors'],
   },
 
-  // Chosen on development sets: see docs/results.md. `large` is from 60,000 training words.
+  // Chosen on development sets: see docs/tuning.md. `large` is from 60,000 training words.
   default: self.common {
     model: {
       type: 'sequence_tagger',

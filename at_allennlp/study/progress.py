@@ -8,6 +8,7 @@ from statistics import fmean
 
 from tqdm import tqdm
 
+from at_allennlp.data.corpus_size import for_size, size_of
 from at_allennlp.study.folder import Job
 from at_allennlp.study.recovery import recorded_seconds
 
@@ -108,7 +109,7 @@ def _words(job: Job) -> float:
 
 
 def _epochs(job: Job) -> float:
-    config = job.run.config
+    config = for_size(job.run.config, size_of(_words(job)))
     if epochs := config["trainer"].get("num_epochs"):
         return epochs
     if budget := config.get("epoch_budget"):

@@ -260,6 +260,15 @@ def test_time_left_goes_by_like_runs_scaled_by_data_size():
     assert seconds_left(took, elapsed, workers=2) == pytest.approx(20)
 
 
+def test_the_time_left_follows_an_epoch_budget_that_depends_on_size():
+    Path("large.tsv").write_text("a\tX\n\n" * 30_000)
+    budget = {"words": 1, "fewest": {"small": 4, "large": 2}, "most": 9}
+    datasets = {name: {"train": f"{name}.tsv", "test": "test.tsv"} for name in ("train", "large")}
+    overrides = {"trainer.num_epochs": None, "epoch_budget": budget}
+    large, _, small, _ = jobs(datasets=datasets, overrides=overrides)
+    assert seconds_left({small: 1.0}, {large: 0.0}, workers=1) == pytest.approx(30_000 / 2)
+
+
 def test_a_dry_run_lists_the_runs_and_writes_nothing(capsys):
     list_runs(study(), StudyFolder(Path("out")))
     assert capsys.readouterr().out.splitlines() == [

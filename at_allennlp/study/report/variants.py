@@ -94,7 +94,9 @@ def _flatten(config: dict[str, Any], prefix: str) -> Settings:
         key = prefix + name
         if key in _IGNORED or value is None:
             continue
-        if isinstance(value, dict):
+        if isinstance(value, dict) and value.keys() == {"small", "large"}:  # one setting, by size
+            flat[key] = "{small}/{large}".format(**value)
+        elif isinstance(value, dict):
             flat.update(_flatten(value, key + "."))
         elif isinstance(value, float) and value.is_integer():
             flat[key] = str(int(value))

@@ -25,6 +25,13 @@ def test_plain_runs_are_grouped_by_config_less_seeds(make_run, results_of, pick)
     ]
 
 
+def test_a_value_that_depends_on_size_is_one_setting(make_run, results_of, pick):
+    make_run(config={"model": {"dropout": {"small": 0.3, "large": 0.2}}})
+    make_run(config={"model": {"dropout": 0.5}})
+    names = pick(results_of()["tables"]["scores"], "variant")
+    assert names == [("baseline",), ("baseline (dropout=0.5)",)]
+
+
 def test_the_baseline_can_be_named(make_run, results_of, pick):
     make_run(WRONG, adversary={"perturbation": {"type": "random"}})
     make_run(adversary={"perturbation": {"type": "gradient"}})
