@@ -99,6 +99,8 @@ class WordTable(Embedding):
             vocab_namespace=WORDS,
             vocab=vocab,
         )
+        # For `fast_adam`: decay would shrink these rows away from the file's frozen ones.
+        self.weight.decays = not keys
         self._rows = {key: row for row, key in enumerate(keys)}
         # Not a buffer: checkpoints would save it, and distributed workers send it at every step.
         self._pretrained = pretrained.numpy()

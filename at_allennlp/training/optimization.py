@@ -61,7 +61,7 @@ class FastSgd(SgdOptimizer):
 
 @Optimizer.register("fast_adam")
 class FastAdam(DenseSparseAdam):
-    """AllenNLP's `dense_sparse_adam` in one pass a tensor, with AdamW's `weight_decay`."""
+    """AllenNLP's `dense_sparse_adam`, compiled, with AdamW's `weight_decay`."""
 
     def __init__(
         self,
@@ -79,8 +79,9 @@ class FastAdam(DenseSparseAdam):
 
     def step(self, closure: Optional[Callable[[], Any]] = None) -> Any:
         for group, parameter in _trained(self):
+            decay = group.get("weight_decay", self._weight_decay)
             # Every row of a sparse table decays, so that a rare word's random start fades.
-            if decay := group.get("weight_decay", self._weight_decay):
+            if decay and getattr(parameter, "decays", True):
                 parameter.data.mul_(1 - group["lr"] * decay)
         if closure is not None or not _is_compiled(self):
             return super().step(closure)

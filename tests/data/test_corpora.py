@@ -55,7 +55,7 @@ def test_own_files(tmp_path):
     )
     with pytest.raises(InputError, match="train_data_path"):
         corpus("files").check()
-    with pytest.raises(InputError, match="validation file .*gone.tsv"):
+    with pytest.raises(InputError, match="gone.tsv does not exist. Check corpus.validation"):
         corpus("files", train=f"{tmp_path}/mine.tsv", validation=f"{tmp_path}/gone.tsv").check()
 
 

@@ -12,6 +12,7 @@ from allennlp.models.archival import load_archive
 from at_allennlp import Tagger
 from at_allennlp.formats.errors import InputError
 from at_allennlp.modules.lexicon import UNKNOWN
+from at_allennlp.training.optimization import FastAdam
 
 
 @pytest.fixture(autouse=True)
@@ -123,3 +124,14 @@ def test_a_model_out_of_reach_says_how_to_do_without(tiny, tmp_path):
     (tmp_path / "empty").mkdir()
     with pytest.raises(InputError, match='"model.subword_vectors": null'):
         tiny(subword_vectors={"type": "subword_vectors", "model_name": str(tmp_path / "empty")})
+
+
+@pytest.mark.parametrize("from_file, remaining", [(True, 1), (False, 0.5)])
+def test_weight_decay_spares_a_pretrained_table(tiny, tmp_path, from_file, remaining):
+    (tmp_path / "vectors.txt").write_text("hunt 1 2\nmice 3 5\n")
+    source = {"pretrained_file": str(tmp_path / "vectors.txt")} if from_file else {}
+    model, _ = tiny(word_embedding={"type": "word_table", "embedding_dim": 2, **source})
+    table = model.word_embedding.weight
+    before, table.grad = table.detach().clone(), torch.zeros_like(table)
+    FastAdam(list(model.named_parameters()), lr=0.5, weight_decay=1).step()
+    torch.testing.assert_close(table.detach(), before * remaining)

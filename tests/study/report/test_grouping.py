@@ -137,4 +137,4 @@ def test_folders_that_are_no_finished_runs(make_run, results_of, tmp_path):
 def test_a_file_called_train_is_named_after_its_folder(make_run, results_of, pick):
     files = {"train": [{"path": "/data/wnut17/train.conll", "sha256": "0"}]}
     make_run(name="train", files=files)
-    assert pick(results_of()["datasets"], "name") == [("wnut17",)]
+    assert pick(results_of()["datasets"], "dataset") == [("wnut17",)]
