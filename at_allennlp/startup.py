@@ -13,10 +13,14 @@ import atexit
 import contextlib
 import itertools
 import os
+import shutil
 import sys
+import tempfile
 import warnings
 from pathlib import Path
 from typing import NoReturn
+
+_NLTK_PLACEHOLDER = "at_allennlp_nltk_"
 
 
 def on_python_start() -> None:
@@ -35,11 +39,19 @@ def _program_name() -> str:
 
 
 def prevent_nltk_download() -> None:
-    """allennlp-models downloads unless NLTK finds a punkt folder. An empty one hides no data."""
-    placeholder = str(Path(__file__).parent / "nltk_data")
+    """allennlp-models downloads unless NLTK finds a punkt folder. An empty one hides no data.
+
+    NLTK reads only private folders, which those of a shared or group-writable install are not.
+    """
     folders = [folder for folder in os.environ.get("NLTK_DATA", "").split(os.pathsep) if folder]
-    if placeholder not in folders:
-        os.environ["NLTK_DATA"] = os.pathsep.join([*folders, placeholder])
+    if any(_NLTK_PLACEHOLDER in folder and os.path.isdir(folder) for folder in folders):
+        return
+    placeholder = inner = Path(tempfile.mkdtemp(prefix=_NLTK_PLACEHOLDER))
+    atexit.register(shutil.rmtree, placeholder, ignore_errors=True)
+    for name in ("tokenizers", "punkt", "PY3"):
+        inner /= name
+        inner.mkdir(mode=0o700)
+    os.environ["NLTK_DATA"] = os.pathsep.join([*folders, str(placeholder)])
 
 
 def hide_import_warnings() -> None:

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from at_allennlp import startup
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(startup.atexit, "register", lambda *arguments: None)
+    monkeypatch.setattr(startup.atexit, "register", lambda *arguments, **options: None)
     monkeypatch.setenv("NLTK_DATA", "/mine")
 
 
@@ -59,12 +60,27 @@ def test_no_folder_is_given_out_twice():
     assert folders == [Path("runs", name) for name in ("a", "a-2", "a-3", "a-4")]
 
 
-def test_the_users_nltk_data_comes_first():
+def test_the_users_nltk_data_comes_first(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     startup.prevent_nltk_download()
     startup.prevent_nltk_download()
     mine, placeholder = os.environ["NLTK_DATA"].split(os.pathsep)
     assert mine == "/mine"
     assert Path(placeholder, "tokenizers", "punkt").is_dir()
+
+
+def test_nltk_accepts_the_placeholder_under_any_umask_and_none_is_left(tmp_path):
+    program = (
+        "from at_allennlp.startup import prevent_nltk_download; prevent_nltk_download(); "
+        "import nltk; print(nltk.data.find('tokenizers/punkt'))"
+    )
+    environment = {**os.environ, "TMPDIR": str(tmp_path)}
+    done = subprocess.run(
+        [sys.executable, "-c", program], env=environment, umask=0, capture_output=True, text=True
+    )
+    assert done.stdout.startswith(str(tmp_path)), done.stderr
+    assert "NLTK will not" not in done.stderr
+    assert os.listdir(tmp_path) == []
 
 
 @pytest.mark.parametrize(
