@@ -14,38 +14,14 @@ from allennlp.common.checks import ConfigurationError
 from allennlp.common.params import Params
 
 from at_allennlp.data.corpora import Corpus, CorpusFiles
+from at_allennlp.data.input_file import InputFile, files_under
 from at_allennlp.formats.errors import InputError
 from at_allennlp.study.definition import Config
 from at_allennlp.study.grid import SPLITS, Run
+from at_allennlp.training.splits import FROM_CORPUS, choose_files
 
 # AllenNLP's convention for settings that name files: train_data_path, pretrained_file, ...
 _FILE_SETTING = re.compile(r"(^|_)(file|path)s?$")
-
-
-@dataclass(frozen=True)
-class InputFile:
-    path: Path
-    size: int
-    modified: int
-    sha256: str
-    lines: int
-
-    @classmethod
-    def read(cls, path: Path) -> "InputFile":
-        status, digest, lines = path.stat(), hashlib.sha256(), 0
-        with path.open("rb") as file:
-            while block := file.read(1 << 20):
-                digest.update(block)
-                lines += block.count(b"\n")
-        return cls(path, status.st_size, status.st_mtime_ns, digest.hexdigest(), lines)
-
-    def has_changed(self) -> bool:
-        if not self.path.is_file():
-            return True
-        status = self.path.stat()
-        if (status.st_size, status.st_mtime_ns) == (self.size, self.modified):
-            return False
-        return InputFile.read(self.path).sha256 != self.sha256
 
 
 @dataclass(frozen=True)
@@ -105,8 +81,7 @@ class _Identifier:
 
         def contents(path: Path) -> list[tuple[str, str]]:
             """Stands in for a path. The name stays, since its extension decides the format."""
-            members = sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
-            files = [self._read(member) for member in members]
+            files = [self._read(member) for member in files_under(path)]
             used.extend(files)
             return [(str(file.path.relative_to(path.parent)), file.sha256) for file in files]
 
@@ -119,13 +94,11 @@ class _Identifier:
         # What training sees of a corpus is the files it finds, wherever they lie.
         described.pop("corpus", None)
         if (settings := _corpus_settings(run.config)) is not None:
-            corpus = self._locate(settings)
+            chosen = (run.config.get(f"{split}_data_path", FROM_CORPUS) for split in SPLITS)
+            corpus = choose_files(lambda: self._locate(settings), *chosen)
             described["corpus"] = [corpus.name, corpus.language, corpus.release]
             for split in SPLITS:
-                # A path setting replaces the corpus's split, even when it is null.
-                if split == "train" or f"{split}_data_path" not in run.config:
-                    paths = getattr(corpus, split)
-                    data[split] = [file for path in paths for file in contents(path)]
+                data[split] = [file for path in getattr(corpus, split) for file in contents(path)]
         self._check_test_data(run, data["train" if run.config.get("fold") else "test"])
 
         text = json.dumps([described, data], sort_keys=True)

@@ -1,8 +1,8 @@
 """Choosing a run's training, validation and test sentences, and recording the choice."""
 
-import hashlib
 import json
 import random
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Optional
@@ -10,7 +10,8 @@ from typing import Any, Optional
 from allennlp.common import FromParams
 from allennlp.common.checks import ConfigurationError
 
-from at_allennlp.data.corpora.corpus import Corpus, CorpusFiles, existing_paths
+from at_allennlp.data.corpora.corpus import CorpusFiles, existing_paths
+from at_allennlp.data.input_file import InputFile, files_under
 from at_allennlp.data.readers import TaggedText, TaggedTextReader
 from at_allennlp.formats.errors import InputError
 from at_allennlp.formats.sentence import Sentence
@@ -39,12 +40,14 @@ def _paths(setting: str, value: Any, default: list[Path]) -> list[Path]:
     return default if value is FROM_CORPUS else existing_paths(setting, value)
 
 
-def choose_files(corpus: Optional[Corpus], train: Any, validation: Any, test: Any) -> CorpusFiles:
+def choose_files(
+    locate_corpus: Optional[Callable[[], CorpusFiles]], train: Any, validation: Any, test: Any
+) -> CorpusFiles:
     """The corpus's files, less what the path settings replace. Another training file drops all."""
     if own := _paths("train_data_path", train, []):
         files = CorpusFiles(own, [], [], name=own[0].stem)
-    elif corpus is not None:
-        files = corpus.locate()
+    elif locate_corpus is not None:
+        files = locate_corpus()
     else:
         raise ConfigurationError("The config needs a `corpus` or a `train_data_path`.")
     test_files = _paths("test_data_path", test, files.test)
@@ -115,8 +118,8 @@ def read_splits(
 
 
 def _describe(path: Path) -> list[dict[str, str]]:
-    files = sorted(file for file in path.rglob("*") if file.is_file()) if path.is_dir() else [path]
-    return [{"path": str(f), "sha256": hashlib.sha256(f.read_bytes()).hexdigest()} for f in files]
+    files = map(InputFile.read, files_under(path))
+    return [{"path": str(file.path), "sha256": file.sha256} for file in files]
 
 
 def record_splits(folder: Path, files: CorpusFiles, splits: Splits, **settings: Any) -> None:

@@ -94,7 +94,8 @@ class TrainTagger(TrainModel):
         folder = Path(serialization_dir)
         reader = _own_reader(dataset_reader)
         other_reader = _own_reader(validation_dataset_reader or reader)
-        files = choose_files(corpus, train_data_path, validation_data_path, test_data_path)
+        locate = corpus.locate if corpus else None
+        files = choose_files(locate, train_data_path, validation_data_path, test_data_path)
         splits = read_splits(files, reader, other_reader, fold, train_share, split_seed)
         if is_global_primary():
             write_format(folder)

@@ -1,0 +1,36 @@
+"""Checksums of the files that a run reads."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class InputFile:
+    path: Path
+    size: int
+    modified: int
+    sha256: str
+    lines: int
+
+    @classmethod
+    def read(cls, path: Path) -> "InputFile":
+        status, digest, lines = path.stat(), hashlib.sha256(), 0
+        with path.open("rb") as file:
+            while block := file.read(1 << 20):
+                digest.update(block)
+                lines += block.count(b"\n")
+        return cls(path, status.st_size, status.st_mtime_ns, digest.hexdigest(), lines)
+
+    def has_changed(self) -> bool:
+        if not self.path.is_file():
+            return True
+        status = self.path.stat()
+        if (status.st_size, status.st_mtime_ns) == (self.size, self.modified):
+            return False
+        return InputFile.read(self.path).sha256 != self.sha256
+
+
+def files_under(path: Path) -> list[Path]:
+    """All the files of a folder, in order, or else the one file."""
+    return sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
