@@ -1,4 +1,4 @@
-"""Write docs/results.md and docs/performance.md from the scores and templates in docs/results/."""
+"""Write the pages of measurements in docs/ from the scores and templates in docs/results/."""
 
 import argparse
 import json
@@ -14,8 +14,10 @@ DOCS = Path(__file__).resolve().parents[1] / "docs"
 RECORDS = DOCS / "results"
 # What the pages show. None of these holds a word of a corpus.
 KEYS = ("format_version", "datasets", "runs")
-TABLES = ("scores", "parsing")
+TABLES = ("scores", "parsing", "sweep", "training")
 AVERAGED = ("frequency", "neighbours", "sentences", "tightness", "attack", "noise")
+# The data sets whose robustness is plotted, from the record low_resource.
+PLOTTED = ("hu", "ro", "ta")
 
 Row = dict[str, Any]
 
@@ -27,6 +29,9 @@ def keep(name: str, folder: Path) -> None:
     results = json.loads((folder / "results.json").read_bytes())
     wanted = [*TABLES, *(f"{table}_averages" for table in ("scores", *AVERAGED))]
     tables = {table: rows for table, rows in results["tables"].items() if table in wanted}
+    if name == "low_resource":
+        for table in ("attack", "noise"):
+            tables[table] = [row for row in results["tables"][table] if row["dataset"] in PLOTTED]
     kept = {**{key: results[key] for key in KEYS}, "tables": tables}
     # A row to a line, so that a new run shows in a diff.
     (RECORDS / f"{name}.json").write_text(json.dumps(kept).replace("}, {", "},\n{") + "\n")
@@ -45,17 +50,29 @@ def difference(row: Row, digits: int = 2) -> str:
     return f"{value:+.{digits}f}{interval}"
 
 
-def verdict(row: Row) -> str:
-    if row["low"] is None:
-        return "not testable with one seed"
-    if row["low"] <= 0 <= row["high"]:
-        return "no significant difference"
-    return "significantly higher" if row["low"] > 0 else "significantly lower"
+def having(rows: list[Row], **wanted: Any) -> list[Row]:
+    return [row for row in rows if wanted.items() <= row.items()]
 
 
 def find(rows: list[Row], **wanted: Any) -> Row:
-    (row,) = (row for row in rows if wanted.items() <= row.items())
+    (row,) = having(rows, **wanted)
     return row
+
+
+def read_records() -> dict[str, Any]:
+    return {path.stem: json.loads(path.read_bytes()) for path in RECORDS.glob("*.json")}
+
+
+def draw_figures(records: dict[str, Any]) -> None:
+    small, large = records["low_resource"], records["large"]
+    both = {**small, "datasets": small["datasets"] + large["datasets"]}
+    rows = [row for row in large["tables"]["scores"] if row["metric"] == "accuracy"]
+    means = [{**row, "group": "smallest"} for row in small["tables"]["scores_averages"]]
+    both["tables"] = {"scores": small["tables"]["scores"] + rows, "scores_averages": means}
+    figures = {"differences": plots.draw(both, "differences")}
+    figures |= {f"robustness_{name}": plots.draw(small, "robustness", name) for name in PLOTTED}
+    for name, figure in figures.items():
+        (RECORDS / f"{name}.png").write_bytes(plots.render(figure, "png"))
 
 
 def pages() -> dict[Path, str]:
@@ -65,8 +82,8 @@ def pages() -> dict[Path, str]:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(score=score, difference=difference, verdict=verdict, find=find)
-    records = {path.stem: json.loads(path.read_bytes()) for path in RECORDS.glob("*.json")}
+    environment.filters.update(score=score, difference=difference, having=having, find=find)
+    records = read_records()
     return {
         DOCS / path.stem: environment.get_template(path.name).render(records)
         for path in RECORDS.glob("*.md.jinja")
@@ -87,8 +104,7 @@ def main() -> None:
         keep(name, Path(folder))
     for path, text in pages().items():
         path.write_text(text, encoding="utf-8")
-    figure = plots.draw(json.loads((RECORDS / "low_resource.json").read_bytes()), "differences")
-    (RECORDS / "differences.png").write_bytes(plots.render(figure, "png"))
+    draw_figures(read_records())
 
 
 if __name__ == "__main__":
