@@ -13,7 +13,7 @@ from at_allennlp.formats.errors import InputError
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch):
+def run(tmp_path, tmp_path_factory, monkeypatch):
     """Run `at-allennlp` in this process, undoing what it sets globally; give what it exits with."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("NLTK_DATA", "")
@@ -22,7 +22,8 @@ def run(tmp_path, monkeypatch):
     monkeypatch.setattr(util, "install_sigterm_handler", lambda: None)
     monkeypatch.setattr(logging, "basicConfig", lambda **settings: None)
     monkeypatch.setattr(sys, "path", list(sys.path))
-    monkeypatch.setattr(main.startup.atexit, "register", lambda *arguments: None)
+    monkeypatch.setattr(main.startup.atexit, "register", lambda *arguments, **keywords: None)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path_factory.mktemp("temporary")))
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["at-allennlp", *arguments])
