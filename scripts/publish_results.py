@@ -12,7 +12,7 @@ from at_allennlp.study.report import plots
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 RECORDS = DOCS / "results"
-# What the pages show. None of these holds a word of a corpus.
+# What the pages show, and how training went. None of these holds a word of a corpus.
 KEYS = ("format_version", "datasets", "runs")
 TABLES = ("scores", "parsing", "sweep", "training")
 AVERAGED = ("frequency", "neighbours", "sentences", "tightness", "attack", "noise")
