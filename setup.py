@@ -11,7 +11,7 @@ OWN_REQUIREMENTS = [
     "filelock",
     "jinja2",
     "matplotlib>=3.7",
-    "numba>=0.59",
+    "numba>=0.59,<0.69",  # the kernels write its IR by hand, so no later than what was tried
     "requests",
     "safetensors",
     "scipy",
@@ -97,7 +97,9 @@ setup(
         *(f"{name}; python_version < '3.11'" for name in PYTHON_310_REQUIREMENTS),
         *(f"{name}; python_version >= '3.11'" for name in NEWER_PYTHON_REQUIREMENTS),
     ],
-    extras_require={"dev": ["mypy", "pytest", "ruff", "seqeval", "setuptools>=70.1"]},
+    extras_require={
+        "dev": ["import-linter<2.6", "mypy", "pytest", "ruff", "seqeval", "setuptools>=70.1"]
+    },
     entry_points={"console_scripts": ["at-allennlp = at_allennlp.commands.main:main"]},
     cmdclass={"build_py": BuildWithExtras},
 )

@@ -4,17 +4,19 @@ import importlib
 import sys
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
-    from at_allennlp.tagger import TaggedSentence, TaggedSpan, Tagger, TagSequence
+import at_allennlp.moved  # noqa: F401
 
-__all__ = ["TagSequence", "TaggedSentence", "TaggedSpan", "Tagger"]
+if TYPE_CHECKING:
+    from at_allennlp.core.results import TaggedColumn, TaggedSentence, TaggedSpan, TagSequence
+    from at_allennlp.runtime.tagger import Tagger
+
+__all__ = ["TagSequence", "TaggedColumn", "TaggedSentence", "TaggedSpan", "Tagger"]
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    importlib.import_module("at_allennlp.plugin")
-    return getattr(importlib.import_module("at_allennlp.tagger"), name)
+    return getattr(importlib.import_module("at_allennlp.runtime.tagger"), name)
 
 
 # AllenNLP loads a plugin by importing it. Other importers, such as the start-up hook, must not

@@ -1,7 +1,6 @@
 """Importing this module registers every part of the plugin with AllenNLP."""
 
 # ruff: noqa: F401
-from at_allennlp import predictor
 from at_allennlp.adversarial import callback
-from at_allennlp.commands import analyze, init, inspect, study, tag
-from at_allennlp.training import checkpointer, optimization, tagging
+from at_allennlp.commands import subcommands
+from at_allennlp.training import checkpointer, loading, optimization, run

@@ -71,10 +71,16 @@ def add_default_run_folder(argv: list[str]) -> None:
     except ValueError:
         return  # AllenNLP's parser will explain.
     if options.serialization_dir is None and not options.recover and not options.help:
-        folder = new_run_folder(Path(options.config).stem)
-        atexit.register(_remove_if_empty, folder)
+        folder = claim_run_folder(Path(options.config).stem)
         argv[2:2] = ["--serialization-dir", str(folder)]
-        print(f"Output goes to {folder}", file=sys.stderr)
+
+
+def claim_run_folder(name: str) -> Path:
+    """A new run folder, which is announced, and removed at exit if nothing was put in it."""
+    folder = new_run_folder(name)
+    atexit.register(_remove_if_empty, folder)
+    print(f"Output goes to {folder}", file=sys.stderr)
+    return folder
 
 
 def new_run_folder(name: str) -> Path:

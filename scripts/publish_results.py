@@ -8,7 +8,7 @@ from typing import Any
 
 import jinja2
 
-from at_allennlp.study.report import plots
+from at_allennlp.report import plots
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 RECORDS = DOCS / "results"

@@ -15,7 +15,7 @@ from allennlp.predictors import Predictor
 from at_allennlp import Tagger
 from at_allennlp.data.fields import SentenceBatch
 from at_allennlp.data.readers import ColumnReader
-from at_allennlp.formats.errors import InputError
+from at_allennlp.errors import InputError
 from at_allennlp.formats.schemes import count_ill_formed, extract_spans
 
 

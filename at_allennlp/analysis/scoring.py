@@ -15,8 +15,12 @@ from at_allennlp.formats.schemes import Span, extract_spans
 Tags = Sequence[str | None]
 Arcs = Sequence[tuple[int, str]]
 
+TOTALS = ("words", "right_words", "sentences", "right_sentences", "gold", "found", "right_spans")
+
 
 class LabelScore(NamedTuple):
+    """One label's count in the gold data, and its scores."""
+
     support: int
     precision: float
     recall: float
@@ -28,8 +32,7 @@ def as_counts(pairs: Iterable[tuple[int, int]]) -> numpy.ndarray:
 
 
 def accuracy_counts(gold: Sequence[Tags], predicted: Sequence[Tags]) -> numpy.ndarray:
-    known = map(_known_pairs, gold, predicted)
-    return as_counts((sum(g == p for g, p in pairs), len(pairs)) for pairs in known)
+    return as_counts(map(_right_and_known, gold, predicted))
 
 
 def sentence_counts(gold: Sequence[Tags], predicted: Sequence[Tags]) -> numpy.ndarray:
@@ -47,6 +50,35 @@ def f1_counts(gold: Sequence[Tags], predicted: Sequence[Tags]) -> numpy.ndarray:
 def score_counts(gold: Sequence[Tags], predicted: Sequence[Tags], spans: bool) -> numpy.ndarray:
     """The task's own score: F1 for spans, else accuracy."""
     return (f1_counts if spans else accuracy_counts)(gold, predicted)
+
+
+def count_totals(gold: Sequence[Tags], predicted: Sequence[Tags], spans: bool) -> Counter[str]:
+    """The TOTALS of some sentences, which can be added to those of others."""
+    words = list(map(_right_and_known, gold, predicted))
+    totals = Counter(
+        words=sum(known for _, known in words),
+        right_words=sum(right for right, _ in words),
+        sentences=sum(known > 0 for _, known in words),
+        right_sentences=sum(known > 0 and right == known for right, known in words),
+    )
+    for wanted, found in map(_span_sets, gold, predicted) if spans else ():
+        totals.update(gold=len(wanted), found=len(found), right_spans=len(wanted & found))
+    return totals
+
+
+def scores_of_totals(totals: Counter[str], spans: bool) -> dict[str, float]:
+    """No score at all if no word had a gold tag."""
+    if not totals["words"]:
+        return {}
+    fractions = {
+        "accuracy": (totals["right_words"], totals["words"]),
+        "sentence_accuracy": (totals["right_sentences"], totals["sentences"]),
+    }
+    if spans:
+        fractions["precision"] = totals["right_spans"], totals["found"]
+        fractions["recall"] = totals["right_spans"], totals["gold"]
+        fractions["f1"] = 2 * totals["right_spans"], totals["found"] + totals["gold"]
+    return {name: part / max(whole, 1) for name, (part, whole) in fractions.items()}
 
 
 def attachment_counts(
@@ -100,6 +132,11 @@ def disagreements(first: numpy.ndarray, second: numpy.ndarray) -> list[int]:
     right, rival = first[..., 0].mean(axis=0), second[..., 0].mean(axis=0)
     found = numpy.flatnonzero((right > 0.5) & (rival < 0.5)).tolist()
     return sorted(found, key=lambda index: rival[index] - right[index])
+
+
+def _right_and_known(gold: Tags, predicted: Tags) -> tuple[int, int]:
+    pairs = _known_pairs(gold, predicted)
+    return sum(g == p for g, p in pairs), len(pairs)
 
 
 def _known_pairs(gold: Tags, predicted: Tags) -> list[tuple[str | None, str | None]]:

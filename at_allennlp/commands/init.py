@@ -6,27 +6,21 @@ import shlex
 import shutil
 from pathlib import Path
 
-from allennlp.commands import Subcommand
-from allennlp.common.plugins import LOCAL_PLUGINS_FILENAME
-
-from at_allennlp.data.corpora.local import CONFIGS, SAMPLE, shipped_root
-from at_allennlp.formats.errors import InputError
+from at_allennlp.errors import InputError
+from at_allennlp.installation import CONFIGS, SAMPLE, shipped_root
+from at_allennlp.moved import forwarding
 
 
-@Subcommand.register("init")
-class Init(Subcommand):
-    requires_plugins = False
-
-    def add_subparser(self, parser: argparse._SubParsersAction) -> argparse.ArgumentParser:
-        subparser = parser.add_parser(
-            self.name,
-            help="Copy the configs and the sample corpus into a folder.",
-            description="Copy the configs and the sample corpus into a folder, ready to train "
-            "from there. Files that are already there are kept.",
-        )
-        subparser.add_argument("directory", metavar="DIR", type=Path, help="created if need be")
-        subparser.set_defaults(func=lambda args: _initialize(args.directory))
-        return subparser
+def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParser:
+    parser = subparsers.add_parser(
+        "init",
+        help="Copy the configs and the sample corpus into a folder.",
+        description="Copy the configs and the sample corpus into a folder, ready to train "
+        "from there. Files that are already there are kept.",
+    )
+    parser.add_argument("directory", metavar="DIR", type=Path, help="created if need be")
+    parser.set_defaults(func=lambda args: _initialize(args.directory))
+    return parser
 
 
 def _initialize(directory: Path) -> None:
@@ -36,7 +30,7 @@ def _initialize(directory: Path) -> None:
     for source in sorted([*(root / CONFIGS).rglob("*"), *(root / SAMPLE).rglob("*")]):
         if source.is_file():
             _copy_unless_present(source, directory / source.relative_to(root))
-    _list_as_plugin(directory / LOCAL_PLUGINS_FILENAME)
+    _list_as_plugin(directory / ".allennlp_plugins")
     configs = _link_configs(directory)
     print(f"{directory} is ready. To train on the sample:")
     print(f"  cd {shlex.quote(str(directory))} && at-allennlp train {configs}/sample_at.jsonnet")
@@ -68,3 +62,6 @@ def _link_configs(directory: Path) -> Path:
         if link.resolve() != (directory / CONFIGS).resolve():
             return CONFIGS
     return Path(link.name)
+
+
+__getattr__ = forwarding(__name__)

@@ -1,4 +1,4 @@
-"""The flags that say how to read a file, shared by `tag` and `inspect`."""
+"""The flags that say how to read a file, shared by `tag`, `evaluate` and `inspect`."""
 
 import argparse
 from typing import Any
@@ -9,11 +9,12 @@ from at_allennlp.formats.source import codec_name
 from at_allennlp.formats.text import check_language
 
 
-def add_input_flags(parser: argparse.ArgumentParser) -> None:
+def add_input_flags(parser: argparse.ArgumentParser, tagged: bool = False) -> None:
+    """`tagged` leaves out what concerns raw text."""
     group = parser.add_argument_group("reading the input")
     group.add_argument(
         "--format",
-        choices=FORMATS,
+        choices=[name for name in FORMATS if not (tagged and name in ("lines", "text"))],
         help="by default from the extension: .conllu, .jsonl, .txt (text), .mrg and .pos (ptb), "
         "else columns; `lines` is one tokenised sentence a line",
     )
@@ -30,6 +31,8 @@ def add_input_flags(parser: argparse.ArgumentParser) -> None:
         help="a number for a column file, by default the last; a name for CoNLL-U",
     )
     group.add_argument("--encoding", default="utf-8", help="the input's text encoding")
+    if tagged:
+        return
     group.add_argument(
         "--language",
         metavar="CODE",

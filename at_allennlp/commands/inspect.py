@@ -9,40 +9,35 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from allennlp.commands import Subcommand
-
 from at_allennlp.commands.input_flags import add_input_flags, input_options
+from at_allennlp.errors import quoted
 from at_allennlp.formats import schemes
-from at_allennlp.formats.errors import quoted
 from at_allennlp.formats.ptb import read_ptb
 from at_allennlp.formats.reading import Reading, read_source
 from at_allennlp.formats.sentence import Sentence
 from at_allennlp.formats.source import open_source
+from at_allennlp.moved import forwarding
 
 _LABELS_SHOWN = 60
 _WORDS_SHOWN = 10
 
 
-@Subcommand.register("inspect")
-class Inspect(Subcommand):
-    requires_plugins = False
-
-    def add_subparser(self, parser: argparse._SubParsersAction) -> argparse.ArgumentParser:
-        subparser = parser.add_parser(
-            self.name,
-            help="Show how files are read: format, scheme and counts.",
-            description="Show each file's format, tag scheme and counts. Later files are compared "
-            "with the first, as dev and test files are with a training file.",
-        )
-        subparser.add_argument(
-            "files",
-            metavar="FILE",
-            nargs="+",
-            help="a file, a Penn Treebank folder, or - for standard input",
-        )
-        add_input_flags(subparser)
-        subparser.set_defaults(func=_inspect_from_args)
-        return subparser
+def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParser:
+    parser = subparsers.add_parser(
+        "inspect",
+        help="Show how files are read: format, scheme and counts.",
+        description="Show each file's format, tag scheme and counts. Later files are compared "
+        "with the first, as dev and test files are with a training file.",
+    )
+    parser.add_argument(
+        "files",
+        metavar="FILE",
+        nargs="+",
+        help="a file, a Penn Treebank folder, or - for standard input",
+    )
+    add_input_flags(parser)
+    parser.set_defaults(func=_inspect_from_args)
+    return parser
 
 
 @dataclass
@@ -167,3 +162,6 @@ def _listing(counts: Counter[str], most: int) -> str:
 def _printable(text: str) -> str:
     """Text as it is, or in quotes if a terminal would hide or obey some of it."""
     return text if text and text.isprintable() and " " not in text else quoted(text)
+
+
+__getattr__ = forwarding(__name__)

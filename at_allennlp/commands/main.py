@@ -1,8 +1,9 @@
-"""`at-allennlp`: AllenNLP's command line, with this plugin loaded and errors put briefly.
+"""`at-allennlp`: our commands, AllenNLP's others, and errors put briefly.
 
-AllenNLP is imported late, because it may be missing and because logging has to be set up first.
+Arguments are parsed before torch or AllenNLP is imported, which takes seconds.
 """
 
+import argparse
 import importlib
 import importlib.metadata
 import importlib.util
@@ -10,13 +11,20 @@ import logging
 import os
 import signal
 import sys
+from pathlib import Path
 from typing import NoReturn
 
 from at_allennlp import startup
-from at_allennlp.formats.errors import InputError
+from at_allennlp.commands.plugins import PLUGIN, is_verbose
+from at_allennlp.errors import InputError
+from at_allennlp.signals import interruptible, is_interruption
 
-PLUGIN = "at_allennlp.plugin"
-OWN_COMMANDS = ("analyze", "init", "inspect", "study", "tag")
+OWN_COMMANDS = ("train", "tag", "evaluate", "predict", "study", "analyze", "inspect", "init")
+ALLENNLP_COMMANDS = (
+    "build-vocab cached-path checklist count-instances diff find-lr print-results push-to-hf "
+    "test-install"
+).split()
+_WITHOUT_ALLENNLP = ("init", "inspect")
 # Jsonnet and AllenNLP's overrides raise built-in exceptions, known only by how they begin.
 CONFIG_ERRORS = ("STATIC ERROR", "RUNTIME ERROR", "overrides ")
 MISSING_ALLENNLP = """\
@@ -30,69 +38,85 @@ so installing takes two steps, where SOURCE is this project's checkout, wheel or
 def main() -> None:
     if not all(map(importlib.util.find_spec, ("allennlp", "allennlp_models"))):
         sys.exit(MISSING_ALLENNLP)
-    command = sys.argv[1] if len(sys.argv) > 1 else "--help"
+    command = sys.argv[1] if len(sys.argv) > 1 else ""
     if command == "--version":
         ours, theirs = map(importlib.metadata.version, ("at_allennlp", "allennlp"))
         print(f"at-allennlp {ours} (allennlp {theirs})")
         return
-    startup.prevent_nltk_download()
-    startup.hide_import_warnings()
-    startup.add_default_run_folder(sys.argv)
-    _set_up_logging(command)
     try:
-        _run(command)
+        with interruptible():
+            if command in ALLENNLP_COMMANDS or _may_be_a_plugins(command):
+                _run_allennlps()
+            else:
+                _run_ours()
+        sys.stdout.flush()
     except BrokenPipeError:
         # The reader has gone. Python would complain as it flushes stdout on the way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(128 + signal.SIGPIPE)
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
+    except Exception as error:
+        if is_interruption(error):
+            sys.exit(128 + signal.SIGTERM)
+        _report(error)
 
 
-def _set_up_logging(command: str) -> None:
-    verbose = os.environ.get("ALLENNLP_DEBUG") or os.environ.get("ALLENNLP_LOG_LEVEL")
-    if not verbose and (command in OWN_COMMANDS or command.startswith("-")):
-        logging.basicConfig(format="%(levelname)s: %(message)s", level=logging.WARNING)
-    else:
-        importlib.import_module("allennlp.__main__")  # It sets up AllenNLP's usual logging.
-
-
-def _run(command: str) -> None:
-    from allennlp.commands import parse_args
-    from allennlp.common import plugins, util
-
-    importlib.import_module(PLUGIN)
-    if command in ("init", "inspect", "tag") or command.startswith("-"):
-        # allennlp-models takes seconds to import. --include-package still brings it in.
-        plugins.DEFAULT_PLUGINS = ()  # type: ignore[assignment]
-    util.install_sigterm_handler()
-
-    parser, args = parse_args("at-allennlp")
-    if "func" not in args:
+def _run_ours() -> None:
+    parser = argparse.ArgumentParser(
+        prog="at-allennlp",
+        description="Train and use sequence taggers with adversarial training.",
+        epilog=f"AllenNLP's other commands: {', '.join(ALLENNLP_COMMANDS)}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", dest="command")
+    for name in OWN_COMMANDS:
+        importlib.import_module(f"{__package__}.{name}").add_parser(subparsers)
+    args = parser.parse_args()
+    if args.command is None:
         parser.print_help()
         return
-    try:
-        for package in getattr(args, "include_package", []):
-            util.import_module_and_submodules(package)
-        if command == "train":
-            args.include_package.append(PLUGIN)  # Distributed workers start afresh.
-        args.func(args)
-        sys.stdout.flush()
-    except util.SigTermReceived:
-        sys.exit(128 + signal.SIGTERM)
-    except BrokenPipeError:
-        raise
-    except Exception as error:
-        _report(error)
+    if args.command not in _WITHOUT_ALLENNLP:
+        startup.prevent_nltk_download()
+        startup.hide_import_warnings()
+    if is_verbose():
+        importlib.import_module("allennlp.__main__")  # It sets up AllenNLP's usual logging.
+    else:
+        logging.basicConfig(format="%(levelname)s: %(message)s", level=logging.WARNING)
+        logging.raiseExceptions = False  # On a full disk, each line of a log would be a traceback.
+    args.func(args)
+
+
+def _may_be_a_plugins(command: str) -> bool:
+    """Whether a command that is not ours could come from another of AllenNLP's plugins."""
+    if not command or command.startswith("-") or command in OWN_COMMANDS:
+        return False
+    lists = (Path(".allennlp_plugins"), Path.home() / ".allennlp" / "plugins")
+    listed = [name for path in lists if path.is_file() for name in path.read_bytes().split()]
+    if any(name.partition(b".")[0] != b"at_allennlp" for name in listed):
+        return True
+    return importlib.util.find_spec("allennlp_server") is not None
+
+
+def _run_allennlps() -> None:
+    startup.prevent_nltk_download()
+    startup.hide_import_warnings()
+    importlib.import_module("allennlp.__main__")
+    importlib.import_module(PLUGIN)
+    from allennlp import commands
+    from allennlp.common.util import install_sigterm_handler
+
+    install_sigterm_handler()
+    commands.main("at-allennlp")
 
 
 def _report(error: Exception) -> NoReturn:
     """Exit with one message if the user can mend the cause. A bug keeps its traceback."""
-    from allennlp.common.checks import ConfigurationError
-
-    expected = isinstance(
-        error, (InputError, ConfigurationError, OSError, ModuleNotFoundError)
-    ) or str(error).startswith(CONFIG_ERRORS)
+    kinds: list[type] = [InputError, OSError, ModuleNotFoundError]
+    if checks := sys.modules.get("allennlp.common.checks"):
+        kinds.append(checks.ConfigurationError)
+    expected = isinstance(error, tuple(kinds)) or str(error).startswith(CONFIG_ERRORS)
     if not expected or os.environ.get("ALLENNLP_DEBUG"):
         raise error
     if isinstance(error, OSError) and error.filename and error.strerror:

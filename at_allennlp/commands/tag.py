@@ -1,28 +1,26 @@
 """`at-allennlp tag MODEL INPUT` streams a file through a trained tagger."""
 
 import argparse
-import codecs
 import logging
 import os
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
 
-from allennlp.commands import Subcommand
 from tqdm import tqdm
 
 from at_allennlp.commands.input_flags import add_input_flags, input_options, positive_integer
+from at_allennlp.commands.plugins import add_package_flag, start_allennlp
+from at_allennlp.errors import InputError
 from at_allennlp.formats import writing
-from at_allennlp.formats.conllu import TAG_FIELDS, UNIVERSAL_TAGS, tag_field
+from at_allennlp.formats.conllu import TAG_FIELDS, tag_field
 from at_allennlp.formats.destination import check_destination, open_destination
-from at_allennlp.formats.errors import InputError, quoted
 from at_allennlp.formats.reading import BY_EXTENSION, read_source
 from at_allennlp.formats.sentence import Sentence
 from at_allennlp.formats.source import STANDARD_STREAM, PathLike, Source, open_bytes, open_source
-
-if TYPE_CHECKING:
-    from at_allennlp.tagger import TaggedSentence, Tagger
+from at_allennlp.moved import forwarding
+from at_allennlp.runtime.tagger import Tagger, conllu_field
+from at_allennlp.runtime.writer import Writer
 
 logger = logging.getLogger(__name__)
 
@@ -30,47 +28,35 @@ _BATCH_WORDS = 20_000
 _BATCH_BYTES = 4_000_000
 
 
-@Subcommand.register("tag")
-class Tag(Subcommand):
-    requires_plugins = False
-
-    def add_subparser(self, parser: argparse._SubParsersAction) -> argparse.ArgumentParser:
-        subparser = parser.add_parser(
-            self.name,
-            help="Tag a file with a trained model.",
-            description="Tag CoNLL-U, columns, JSON lines, tokenised lines or raw text. CoNLL-U "
-            "changes only in its tag column, and a column file gains a last column.",
-        )
-        subparser.add_argument("model", metavar="MODEL", help="a model.tar.gz or its run folder")
-        subparser.add_argument("input", metavar="INPUT", help="a file, or - for standard input")
-        subparser.add_argument("-o", "--output", help="a file; by default standard output")
-        subparser.add_argument(
-            "--output-format",
-            choices=writing.OUTPUT_FORMATS,
-            help="by default the input's (conllu for raw text); jsonl has confidences and spans",
-        )
-        subparser.add_argument(
-            "--n-best",
-            type=positive_integer,
-            metavar="N",
-            help="add the N likeliest tag sequences to jsonl output",
-        )
-        subparser.add_argument("--cuda-device", type=int, default=-1, help="a GPU's number")
-        subparser.add_argument(
-            "--include-package",
-            action="append",
-            default=[],
-            metavar="PACKAGE",
-            help="import a package that registers parts of the model",
-        )
-        add_input_flags(subparser)
-        subparser.set_defaults(func=_tag_from_args)
-        return subparser
+def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParser:
+    parser = subparsers.add_parser(
+        "tag",
+        help="Tag a file with a trained model.",
+        description="Tag CoNLL-U, columns, JSON lines, tokenised lines or raw text. CoNLL-U "
+        "changes only in the model's columns, and a column file gains them at the end.",
+    )
+    parser.add_argument("model", metavar="MODEL", help="a model.tar.gz or its run folder")
+    parser.add_argument("input", metavar="INPUT", help="a file, or - for standard input")
+    parser.add_argument("-o", "--output", help="a file; by default standard output")
+    parser.add_argument(
+        "--output-format",
+        choices=writing.OUTPUT_FORMATS,
+        help="by default the input's (conllu for raw text); jsonl has confidences and spans",
+    )
+    parser.add_argument(
+        "--n-best",
+        type=positive_integer,
+        metavar="N",
+        help="add the N likeliest tag sequences to jsonl output",
+    )
+    parser.add_argument("--cuda-device", type=int, default=-1, help="a GPU's number")
+    add_package_flag(parser)
+    add_input_flags(parser)
+    parser.set_defaults(func=_tag_from_args)
+    return parser
 
 
 def _tag_from_args(args: argparse.Namespace) -> None:
-    from at_allennlp.tagger import Tagger
-
     # Slips in the arguments are reported before the model takes its time to load.
     options = input_options(args)
     output = STANDARD_STREAM if args.output is None else args.output
@@ -78,7 +64,8 @@ def _tag_from_args(args: argparse.Namespace) -> None:
     if args.input != STANDARD_STREAM and not Path(args.input).is_fifo():
         with open_bytes(args.input):
             pass
-    tagger = Tagger.load(args.model, cuda_device=args.cuda_device)
+    start_allennlp()
+    tagger = Tagger.load(args.model, args.cuda_device, args.include_package)
     tag_file(
         tagger,
         args.input,
@@ -90,7 +77,7 @@ def _tag_from_args(args: argparse.Namespace) -> None:
 
 
 def tag_file(
-    tagger: "Tagger",
+    tagger: Tagger,
     input_path: PathLike,
     output_path: PathLike = STANDARD_STREAM,
     *,
@@ -118,8 +105,8 @@ def tag_file(
         )
         output_format = _output_format(output_format, reading.format, output_path, n_best)
         if tag_column is None or not (names_field or reading.format == "conllu"):
-            tag_column = _trained_field(tagger)
-        writer = _Writer(source, reading.format, output_format, tag_field(tag_column))
+            tag_column = conllu_field(tagger)
+        writer = Writer(source, reading.format, output_format, tag_field(tag_column))
 
         # Tagged text on the same terminal would tear the bar, and shows progress by itself.
         to_terminal = os.fspath(output_path) == STANDARD_STREAM and sys.stdout.isatty()
@@ -154,15 +141,6 @@ def _output_format(chosen: str | None, input_format: str, path: PathLike, n_best
     return format
 
 
-def _trained_field(tagger: "Tagger") -> str:
-    """The CoNLL-U column that the model learned; else UPOS if most of its tags belong there."""
-    trained = str(tagger.reader_settings.get("tag_column")).lower()
-    if trained in TAG_FIELDS:
-        return trained
-    universal = UNIVERSAL_TAGS.intersection(tagger.labels)
-    return "upos" if len(universal) > len(tagger.labels) / 2 else "xpos"
-
-
 def _batches(sentences: Iterable[Sentence], source: Source) -> Iterator[list[Sentence]]:
     batch = []
     words = start = 0
@@ -176,66 +154,4 @@ def _batches(sentences: Iterable[Sentence], source: Source) -> Iterator[list[Sen
         yield batch
 
 
-class _Writer:
-    """Turns results into the output's bytes."""
-
-    def __init__(self, source: Source, input_format: str, format: str, tag_index: int) -> None:
-        self._source = source
-        self._format = format
-        self._tag_index = tag_index
-        self._in_place = format == input_format and format in ("conllu", "columns")
-        self._bom_due = self._in_place
-        self._written = self._left_out = 0
-        self._encoder = (
-            codecs.getincrementalencoder("utf-8")("backslashreplace")
-            if format == "jsonl"
-            else codecs.getincrementalencoder(source.encoding)()
-        )
-
-    def write(
-        self, output: IO[bytes], sentences: list[Sentence], results: list["TaggedSentence"]
-    ) -> None:
-        texts = [self._source.bom if self._bom_due else ""]
-        self._bom_due = False
-        for sentence, result in zip(sentences, results, strict=True):
-            try:
-                texts.append(self._text(sentence, result))
-            except InputError as error:
-                raise self._source.error(sentence.line, str(error)) from None
-        try:
-            output.write(self._encoder.encode("".join(texts)))
-        except UnicodeEncodeError as error:
-            raise InputError(
-                f"{self._source.name}: the output holds {quoted(error.object[error.start])}, which "
-                f"{self._source.encoding} lacks. Convert the input to UTF-8, or use "
-                "--output-format jsonl."
-            ) from None
-        output.flush()
-
-    def finish(self, output: IO[bytes]) -> None:
-        self.write(output, [], [])  # A file may hold nothing but its byte-order mark.
-        if self._left_out:
-            logger.warning(
-                "Empty sentences left out, as %s cannot hold them: %d. jsonl keeps them.",
-                self._format,
-                self._left_out,
-            )
-
-    def _text(self, sentence: Sentence, result: "TaggedSentence") -> str:
-        if self._in_place:
-            if self._format == "conllu":
-                return writing.retag_conllu(sentence, result.tags, self._tag_index)
-            return writing.append_column(sentence, result.tags)
-        if sentence.source_lines and not sentence.words:
-            return ""
-        if self._format == "jsonl":
-            return writing.as_json(sentence, result.to_json())
-        if self._format == "lines":
-            return writing.as_line(sentence, result.tags)
-        if not sentence.words:
-            self._left_out += 1
-            return ""
-        if self._format == "columns":
-            return writing.as_columns(sentence, result.tags)
-        self._written += 1
-        return writing.as_conllu(sentence, result.tags, self._tag_index, self._written)
+__getattr__ = forwarding(__name__)

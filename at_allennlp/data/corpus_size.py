@@ -1,15 +1,15 @@
 """Settings written `{small: ..., large: ...}`, which depend on the size of the training set."""
 
-import logging
-from typing import Any
+from typing import Any, TypeVar
 
-from allennlp.common import Params
+from allennlp.common import Lazy, Params
 from allennlp.data import Vocabulary
 
-logger = logging.getLogger(__name__)
+from at_allennlp.core.record import SIZE
+from at_allennlp.data.labels import record_of
 
-# Holds one entry, "small" or "large", so that an archive rebuilds the model that was trained.
-SIZE = "size_labels"
+Part = TypeVar("Part")
+
 LARGE_FROM_WORDS = 60_000  # where the paper, too, divides its languages
 
 
@@ -17,19 +17,12 @@ def size_of(training_words: float) -> str:
     return "large" if training_words >= LARGE_FROM_WORDS else "small"
 
 
-def record_size(vocab: Vocabulary, training_words: int) -> None:
-    """A vocabulary from an earlier run keeps that run's size, so that its weights still fit."""
-    if not vocab.get_vocab_size(SIZE):
-        vocab.add_token_to_namespace(size_of(training_words), SIZE)
-    logger.info("%d training words; using the %s settings.", training_words, _size(vocab))
-
-
-def choose_by_size(params: Params, vocab: Vocabulary) -> None:
-    params.params = for_size(params.params, _size(vocab))
-
-
-def _size(vocab: Vocabulary) -> str:
-    return "large" if "large" in vocab.get_token_to_index_vocabulary(SIZE) else "small"
+def sized(recipe: Lazy[Part], size: str) -> Lazy[Part]:
+    """The same recipe, with the values for that size."""
+    params = recipe._params
+    if isinstance(params, Params):  # It may be just a type's name.
+        params = Params(for_size(params.params, size), params.history)
+    return Lazy(recipe._constructor, params, recipe._constructor_extras)
 
 
 def for_size(value: Any, size: str) -> Any:
@@ -41,3 +34,14 @@ def for_size(value: Any, size: str) -> Any:
     if value.keys() == {"small", "large"}:
         return for_size(value[size], size)
     return {key: for_size(item, size) for key, item in value.items()}
+
+
+def record_size(vocab: Vocabulary, training_words: int) -> None:
+    """For programs that train without a record: keeps the size in the vocabulary."""
+    if not vocab.get_vocab_size(SIZE):
+        vocab.add_token_to_namespace(size_of(training_words), SIZE)
+
+
+def choose_by_size(params: Params, vocab: Vocabulary) -> None:
+    """For programs that train without a record: takes the size from the vocabulary."""
+    params.params = for_size(params.params, record_of(vocab).size)

@@ -1,21 +1,23 @@
 """Fields that batch without padding, and the batch that they give."""
 
-import logging
 import random
 import unicodedata
-from collections.abc import Sequence
-from functools import cache, cached_property
-from typing import Any, Optional
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, Optional, TypeVar
 
 import numpy
 import torch
 from allennlp.data import Field, Vocabulary
 from allennlp.data.fields import MetadataField
 
-from at_allennlp.data.labels import LABELS, SCHEME, LabelSet, Tags, convert, labels_needed
+from at_allennlp.core.labels import Tags, labels_needed
+from at_allennlp.core.record import SCHEME
+from at_allennlp.data.labels import LABELS, label_set
 from at_allennlp.data.layout import Layout
+from at_allennlp.formats.sentence import TAGS
 
-logger = logging.getLogger(__name__)
+Target = TypeVar("Target")
 
 WORDS = "words"
 CHARACTERS = "characters"
@@ -27,23 +29,48 @@ def normalize(word: str) -> str:
     return unicodedata.normalize("NFC", word).replace("\r", "\n").replace("@@NEWLINE@@", "\n")
 
 
-@cache
-def _warn_of_unseen(label: str) -> None:
-    logger.warning("The label %r was not seen in training, so it always counts as a miss.", label)
-
-
 class SentenceBatch:
-    """Sentences, none empty, laid end to end. It stays on the host whatever the model's device."""
+    """Sentences, none empty, laid end to end. It stays on the host whatever the model's device.
+
+    `columns` has each gold column by its name, and `gold` is the first of them.
+    """
 
     def __init__(
         self,
         sentences: Sequence[Sequence[str]],
         gold: Optional[Sequence[Tags]] = None,
         allowed: Optional[numpy.ndarray] = None,  # (words, labels), see `LabelSet.allowed`
+        fields: Sequence["SentenceField"] = (),
     ) -> None:
-        self.sentences, self.gold, self.allowed = sentences, gold, allowed
+        self.sentences, self.gold = sentences, gold
         self.layout = Layout([len(sentence) for sentence in sentences])
         self.words = [normalize(word) for sentence in sentences for word in sentence]
+        self._fields = fields
+        if gold is not None and not fields:
+            self._fields = list(map(SentenceField, sentences, gold))
+        names = self._fields[0].columns if self._fields else ()
+        self.columns = {name: [field.columns[name] for field in self._fields] for name in names}
+        # For what a part works out once, and needs in every pass over this batch.
+        self.scratch: dict[Hashable, Any] = {}
+        if allowed is not None:
+            self.scratch[TAGS, "allowed"] = [allowed]
+
+    def targets(
+        self, column: str, kind: str, encode: Callable[[Sequence[str], Tags], Target]
+    ) -> list[Target]:
+        """`encode(words, gold)` for each sentence, worked out once for all epochs."""
+        key = column, kind
+        if key not in self.scratch:
+            for field in self._fields:
+                if key not in field.targets:
+                    field.targets[key] = encode(field.words, field.columns[column])
+            self.scratch[key] = [field.targets[key] for field in self._fields]
+        return self.scratch[key]
+
+    @property
+    def allowed(self) -> Optional[numpy.ndarray]:
+        """For models other than ours: the labels that agree with `gold`."""
+        return numpy.concatenate([f.allowed for f in self._fields]) if self._fields else None
 
     @cached_property
     def seed(self) -> int:
@@ -52,16 +79,23 @@ class SentenceBatch:
 
 
 class SentenceField(Field[Any]):
-    """A sentence's words and, if known, tags. `scheme` is that of the file it came from."""
+    """A sentence's words and, if known, its gold `columns`, or just `tags` if it has one.
 
-    __slots__ = ["words", "tags", "scheme", "gold", "allowed"]
+    `scheme` is that of `tags` in the file that they came from.
+    """
+
+    __slots__ = ["words", "tags", "scheme", "columns", "targets", "_vocab"]
 
     def __init__(
-        self, words: Sequence[str], tags: Optional[Tags] = None, scheme: Optional[str] = None
+        self,
+        words: Sequence[str],
+        tags: Optional[Tags] = None,
+        scheme: Optional[str] = None,
+        columns: Optional[Mapping[str, Tags]] = None,
     ) -> None:
         self.words, self.tags, self.scheme = words, tags, scheme
-        self.gold: Optional[Tags] = None
-        self.allowed: Optional[numpy.ndarray] = None
+        self.columns = columns or ({} if tags is None else {TAGS: tags})
+        self.targets: dict[Hashable, Any] = {}
 
     def count_vocab_items(self, counter: dict[str, dict[str, int]]) -> None:
         words, characters = counter[WORDS], counter[CHARACTERS]
@@ -69,18 +103,18 @@ class SentenceField(Field[Any]):
             words[word] += 1
             for character in word:
                 characters[character] += 1
-        for label in labels_needed(self.tags or [], self.scheme):
-            counter[LABELS][label] += 1
-        if self.scheme is not None:
-            counter[SCHEME][self.scheme] += 1
+        if TAGS in self.columns:  # Heads add the labels of named columns themselves.
+            for label in labels_needed(self.columns[TAGS], self.scheme):
+                counter[LABELS][label] += 1
+            if self.scheme is not None:  # AllenNLP's default training loop keeps no other record.
+                counter[SCHEME][self.scheme] += 1
 
     def index(self, vocab: Vocabulary) -> None:
-        if self.tags is not None:
-            labels = LabelSet(vocab)
-            self.gold = convert(self.tags, labels.scheme)
-            self.allowed = labels.allowed(self.tags)
-            for label in set(labels_needed(self.tags, labels.scheme)).difference(labels.ids):
-                _warn_of_unseen(label[2:] if labels.scheme else label)
+        self._vocab, self.targets = vocab, {}
+
+    @property
+    def allowed(self) -> numpy.ndarray:
+        return label_set(self._vocab, self.scheme).allowed(self.tags or [])
 
     def get_padding_lengths(self) -> dict[str, int]:
         return {}
@@ -90,10 +124,9 @@ class SentenceField(Field[Any]):
 
     def batch_tensors(self, tensor_list: list[Any]) -> SentenceBatch:
         sentences = [field.words for field in tensor_list]
-        if any(field.gold is None for field in tensor_list):
+        if not all(field.columns for field in tensor_list):
             return SentenceBatch(sentences)
-        allowed = numpy.concatenate([field.allowed for field in tensor_list])
-        return SentenceBatch(sentences, [field.gold for field in tensor_list], allowed)
+        return SentenceBatch(sentences, [field.tags for field in tensor_list], fields=tensor_list)
 
     def empty_field(self) -> "SentenceField":
         return SentenceField([])
@@ -111,10 +144,14 @@ class SentenceField(Field[Any]):
 class LabelIdsField(MetadataField):
     """Padded label ids, the `tags` that AllenNLP's own taggers take."""
 
-    __slots__ = ["ids"]
+    __slots__ = ["ids", "scheme"]
+
+    def __init__(self, metadata: Tags, scheme: Optional[str] = None) -> None:
+        super().__init__(metadata)
+        self.scheme = scheme
 
     def index(self, vocab: Vocabulary) -> None:
-        self.ids = torch.from_numpy(LabelSet(vocab).to_ids(self.metadata))
+        self.ids = torch.from_numpy(label_set(vocab, self.scheme).to_ids(self.metadata))
 
     def as_tensor(self, padding_lengths: dict[str, int]) -> torch.Tensor:
         return self.ids

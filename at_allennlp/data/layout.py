@@ -44,10 +44,10 @@ class Layout:
         positions = numpy.arange(width or self.lengths.max())
         return on_device(positions < self.lengths[:, None], device)
 
-    def pad(self, flat: torch.Tensor, width: int = 0) -> torch.Tensor:
-        """(positions, ...) -> (sequences, width, ...), with zeros after each sequence."""
+    def pad(self, flat: torch.Tensor, width: int = 0, fill: float = 0) -> torch.Tensor:
+        """(positions, ...) -> (sequences, width, ...), with `fill` after each sequence."""
         width = width or int(self.lengths.max())
-        padded = flat.new_zeros(len(self) * width, *flat.shape[1:])
+        padded = flat.new_full((len(self) * width, *flat.shape[1:]), fill)
         padded = padded.index_copy(0, self._places(width, flat.device), flat)
         return padded.view(len(self), width, *flat.shape[1:])
 

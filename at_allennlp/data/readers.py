@@ -1,98 +1,150 @@
 """Dataset readers: the one part of a config, beside the corpus, that differs between tasks."""
 
-import logging
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from sys import intern
 from typing import Any, Optional, Union
 
 from allennlp.common.checks import ConfigurationError
 from allennlp.data import DatasetReader, Field, Instance, Token, TokenIndexer
 from allennlp.data.fields import TextField
 
+from at_allennlp.core.labels import Tags
+from at_allennlp.core.record import Column, ModelRecord
 from at_allennlp.data.fields import LabelIdsField, SentenceField, normalize
-from at_allennlp.data.labels import Tags
-from at_allennlp.formats.errors import InputError
+from at_allennlp.data.tagged_text import PLAIN, TaggedText, find_scheme, keep_file
+from at_allennlp.errors import InputError
+from at_allennlp.formats.named_columns import column_names
 from at_allennlp.formats.ptb import read_ptb
 from at_allennlp.formats.reading import read_sentences
-from at_allennlp.formats.schemes import SCHEMES, count_ill_formed, recognize_scheme
-from at_allennlp.formats.sentence import Sentence
+from at_allennlp.formats.schemes import SCHEMES
+from at_allennlp.formats.sentence import TAGS, Sentence
 
-logger = logging.getLogger(__name__)
+# Written with |, which AllenNLP passes on as it is: its own unions turn an object into a list.
+Columns = list[str] | dict[str, int] | None
 
-
-@dataclass(frozen=True)
-class TaggedText:
-    """Sentences already read, and their span scheme if they have one."""
-
-    sentences: list[Sentence]
-    scheme: Optional[str]
+_RESERVED_NAMES = (TAGS, "tokens", "sentence")
 
 
 class TaggedTextReader(DatasetReader):
-    """`language` picks the tokeniser for raw text. `scheme` is recognised unless given, and
-    "plain" means that tags are never spans. `token_indexers` adds the fields `tokens` and `tags`,
-    for AllenNLP's own embedders and taggers.
+    """The base of our readers.
+
+    `language` picks the tokeniser for raw text. `scheme` is recognised unless given, and "plain"
+    means that tags are never spans; with named columns it may be an object with an entry for each.
+    `token_indexers` adds the fields `tokens` and `tags`, for AllenNLP's own embedders and taggers.
     """
 
     word_column: Optional[int] = None
     tag_column: Union[int, str, None] = None
+    columns: Columns = None
+    format: Optional[str] = None
 
     def __init__(
         self,
         encoding: str = "utf-8",
         language: Optional[str] = None,
-        scheme: Optional[str] = None,
+        scheme: str | dict[str, Optional[str]] | None = None,
         token_indexers: Optional[dict[str, TokenIndexer]] = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        if scheme not in (None, "plain", *SCHEMES):
-            raise ConfigurationError(
-                f"scheme is {scheme!r}; use null, 'plain' or one of {SCHEMES}."
-            )
+        for each in scheme.values() if isinstance(scheme, dict) else [scheme]:
+            if each not in (None, PLAIN, *SCHEMES):
+                raise ConfigurationError(
+                    f"scheme is {each!r}; use null, 'plain' or one of {SCHEMES}."
+                )
         self.encoding, self.language, self.scheme = encoding, language or "xx", scheme
         self.token_indexers = token_indexers
+        # A reader that comes with a trained model holds files to that model's columns and schemes.
+        folder = self.serialization_dir
+        self.record = ModelRecord.read(Path(folder)) if folder else None
 
     def _read_file(self, path: Path) -> Iterable[Sentence]:
         raise NotImplementedError
 
-    def read_text(self, paths: Sequence[Path]) -> TaggedText:
-        # Only words and tags are kept: the source lines take several times their memory.
+    def _set_columns(self, columns: Columns, has_tag_column: bool) -> None:
+        if columns is None:
+            return
+        names = column_names(columns)
+        if has_tag_column:
+            raise ConfigurationError("The reader has both `columns` and `tag_column`; keep one.")
+        if not names or len(set(names)) < len(names):
+            raise ConfigurationError(f"columns is {columns}; name each column once.")
+        for name in names:
+            if not name.isidentifier() or name in _RESERVED_NAMES:
+                raise ConfigurationError(
+                    f"A column cannot be called {name!r}. Use letters, digits and _, as in `ner`, "
+                    f"and none of {', '.join(_RESERVED_NAMES)}."
+                )
+        self.columns = columns
+
+    @property
+    def column_names(self) -> list[str]:
+        return column_names(self.columns) if self.columns else [TAGS]
+
+    def read_text(
+        self, paths: Sequence[Path], trained: Optional[Sequence[Column]] = None
+    ) -> TaggedText:
+        """`trained` are the columns of a model that is to be scored on this text."""
+        given = self._given_schemes()
+        for column in trained or ():
+            if column.name not in given:
+                raise ConfigurationError(
+                    f"The model learns the column {column.name!r}, which this reader does not "
+                    "read. Give it the same `columns` as the training reader."
+                )
+            if column.scheme is None:
+                given[column.name] = PLAIN
+        spans = {column.name: column.scheme for column in trained or () if column.scheme}
+        spans |= {name: scheme for name, scheme in given.items() if scheme and scheme != PLAIN}
         sentences = [
-            Sentence(list(map(intern, s.words)), [tag and intern(tag) for tag in s.tags], s.line)
-            for path in paths
-            for s in self._read_file(path)
+            sentence for path in paths for sentence in keep_file(path, self._read_file(path), spans)
         ]
         name = str(paths[0]) + (f" and {len(paths) - 1} more" if paths[1:] else "")
         if not sentences:
             raise InputError(f"{name}: there is no sentence in it. Check the path.")
-        scheme = self.scheme or recognize_scheme(sentence.tags for sentence in sentences)
-        if scheme is None or scheme == "plain":
-            return TaggedText(sentences, None)
-        faults = [(s.line, n) for s in sentences if (n := count_ill_formed(s.tags, scheme))]
-        if faults:
-            logger.warning(
-                "%s: %d spans are not well-formed %s, the first in the sentence at line %d. "
-                "They are read as conlleval reads them.",
-                *(name, sum(count for _, count in faults), scheme, faults[0][0]),
+        schemes = {
+            column: find_scheme(name, sentences, column, scheme) or spans.get(column)
+            for column, scheme in given.items()
+        }
+        if not self.columns:
+            return TaggedText(sentences, schemes[TAGS])
+        text = TaggedText(sentences, next(iter(schemes.values())), schemes)
+        return text.with_only([column.name for column in trained]) if trained else text
+
+    def _given_schemes(self) -> dict[str, Optional[str]]:
+        if not isinstance(self.scheme, dict):
+            return dict.fromkeys(self.column_names, self.scheme)
+        for name in self.scheme.keys() - set(self.column_names):
+            raise ConfigurationError(
+                f"scheme.{name} names no column. The reader has {', '.join(self.column_names)}."
             )
-        return TaggedText(sentences, scheme)
+        return {name: self.scheme.get(name) for name in self.column_names}
 
     def _read(self, source: Union[str, Path, TaggedText]) -> Iterator[Instance]:
-        text = source if isinstance(source, TaggedText) else self.read_text([Path(source)])
-        for sentence in text.sentences:
-            yield self.text_to_instance(sentence.words, sentence.tags, text.scheme)
+        if not isinstance(source, TaggedText):
+            source = self.read_text([Path(source)], self.record.columns if self.record else None)
+        for sentence in source.sentences:
+            if source.named:
+                yield self.columns_to_instance(sentence.words, sentence.columns, source.scheme)
+            else:
+                yield self.text_to_instance(sentence.words, sentence.tags, source.scheme)
 
     def text_to_instance(
         self, words: Sequence[str], tags: Optional[Tags] = None, scheme: Optional[str] = None
     ) -> Instance:
-        fields: dict[str, Field] = {"sentences": SentenceField(words, tags, scheme)}
+        columns = {} if tags is None else {self.column_names[0]: tags}
+        return self.columns_to_instance(words, columns, scheme)
+
+    def columns_to_instance(
+        self, words: Sequence[str], columns: Mapping[str, Tags], scheme: Optional[str] = None
+    ) -> Instance:
+        """`scheme` is the first column's."""
+        tags = next(iter(columns.values()), None)
+        fields: dict[str, Field] = {"sentences": SentenceField(words, tags, scheme, columns)}
         if self.token_indexers:
             fields["tokens"] = TextField([Token(normalize(word)) for word in words])
-            if tags is not None:
-                fields["tags"] = LabelIdsField(tags)
+            if TAGS in columns:
+                fields["tags"] = LabelIdsField(columns[TAGS], scheme)
         return Instance(fields)
 
     def apply_token_indexers(self, instance: Instance) -> None:
@@ -102,43 +154,58 @@ class TaggedTextReader(DatasetReader):
 
 @DatasetReader.register("conllu_tags")
 class ConlluReader(TaggedTextReader):
-    """CoNLL-U. `tag_column` is "upos" or "xpos"."""
+    """CoNLL-U: the `tag_column` "upos" or "xpos", or `columns` of upos, xpos, feats and lemma."""
 
-    def __init__(self, tag_column: str = "upos", **kwargs: Any) -> None:
+    format = "conllu"
+
+    def __init__(
+        self, tag_column: int | str | None = "upos", columns: Columns = None, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         self.tag_column = tag_column
+        self._set_columns(columns, has_tag_column=tag_column not in (None, "upos"))
 
     def _read_file(self, path: Path) -> Iterable[Sentence]:
-        return read_sentences(path, "conllu", tag_column=self.tag_column, encoding=self.encoding)
+        return read_sentences(
+            path, "conllu", tag_column=self.tag_column, encoding=self.encoding, columns=self.columns
+        )
 
 
 @DatasetReader.register("column_tags")
 class ColumnReader(TaggedTextReader):
-    """A word a line, with columns counted from 1; or another `format`, by default by extension."""
+    """A word a line, with columns counted from 1; or another `format`, by default by extension.
+
+    `columns`, such as {pos: 2, ner: 4}, reads several in place of `tag_column`.
+    """
 
     def __init__(
         self,
         word_column: Optional[int] = None,
         tag_column: Union[int, str, None] = None,
         format: Optional[str] = None,
+        columns: Columns = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.word_column, self.tag_column, self._format = word_column, tag_column, format
+        self.word_column, self.tag_column, self.format = word_column, tag_column, format
+        self._set_columns(columns, has_tag_column=tag_column is not None)
 
     def _read_file(self, path: Path) -> Iterable[Sentence]:
         return read_sentences(
             path,
-            self._format,
+            self.format,
             word_column=self.word_column,
             tag_column=self.tag_column,
             encoding=self.encoding,
+            columns=self.columns,
         )
 
 
 @DatasetReader.register("ptb_tags")
 class PtbReader(TaggedTextReader):
     """Penn Treebank .pos or .mrg: a file, or a folder of them narrowed to `sections`."""
+
+    format = "ptb"
 
     def __init__(self, sections: Optional[str] = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)

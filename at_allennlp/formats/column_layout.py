@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from at_allennlp.formats.errors import InputError, quoted
+from at_allennlp.errors import InputError, quoted
 from at_allennlp.formats.source import BOM, Source
+from at_allennlp.moved import forwarding
 
 BLANKS = " \t\r\n"
 _ROWS_TO_JUDGE = 500
@@ -21,7 +22,9 @@ _FLAGS = "--word-column and --tag-column (`word_column` and `tag_column` in a co
 
 
 @dataclass(frozen=True)
-class Layout:
+class ColumnLayout:
+    """How one column file is laid out. Indices count from 0."""
+
     separator: str
     width: int
     word_index: int
@@ -105,7 +108,7 @@ def find_layout(
     tagged: bool,
     stated: bool,
     usual_word_column: int | None = None,
-) -> Layout:
+) -> ColumnLayout:
     """Settle the layout, or refuse a file whose likeliest reading is not the default one.
 
     `stated` says that the user or the extension named the format.
@@ -116,7 +119,7 @@ def find_layout(
     if not rows:
         width = max(word_column or 1, tag_column or 1, 1 + tagged)
         tag_index = (tag_column or width) - 1 if width > 1 else None
-        return Layout("\t", width, (word_column or 1) - 1, tag_index, heading_line)
+        return ColumnLayout("\t", width, (word_column or 1) - 1, tag_index, heading_line)
 
     line = next(iter(rows))
     row = quoted(rows[line])
@@ -132,7 +135,7 @@ def find_layout(
         tag_column = _tag_column(columns, row, word_column, tag_column, tagged)
     except InputError as error:
         raise source.error(line, str(error)) from None
-    return Layout(
+    return ColumnLayout(
         separator,
         len(columns),
         word_column - 1,
@@ -253,3 +256,6 @@ def _tag_column(
             "which with --tag-column (`tag_column` in a config)."
         )
     return None
+
+
+__getattr__ = forwarding(__name__)

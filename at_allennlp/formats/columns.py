@@ -4,16 +4,16 @@ import logging
 import re
 from collections.abc import Iterator
 
+from at_allennlp.errors import quoted
 from at_allennlp.formats.column_layout import (
     BLANKS,
-    Layout,
+    ColumnLayout,
     is_document_marker,
     is_metadata,
     look_like_tags,
     split_on_spaces,
     unquote,
 )
-from at_allennlp.formats.errors import quoted
 from at_allennlp.formats.sentence import MAX_SENTENCE_WORDS, UNKNOWN_TAG, Sentence, check_limits
 from at_allennlp.formats.source import BOM, Source
 
@@ -23,7 +23,7 @@ _SPREADSHEET_QUOTING = re.compile(r'"[^"]*(""|,)(""|[^"])*"')
 _UNUSUAL_STARTS = frozenset('"#-\t\r\n \f\v\xa0\u3000' + BOM)
 
 
-def read_columns(source: Source, layout: Layout, tagged: bool) -> Iterator[Sentence]:
+def read_columns(source: Source, layout: ColumnLayout, tagged: bool) -> Iterator[Sentence]:
     """Every line of the file, in sentences; those that hold no word carry stray lines."""
     separator, width, word_index = layout.separator, layout.width, layout.word_index
     other_separator = " " if separator == "\t" else "\t"
@@ -34,12 +34,13 @@ def read_columns(source: Source, layout: Layout, tagged: bool) -> Iterator[Sente
     tags: list[str | None] = []
     rows: list[int] = []
     lines: list[str] = []
+    table: list[list[str]] = []
     first = 1  # The number of lines[0].
 
     def finish() -> Sentence:
         line = first + (rows[0] if rows else 0)
         check_limits(words, source.at(line))
-        return Sentence(words, tags, line, lines, rows, separator)
+        return Sentence(words, tags, line, lines, rows, separator, fields=table)
 
     for line in source.lines():
         fields = line.rstrip("\r\n").split(separator)
@@ -57,7 +58,7 @@ def read_columns(source: Source, layout: Layout, tagged: bool) -> Iterator[Sente
                 lines.append(line)
                 yield finish()
                 first = number + 1
-                words, tags, rows, lines = [], [], [], []
+                words, tags, rows, lines, table = [], [], [], [], []
                 continue
             if not (warned or layout.in_quotes) and _SPREADSHEET_QUOTING.fullmatch(
                 fields[word_index]
@@ -72,6 +73,7 @@ def read_columns(source: Source, layout: Layout, tagged: bool) -> Iterator[Sente
         words.append(fields[word_index])
         tag = UNKNOWN_TAG if tag_index is None else fields[tag_index]
         tags.append(None if tag == UNKNOWN_TAG else tag)
+        table.append(fields)
         rows.append(len(lines))
         lines.append(line)
         if len(words) > MAX_SENTENCE_WORDS:
@@ -81,7 +83,7 @@ def read_columns(source: Source, layout: Layout, tagged: bool) -> Iterator[Sente
 
 
 def _fields(
-    line: str, layout: Layout, source: Source, number: int, in_sentence: bool, tagged: bool
+    line: str, layout: ColumnLayout, source: Source, number: int, in_sentence: bool, tagged: bool
 ) -> list[str]:
     """The fields of a line that is not plainly a row; none if it is no row."""
     content = line.lstrip(BOM).strip(BLANKS)
@@ -129,7 +131,7 @@ def _fields(
     return fields
 
 
-def _is_comment(content: str, layout: Layout) -> bool:
+def _is_comment(content: str, layout: ColumnLayout) -> bool:
     """`#` also starts words, so a comment is only what cannot be a row, even a faulty one."""
     if is_metadata(content):
         return True
@@ -143,7 +145,7 @@ def _is_comment(content: str, layout: Layout) -> bool:
     return len(fields) > layout.width or ends_in_no_tag
 
 
-def _split(row: str, layout: Layout) -> list[str]:
+def _split(row: str, layout: ColumnLayout) -> list[str]:
     if layout.separator == " ":
         return split_on_spaces(row)
     if layout.width > 1 and "\t" not in row.rstrip(BLANKS):

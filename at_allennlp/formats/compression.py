@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import PurePosixPath
 from typing import IO, Any
 
-from at_allennlp.formats.errors import InputError
+from at_allennlp.errors import InputError
 from at_allennlp.formats.source import PathLike, open_bytes
 
 _OPENERS: dict[str, Callable[..., Any]] = {

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from conllu.parser import DEFAULT_FIELDS
 
-from at_allennlp.formats.errors import InputError, quoted
+from at_allennlp.errors import InputError, quoted
 from at_allennlp.formats.sentence import MAX_SENTENCE_WORDS, UNKNOWN_TAG, Sentence, check_limits
 from at_allennlp.formats.source import BOM, Source
 
@@ -16,6 +16,7 @@ UNIVERSAL_TAGS = frozenset(
 _WIDTH = len(DEFAULT_FIELDS)
 _FORM = DEFAULT_FIELDS.index("form")
 TAG_FIELDS = {name: DEFAULT_FIELDS.index(name) for name in ("upos", "xpos")}
+NAMED_FIELDS = {name: DEFAULT_FIELDS.index(name) for name in (*TAG_FIELDS, "feats", "lemma")}
 _RANGE_OR_EMPTY_NODE = re.compile(r"\d+[-.]\d+")
 _NEXT_IDS = tuple(map(str, range(1, MAX_SENTENCE_WORDS + 2)))
 _MAX_LINES = 10 * MAX_SENTENCE_WORDS
@@ -31,6 +32,13 @@ def tag_field(tag_column: int | str | None) -> int:
         f"A CoNLL-U file's tag column is upos or xpos, not {tag_column!r}. Set --tag-column "
         "(`tag_column` in a config) to one of them."
     )
+
+
+def looks_like_conllu(source: Source) -> bool:
+    """Whether the first row has ten fields, and numbers its word."""
+    rows = (line.split("\t") for line in source.head() if line.strip() and line[0] != "#")
+    first = next(rows, [])
+    return len(first) == _WIDTH and first[0].partition("-")[0] == "1"
 
 
 def read_conllu(source: Source, tag_column: int | str | None, tagged: bool) -> Iterator[Sentence]:

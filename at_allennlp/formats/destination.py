@@ -1,7 +1,6 @@
-"""Writing a file whole or not at all, and never over its own input."""
+"""A command's output: a file, a pipe or standard output, and never its own input."""
 
 import os
-import secrets
 import shutil
 import stat
 import sys
@@ -10,7 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from at_allennlp.formats.errors import InputError
+from at_allennlp.errors import InputError
+from at_allennlp.files import replacing
 from at_allennlp.formats.source import STANDARD_STREAM, PathLike
 
 
@@ -43,21 +43,18 @@ def open_destination(path: PathLike) -> Iterator[IO[bytes]]:
             yield stream
         return
     target = Path(os.path.realpath(path))  # Write through a link, not over it.
-    partial = target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.partial")
-    try:
-        if target.exists():
-            open(target, "ab").close()  # Renaming would replace even a read-only file.
-        stream = open(partial, "xb")
-    except OSError as error:
-        raise InputError(f"{os.fspath(path)}: {error.strerror}. Choose another output.") from None
-    try:
+    with replacing(target) as partial:
+        try:
+            if target.exists():
+                open(target, "ab").close()  # Renaming would replace even a read-only file.
+            stream = open(partial, "xb")
+        except OSError as error:
+            message = f"{os.fspath(path)}: {error.strerror}. Choose another output."
+            raise InputError(message) from None
         with stream:
             with suppress(FileNotFoundError):
                 shutil.copymode(target, partial)
             yield stream
-        os.replace(partial, target)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _is_stream(path: PathLike) -> bool:

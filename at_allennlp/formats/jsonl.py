@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from at_allennlp.formats.errors import InputError, quoted
+from at_allennlp.errors import InputError, quoted
 from at_allennlp.formats.sentence import UNKNOWN_TAG, Sentence, check_limits
 from at_allennlp.formats.source import BOM, Source
 from at_allennlp.formats.text import tokenize
@@ -62,12 +62,8 @@ def sentence_from_json(
         raise InputError(f'{where}: there is no "tokens" list or "sentence" string. {_SHAPES}')
     check_limits(words, where)
 
-    tags = record.get("tags")
-    if not (
-        isinstance(tags, list)
-        and len(tags) == len(words)
-        and all(tag is None or (isinstance(tag, str) and tag) for tag in tags)
-    ):
+    tags: Any = record.get("tags")
+    if not is_tag_list(tags, len(words)):
         if tagged and (words or tags):
             raise InputError(
                 f'{where}: "tags" must be a list with a string for each of the {len(words)} '
@@ -76,6 +72,12 @@ def sentence_from_json(
         tags = [None] * len(words)
     tags = [None if tag == UNKNOWN_TAG else tag for tag in tags]
     return Sentence(words, tags, offsets=offsets, record=record)
+
+
+def is_tag_list(value: Any, length: int) -> bool:
+    if not isinstance(value, list) or len(value) != length:
+        return False
+    return all(tag is None or (isinstance(tag, str) and tag) for tag in value)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Polyglot's embeddings: a Python 2 pickle of the words and a NumPy matrix.
+"""Polyglot's embeddings: a Python 2 pickle of the words, or of words and counts, and a matrix.
 
 A pickle may name any function to call. Here the few names that describe an array lead to inert
 stand-ins, not even to NumPy, and every other name is refused.
@@ -10,7 +10,7 @@ from typing import IO, Any
 
 import numpy
 
-from at_allennlp.formats.errors import InputError
+from at_allennlp.errors import InputError
 
 
 class _Description:
@@ -56,6 +56,8 @@ def read_polyglot(
 ) -> Iterator[tuple[str, numpy.ndarray]]:
     try:
         keys, array = _DataUnpickler(stream, encoding="bytes").load()
+        if len(keys) == 2 and isinstance(keys[0], (list, tuple)):  # words and their counts
+            keys = keys[0]
         words = [key if isinstance(key, str) else key.decode(encoding) for key in keys]
         matrix = _matrix(array)
         if len(words) != len(matrix) or not words:

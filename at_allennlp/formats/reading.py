@@ -1,14 +1,21 @@
 """Reading sentences from a file of any format."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from at_allennlp.formats.column_layout import Layout, column_number, find_layout, looks_like_columns
+from at_allennlp.errors import InputError
+from at_allennlp.formats import named_columns
+from at_allennlp.formats.column_layout import (
+    ColumnLayout,
+    column_number,
+    find_layout,
+    looks_like_columns,
+)
 from at_allennlp.formats.columns import read_columns
 from at_allennlp.formats.conllu import read_conllu
-from at_allennlp.formats.errors import InputError
 from at_allennlp.formats.jsonl import read_jsonl
+from at_allennlp.formats.named_columns import ColumnChoice
 from at_allennlp.formats.ptb import looks_like_ptb, read_ptb_source
 from at_allennlp.formats.sentence import Sentence
 from at_allennlp.formats.source import PathLike, Source, open_source
@@ -27,10 +34,12 @@ _COLUMN_EXTENSIONS = (".tsv", ".conll", ".iob", ".bio")
 
 
 class Reading(NamedTuple):
+    """A file whose format is settled, and the stream of its sentences."""
+
     format: str
     # With wordless ones that carry the lines between the sentences of CoNLL-U and columns.
     sentences: Iterator[Sentence]
-    layout: Layout | None = None
+    layout: ColumnLayout | None = None
 
 
 def read_sentences(
@@ -42,22 +51,26 @@ def read_sentences(
     encoding: str = "utf-8",
     language: str = "xx",
     tagged: bool = True,
+    columns: ColumnChoice | None = None,
 ) -> Iterator[Sentence]:
     """Stream a file's sentences; `-` is standard input.
 
     Columns count from 1; CoNLL-U's tag column is "upos" or "xpos". With `tagged` the file must
     have a place for tags, so that .txt means columns. Without it, the empty sentences of JSON
-    lines and pre-tokenised lines are kept.
+    lines and pre-tokenised lines are kept. `columns` reads several, in place of `tag_column`.
     """
     with open_source(path, encoding) as source:
-        reading = read_source(
-            source,
-            format,
-            word_column=word_column,
-            tag_column=tag_column,
-            language=language,
-            tagged=tagged,
-        )
+        if columns:
+            reading = _read_named(source, format, word_column, columns)
+        else:
+            reading = read_source(
+                source,
+                format,
+                word_column=word_column,
+                tag_column=tag_column,
+                language=language,
+                tagged=tagged,
+            )
         for sentence in reading.sentences:
             if sentence.words or not (tagged or sentence.source_lines):
                 yield sentence
@@ -109,6 +122,31 @@ def read_source(
             f"{source.name}: the format {format} has no tags. Use conllu, columns or jsonl."
         )
     return Reading(format, read_lines(source) if format == "lines" else read_text(source, language))
+
+
+def _read_named(
+    source: Source, format: str | None, word_column: int | None, columns: ColumnChoice
+) -> Reading:
+    format = format or _format_of(source, Path(source.name).suffix.lower(), has_columns=True)
+    if format in ("conllu", "jsonl"):
+        plain = read_source(source, format, word_column=word_column, tagged=False)
+        add = named_columns.from_conllu if format == "conllu" else named_columns.from_jsonl
+        return Reading(format, add(plain.sentences, source, columns))
+    if format != "columns":
+        raise InputError(f"{source.name}: {format} has no named columns. Use CoNLL-U or columns.")
+    if not isinstance(columns, Mapping):
+        raise InputError(
+            f"{source.name} is a column file, so `columns` must give each name's number, as in "
+            '{"pos": 2, "ner": 4}. If the file is CoNLL-U, name it *.conllu.'
+        )
+    last = max(columns.values())
+    plain = read_source(source, format, word_column=word_column, tag_column=last)
+    if plain.layout and plain.layout.word_index + 1 in columns.values():
+        raise InputError(
+            f"{source.name}: column {plain.layout.word_index + 1} holds the words. Remove it from "
+            "`columns`, or set `word_column`."
+        )
+    return plain._replace(sentences=named_columns.from_columns(plain.sentences, source, columns))
 
 
 def _format_of(source: Source, extension: str, has_columns: bool) -> str:

@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from at_allennlp.formats.errors import InputError, quoted
+from at_allennlp.errors import InputError, quoted
 
 logger = logging.getLogger(__name__)
 
@@ -24,6 +24,8 @@ Tags = Sequence[str | None]
 
 
 class Span(NamedTuple):
+    """A labelled stretch of words."""
+
     label: str
     start: int
     end: int  # exclusive
@@ -95,6 +97,14 @@ def count_ill_formed(tags: Tags, scheme: str) -> int:
                 count += 1
                 break
     return count
+
+
+def find_misfit(tags: Tags) -> int | None:
+    """The position of the first tag that no span scheme has, and that would so be read as O."""
+    for position, tag in enumerate(tags):
+        if tag is not None and tag != OUTSIDE and _split(tag)[0] == OUTSIDE:
+            return position
+    return None
 
 
 def count_tag_pairs(tags: Tags, pairs: Counter[tuple[str | None, str | None]]) -> None:

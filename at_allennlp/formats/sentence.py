@@ -4,17 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from at_allennlp.formats.errors import InputError, quoted
+from at_allennlp.errors import InputError, quoted
 
 MAX_SENTENCE_WORDS = 10_000
 MAX_WORD_CHARACTERS = 10_000
 UNKNOWN_TAG = "_"
+# The column of a file that is read for one column alone, and two whose names have a meaning.
+TAGS, FEATURES, LEMMAS = "tags", "feats", "lemma"
 
 
 @dataclass(slots=True)
 class Sentence:
     """Words as the user spelled them, their tags (None: unknown) and the first word's line.
 
+    `columns` has the columns that were asked for by name, and `tags` is then the first of them.
     The other fields let a writer give back what it does not change.
     """
 
@@ -29,6 +32,13 @@ class Sentence:
     offsets: list[tuple[int, int]] | None = field(default=None, compare=False, repr=False)
     # JSON lines: the whole object.
     record: dict[str, Any] | None = field(default=None, compare=False, repr=False)
+    # Columns: each word's row, split.
+    fields: Sequence[list[str]] = field(default=(), compare=False, repr=False)
+    columns: dict[str, list[str | None]] = field(default_factory=dict, compare=False)
+
+    def line_of(self, position: int) -> int:
+        """The line of one of its words."""
+        return self.line + (self.word_rows[position] - self.word_rows[0] if self.word_rows else 0)
 
 
 def check_limits(words: Sequence[str], where: str) -> None:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from itertools import chain
 from typing import IO
 
-from at_allennlp.formats.errors import InputError
+from at_allennlp.errors import InputError
 
 PathLike = str | os.PathLike[str]
 

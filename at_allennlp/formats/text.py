@@ -5,10 +5,11 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
+from at_allennlp.errors import InputError, quoted
 from at_allennlp.formats.column_layout import split_on_spaces
-from at_allennlp.formats.errors import InputError, quoted
 from at_allennlp.formats.sentence import MAX_WORD_CHARACTERS, Sentence, check_limits
 from at_allennlp.formats.source import Source, count_line_ends
 
@@ -19,6 +20,8 @@ _LONG_SENTENCE_WORDS = 250
 # spaCy remembers every string it has seen, so a tokeniser is replaced when it has this many.
 _MAX_REMEMBERED_STRINGS = 50_000
 _OVERLONG_WORD = re.compile(rf"(?<!\S)\S{{{MAX_WORD_CHARACTERS + 1}}}")
+_LONG_RUN = re.compile(r"(?<!\S)\S{200,}")
+_MOST_SIGNS = 64
 _SPACY_CODES = {"no": "nb"}
 _WRITTEN_WITHOUT_SPACES = ("ja", "th", "lzh", "yue")
 
@@ -35,15 +38,24 @@ def tokenize(text: str, language: str = "xx") -> list[tuple[str, int, int]]:
         )
     composed, positions = _compose(text)
     tokens = []
-    document = _tokenizer(language)(composed)
-    for start, length in document.to_array(["IDX", "LENGTH"]).tolist():
-        end = start + length
-        if positions:
-            start, end = positions[start], positions[end]
-        word = text[start:end]
-        if word.strip():
-            tokens.append((word, start, end))
+    for first, last in pairwise([0, *_cuts(composed), len(composed)]):
+        document = _tokenizer(language)(composed[first:last])
+        for offset, length in document.to_array(["IDX", "LENGTH"]).tolist():
+            start, end = first + offset, first + offset + length
+            if positions:
+                start, end = positions[start], positions[end]
+            word = text[start:end]
+            if word.strip():
+                tokens.append((word, start, end))
     return tokens
+
+
+def _cuts(text: str) -> Iterator[int]:
+    """Where to cut long runs of signs: spaCy reads a run again for each sign that it strips."""
+    for run in _LONG_RUN.finditer(text):
+        places = range(run.start(), run.end())
+        signs = [place for place in places if unicodedata.category(text[place])[0] in "PS"]
+        yield from signs[_MOST_SIGNS::_MOST_SIGNS]
 
 
 def check_language(language: str) -> None:

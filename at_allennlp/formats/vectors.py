@@ -8,8 +8,8 @@ from itertools import chain, islice, takewhile
 
 import numpy
 
+from at_allennlp.errors import InputError, quoted
 from at_allennlp.formats.compression import open_decompressed
-from at_allennlp.formats.errors import InputError, quoted
 from at_allennlp.formats.polyglot import read_polyglot
 from at_allennlp.formats.source import PathLike, Source, codec_name
 

@@ -1,17 +1,44 @@
 """Running the two directions of an LSTM side by side."""
 
 import os
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 import scipy.linalg  # noqa: F401  Loads the BLAS that compiled code calls, for `_blas` to find.
 from threadpoolctl import ThreadpoolController
 
 Result = TypeVar("Result")
-_is_limited = False
+Saved = TypeVar("Saved")
+
+
+class SharedSetting(Generic[Saved]):
+    """A process-wide change that threads hold together: the first makes it, the last undoes it."""
+
+    def __init__(self, change: Callable[[], Saved], undo: Callable[[Saved], object]) -> None:
+        self._change, self._undo = change, undo
+        self._forget()
+        os.register_at_fork(after_in_child=self._forget)
+
+    def _forget(self) -> None:
+        self._lock, self.holders = threading.Lock(), 0
+
+    @contextmanager
+    def held(self) -> Iterator[Saved]:
+        with self._lock:
+            if not self.holders:
+                self.saved = self._change()
+            self.holders += 1
+        try:
+            yield self.saved
+        finally:
+            with self._lock:
+                self.holders -= 1
+                if not self.holders:
+                    self._undo(self.saved)
 
 
 @cache
@@ -25,19 +52,11 @@ def _helper(process_id: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(1, thread_name_prefix="at_allennlp")
 
 
-@contextmanager
-def blas_on_one_thread() -> Iterator[None]:
-    """BLAS's own threads gain little on products this small, and would compete with ours."""
-    global _is_limited
-    if _is_limited:  # setting the limit is slow enough to show in a profile
-        yield
-        return
-    _is_limited = True
-    try:
-        with _blas().limit(limits=1):
-            yield
-    finally:
-        _is_limited = False
+# BLAS's own threads gain little on products this small, and would compete with ours.
+_one_blas_thread = SharedSetting(
+    lambda: _blas().limit(limits=1), lambda limits: limits.restore_original_limits()
+)
+blas_on_one_thread = _one_blas_thread.held
 
 
 def run_each(task: Callable[[int], Result], count: int, parallel: bool) -> list[Result]:

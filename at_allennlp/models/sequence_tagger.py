@@ -1,5 +1,6 @@
-"""The tagger: word vectors and a character encoder, under a sentence encoder and a decoder."""
+"""The tagger: word vectors and a character encoder, under a sentence encoder and its heads."""
 
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, Optional
@@ -11,23 +12,28 @@ from allennlp.common.checks import ConfigurationError
 from allennlp.data import TextFieldTensors, Vocabulary
 from allennlp.models import Model
 from allennlp.modules import Embedding, Seq2SeqEncoder, TextFieldEmbedder, TokenEmbedder
-from allennlp.modules.conditional_random_field.conditional_random_field import allowed_transitions
 from allennlp.modules.token_embedders import TokenCharactersEncoder
 from allennlp.nn import InitializerApplicator
 
-from at_allennlp.data.corpus_size import choose_by_size
+from at_allennlp.core.record import ModelRecord, with_current_names
+from at_allennlp.core.results import TaggedColumn
+from at_allennlp.data.corpus_size import for_size
 from at_allennlp.data.fields import SentenceBatch
-from at_allennlp.data.labels import LabelSet
+from at_allennlp.data.labels import record_of
 from at_allennlp.data.layout import Layout
-from at_allennlp.models.archive_format import check_format
-from at_allennlp.models.metrics import TaggingScores
+from at_allennlp.formats.sentence import Sentence
 from at_allennlp.modules.compiled import threads_lent_to_kernels
-from at_allennlp.modules.decoders import Decoder, TagDistribution
 from at_allennlp.modules.dropout import FastDropout
-from at_allennlp.modules.lexicon import Lexicon
+from at_allennlp.modules.embedders import word_table  # noqa: F401 (registers it)
+from at_allennlp.modules.embedders.lexicon import Lexicon
+from at_allennlp.modules.embedders.subword_vectors import SubwordVectors
+from at_allennlp.modules.heads import Head, Heads
+from at_allennlp.modules.heads.decoders import Decoder
 from at_allennlp.modules.lstm import FastLstmEncoder, encode_characters, encode_words
 from at_allennlp.modules.site import EmbeddingSite
-from at_allennlp.modules.subword_vectors import SubwordVectors
+
+# Outside training, words are embedded in runs of about this many characters, to bound memory.
+_CHARACTERS_AT_ONCE = 100_000
 
 
 def _require(name: str, part: Any, kind: type) -> None:
@@ -45,14 +51,22 @@ def _build_character_encoder(recipe: Lazy[TokenEmbedder]) -> TokenCharactersEnco
     return encoder
 
 
+def _find_record(vocab: Vocabulary, folder: Optional[str]) -> ModelRecord:
+    found = ModelRecord.read(Path(folder)) if folder else None
+    return found or record_of(vocab)
+
+
 @Model.register("sequence_tagger")
 class SequenceTagger(Model):
-    """Any part but the decoder may be null, and the others' input sizes follow.
+    """One encoder under a head for each column. Any part may be null, and input sizes follow.
 
     `word_embedding` and `subword_vectors` together are the embedding site "words"; the character
     encoder's embedding is the site "characters". `text_field_embedder` takes any of AllenNLP's
     embedders, and needs `token_indexers` in the reader. `character_dropout`, on the character
     embeddings, defaults to `dropout`, which is on the encoder's inputs and outputs.
+
+    `heads` chooses or sets up the head of any column, by its name; `decoder` is for the CRF heads.
+    The training run gives `record`, which lists the columns, and `examples`, its sentences.
     """
 
     default_predictor = "sequence_tagger"
@@ -71,16 +85,19 @@ class SequenceTagger(Model):
         character_dropout: Optional[float] = None,
         unknown_smoothing: float = 0.25,
         initializer: Optional[InitializerApplicator] = None,
+        heads: Optional[dict[str, Lazy[Head]]] = None,
+        record: Optional[ModelRecord] = None,
+        examples: Sequence[Sentence] = (),
         **kwargs: Any,
     ) -> None:
         super().__init__(vocab, **kwargs)
-        if self.serialization_dir is not None:
-            check_format(Path(self.serialization_dir))
+        self.record = record or _find_record(vocab, self.serialization_dir)
         _require("word_embedding", word_embedding, Embedding)
         _require("subword_vectors", subword_vectors, SubwordVectors)
-        self.labels = LabelSet(vocab)
         self.word_embedding, self.subword_vectors = word_embedding, subword_vectors
-        self.character_encoder = character_encoder and _build_character_encoder(character_encoder)
+        self.character_encoder = None
+        if character_encoder is not None:
+            self.character_encoder = _build_character_encoder(character_encoder)
         self.text_field_embedder = text_field_embedder
 
         parts = [word_embedding, subword_vectors, self.character_encoder, text_field_embedder]
@@ -100,27 +117,39 @@ class SequenceTagger(Model):
             self.character_site = EmbeddingSite("characters")
         self._sites = [child for child in self.children() if isinstance(child, EmbeddingSite)]
 
-        self.encoder = encoder and encoder.construct(input_size=size, input_dim=size)
-        if self.encoder is not None:
+        self.encoder = None
+        if encoder is not None:
+            self.encoder = encoder.construct(input_size=size, input_dim=size)
             size = self.encoder.get_output_dim()
-        names = dict(enumerate(self.labels.names))
-        constraints = allowed_transitions("BIOUL", names) if self.labels.scheme else None
-        self.projection = torch.nn.Linear(size, len(names))
-        # Removing the CRF leaves a softmax.
-        decoder = decoder or Lazy(Decoder.by_name("softmax"))
-        self.decoder = decoder.construct(num_tags=len(names), constraints=constraints)
+        self.heads = Heads(
+            self.record, heads or {}, decoder, examples, size, vocab, self.serialization_dir
+        )
         self.dropout = FastDropout(dropout)
         self.character_dropout = FastDropout(
             dropout if character_dropout is None else character_dropout
         )
-        self._scores = TaggingScores(spans=self.labels.scheme is not None)
         if initializer is not None:
+            for _, each in initializer._initializers:
+                if hasattr(each, "weights"):  # from an earlier run, perhaps of format 1
+                    each.weights = {**each.weights, **with_current_names(each.weights)}
             initializer(self)
 
     @classmethod
     def from_params(cls, params: Params, *arguments: Any, **extras: Any) -> "SequenceTagger":
-        choose_by_size(params, extras["vocab"])
+        if extras.get("record") is None:
+            extras["record"] = _find_record(extras["vocab"], extras.get("serialization_dir"))
+        params.params = for_size(params.params, extras["record"].size)
         return super().from_params(params, *arguments, **extras)
+
+    def load_state_dict(
+        self, state_dict: Mapping[str, Any], *arguments: Any, **options: Any
+    ) -> Any:
+        return super().load_state_dict(with_current_names(state_dict), *arguments, **options)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("labels", "projection", "decoder"):
+            return getattr(self.heads.first, name)
+        return super().__getattr__(name)
 
     def forward(
         self,
@@ -130,42 +159,56 @@ class SequenceTagger(Model):
         loss_only: bool = False,
     ) -> dict[str, Any]:
         """`loss_only` skips decoding and metrics, for further passes over one batch."""
-        layout, scores = sentences.layout, self.label_scores(sentences, tokens)
+        scores = self.heads(self.encode(sentences, tokens), sentences)
         outputs: dict[str, Any] = {}
-        if sentences.allowed is not None:
-            losses = self.decoder.negative_log_likelihood(scores, layout, sentences.allowed)
-            outputs["loss"] = losses.mean().to(self.projection.weight.dtype)
+        if sentences.columns:
+            outputs["loss"] = self.heads.loss(scores, sentences)
         if self.training or loss_only:
-            outputs["distribution"] = TagDistribution(self.decoder, scores, layout)
+            outputs["distribution"] = self.heads.distribution(scores, sentences)
         if not loss_only:
-            paths = layout.split(self.decoder.decode(scores.detach(), layout))
             outputs["tokens"] = sentences.sentences
-            outputs["tags"] = [self.labels.to_tags(path) for path in paths]
-            if sentences.gold is not None:
-                self._scores(outputs["tags"], sentences.gold)
+            outputs.update(self.heads.decode_and_score(scores, sentences))
         return outputs
+
+    def predict(
+        self,
+        batch: SentenceBatch,
+        tokens: Optional[TextFieldTensors] = None,
+        confidences: bool = False,
+        n_best: int = 0,
+    ) -> dict[str, list[TaggedColumn]]:
+        """Each column's results, by sentence."""
+        scores = self.heads(self.encode(batch, tokens), batch)
+        return self.heads.predict(scores, batch, confidences, n_best)
 
     def label_scores(
         self, batch: SentenceBatch, tokens: Optional[TextFieldTensors] = None
     ) -> torch.Tensor:
-        """(words, labels)"""
-        words, owners, sources = batch.words, batch.layout.owners, None
-        if not self._occurrences_differ():
+        """(words, labels), for the first column."""
+        return self.heads.first(self.encode(batch, tokens), batch)
+
+    def encode(
+        self, batch: SentenceBatch, tokens: Optional[TextFieldTensors] = None
+    ) -> torch.Tensor:
+        """(words, size): what the heads see."""
+        sources = None
+        if self._occurrences_differ():
+            parts = self._embed(
+                batch.words, batch.layout.owners, batch.seed if self.training else 0
+            )
+        else:
             rows: dict[str, int] = {}
-            sources = numpy.array([rows.setdefault(word, len(rows)) for word in words])
-            words, owners = list(rows), numpy.zeros(len(rows), numpy.int64)
-        parts = self._embed(words, owners, batch.seed if self.training else 0)
+            sources = numpy.array([rows.setdefault(word, len(rows)) for word in batch.words])
+            runs = [self._embed(run, numpy.zeros(len(run), int), 0) for run in _in_runs(list(rows))]
+            parts = runs[0] if len(runs) == 1 else [torch.cat(part) for part in zip(*runs)]
         if self.text_field_embedder is not None:
             if tokens is None:
                 raise ConfigurationError("text_field_embedder needs the reader's token_indexers.")
             parts.append(batch.layout.unpad(self.text_field_embedder(tokens)))
         states = self.dropout(torch.cat(parts, dim=1))
         if self.encoder is not None:
-            states = self.dropout(encode_words(self.encoder, states, batch.layout, sources))
-        elif sources is not None:
-            states = states[torch.from_numpy(sources)]
-        # Sums along a sentence overflow half precision.
-        return self.projection(states).to(self.projection.weight.dtype)
+            return self.dropout(encode_words(self.encoder, states, batch.layout, sources))
+        return states if sources is None else states[torch.from_numpy(sources)]
 
     def _occurrences_differ(self) -> bool:
         """If not, everything below the encoder is computed once for each distinct word."""
@@ -190,7 +233,17 @@ class SequenceTagger(Model):
         return parts
 
     def get_metrics(self, reset: bool = False) -> dict[str, float]:
-        return self._scores.get_metric(reset)
+        return self.heads.get_metrics(reset)
+
+
+def _in_runs(words: list[str]) -> Iterator[list[str]]:
+    start = characters = 0
+    for end, word in enumerate(words):
+        if characters > _CHARACTERS_AT_ONCE:
+            yield words[start:end]
+            start, characters = end, 0
+        characters += len(word)
+    yield words[start:]
 
 
 def best_threading(model: Model) -> AbstractContextManager[None]:

@@ -1,15 +1,19 @@
 """Handing tensors to the compiled kernels."""
 
+import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import numpy
 import torch
 
-from at_allennlp.kernels.threads import blas_on_one_thread
+from at_allennlp.kernels.threads import SharedSetting, blas_on_one_thread
 
-# Set while torch's threads are lent to the kernels.
-_lent_threads = 0
+# Remembers how many threads torch had, while they are lent to the kernels.
+_lent = SharedSetting(lambda: torch.get_num_threads(), torch.set_num_threads)
+_this_thread = threading.local()
 
 
 def is_compiled_for(*tensors: torch.Tensor) -> bool:
@@ -21,19 +25,26 @@ def as_array(tensor: torch.Tensor) -> numpy.ndarray:
 
 
 def uses_second_core() -> bool:
-    return max(_lent_threads, torch.get_num_threads()) > 1
+    return (_lent.saved if _lent.holders else torch.get_num_threads()) > 1
 
 
 @contextmanager
 def threads_lent_to_kernels() -> Iterator[None]:
     """Hold torch to one thread: its others spin while idle, on the core that the kernels need."""
-    global _lent_threads
-    before, threads = _lent_threads, torch.get_num_threads()
-    _lent_threads = max(before, threads)
-    torch.set_num_threads(1)
-    try:
-        with blas_on_one_thread():
+    with _lent.held() as threads, blas_on_one_thread():
+        # Each of Python's threads has its own count, and a new one starts from the last one set.
+        is_nested = getattr(_this_thread, "lends", False)
+        _this_thread.lends = True
+        torch.set_num_threads(1)
+        try:
             yield
-    finally:
-        torch.set_num_threads(threads)
-        _lent_threads = before
+        finally:
+            _this_thread.lends = is_nested
+            if not is_nested:
+                torch.set_num_threads(threads)
+
+
+@cache
+def keep_forks_on_one_thread() -> None:
+    """A forked child would wait for ever on the OpenMP threads that its parent started."""
+    os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))

@@ -1,15 +1,26 @@
 """Frozen tables that are written once to a run's `vectors` folder, and archived from there."""
 
+import inspect
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Optional, TypeVar
+from typing import Any, Optional, TypeVar, Union
 
+import torch
 from filelock import FileLock
+
+from at_allennlp.files import replacing
 
 VECTORS = "vectors"
 
 Loaded = TypeVar("Loaded")
+
+
+def load_tensors(path: Union[str, Path]) -> Any:
+    """Tensors and plain data alone, except under Python 3.10's torch, which cannot promise that."""
+    can_restrict = "weights_only" in inspect.signature(torch.load).parameters
+    restriction: dict[str, Any] = {"weights_only": True} if can_restrict else {}
+    return torch.load(path, map_location="cpu", **restriction)
 
 
 def stored_folder(serialization_dir: Optional[str], name: str) -> Optional[Path]:
@@ -31,8 +42,7 @@ def write_once(
         # Distributed workers, and the runs of a study, arrive here together.
         with FileLock(folder.with_name(f".{folder.name}.lock")):
             if not folder.exists():
-                partial = folder.with_name(f".{folder.name}.partial")
-                partial.mkdir(exist_ok=True)
-                write(partial)
-                partial.rename(folder)
+                with replacing(folder) as partial:
+                    partial.mkdir()
+                    write(partial)
     return read(folder)

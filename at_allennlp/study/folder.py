@@ -2,17 +2,15 @@
 
 import contextlib
 import fcntl
-import json
-import os
 import re
-import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from at_allennlp.formats.errors import InputError
-from at_allennlp.study.grid import Run
+from at_allennlp.errors import InputError
+from at_allennlp.files import read_json, write_json
+from at_allennlp.study.grid import PlannedRun
 from at_allennlp.study.identity import Identity
 
 FORMAT_VERSION = 1
@@ -24,7 +22,7 @@ _POSITION = ("dataset", "variant", "seed", "fold", "sweep")
 class Job:
     """A run, and its place in a study's folder."""
 
-    run: Run
+    run: PlannedRun
     identity: Identity
     folder: Path
     lock: Path
@@ -38,6 +36,8 @@ class Job:
 
 
 class StudyFolder:
+    """The folder that `-s` names. docs/studies.md shows its layout."""
+
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
         self.report = self.path / "report"
@@ -60,7 +60,7 @@ class StudyFolder:
         except OSError as error:
             raise InputError(f"Cannot write to {self.path}: {error.strerror}.") from None
 
-    def place(self, identities: dict[Run, Identity]) -> list[Job]:
+    def place(self, identities: dict[PlannedRun, Identity]) -> list[Job]:
         """A run's folder is found by the digest that ends its name; the rest is for people."""
         existing = {
             _digest(folder): folder
@@ -76,7 +76,7 @@ class StudyFolder:
             for run, identity in identities.items()
         ]
 
-    def set_aside_superseded(self, identities: dict[Run, Identity]) -> int:
+    def set_aside_superseded(self, identities: dict[PlannedRun, Identity]) -> int:
         """
         Moves out of runs/ each finished run whose place in the grid now has another config or
         other data, so that `analyze runs/*` never mixes the two, and moves back those wanted again.
@@ -131,22 +131,7 @@ def locked(path: Path, wait: bool) -> Iterator[bool]:
         yield held
 
 
-def read_json(path: Path) -> dict[str, Any] | None:
-    """None if the file is missing or was cut short."""
-    try:
-        content = json.loads(path.read_bytes())
-    except (OSError, ValueError):
-        return None
-    return content if isinstance(content, dict) else None
-
-
-def write_json(path: Path, content: dict[str, Any]) -> None:
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
-    partial.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
-    os.replace(partial, path)
-
-
-def _name(run: Run, identity: Identity) -> str:
+def _name(run: PlannedRun, identity: Identity) -> str:
     readable = re.sub(r"[^A-Za-z0-9_.]+", "-", str(run).replace("=", ""))
     return f"{readable[:150].strip('-.')}-{identity.digest}"
 

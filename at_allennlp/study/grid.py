@@ -7,14 +7,20 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from at_allennlp.formats.errors import InputError
-from at_allennlp.study.definition import Config, Dataset, Study, apply_overrides, read_jsonnet
+from at_allennlp.errors import InputError
+from at_allennlp.moved import forwarding
+from at_allennlp.report.runs import check_column
+from at_allennlp.study.definition import DatasetSettings, Study
+from at_allennlp.training.overrides import Config, apply_overrides, read_config
+from at_allennlp.training.settings import check_config
 
 SPLITS = ("train", "validation", "test")
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class PlannedRun:
+    """One point of the grid, with its whole training config."""
+
     dataset: str
     variant: str
     baseline: str
@@ -34,9 +40,9 @@ class Run:
         return " ".join([self.dataset, self.variant, *described])
 
 
-def expand(study: Study) -> list[Run]:
+def expand(study: Study) -> list[PlannedRun]:
     """Lists the runs seed by seed, so that a study stopped early is balanced."""
-    read_base = functools.cache(read_jsonnet)
+    read_base = functools.cache(read_config)
     configs = {
         (dataset, variant): _resolve(study, dataset, variant, read_base)
         for dataset in study.datasets
@@ -54,11 +60,19 @@ def expand(study: Study) -> list[Run]:
                 if fold is not None:
                     config["fold"] = {"index": fold, "count": dataset.folds}
                 baseline = study.variants[variant].compare_with
-                runs.append(Run(name, variant, baseline, seed, fold, sweep, config))
+                runs.append(PlannedRun(name, variant, baseline, seed, fold, sweep, config))
     return runs
 
 
-def shard(runs: list[Run], index: int, count: int) -> list[Run]:
+def check_configs(runs: list[PlannedRun], column: str | None) -> None:
+    """Raise for the first mistake in any run's config, so that none starts."""
+    for run in {run.cell: run for run in runs}.values():
+        where = f"Data set {run.dataset!r}, variant {run.variant!r}"
+        check_config(run.config, where)
+        check_column(run.config, column, where)
+
+
+def shard(runs: list[PlannedRun], index: int, count: int) -> list[PlannedRun]:
     """Part `index` (from 1) of `count`. Like runs are dealt out in turn, to even the load."""
     dealt = set(sorted(runs, key=lambda run: run.cell)[index - 1 :: count])
     return [run for run in runs if run in dealt]
@@ -86,7 +100,7 @@ def _resolve(
     return config
 
 
-def _with_data(config: Config, dataset: Dataset, where: str) -> Config:
+def _with_data(config: Config, dataset: DatasetSettings, where: str) -> Config:
     if dataset.corpus is not None or dataset.train is not None:
         for split in SPLITS:
             config.pop(f"{split}_data_path", None)
@@ -118,4 +132,9 @@ def _sweep(
 
 def _adversarial_callbacks(config: Config) -> list[Config]:
     callbacks = config["trainer"].get("callbacks") or []
-    return [each for each in callbacks if isinstance(each, dict) and each["type"] == "adversarial"]
+    return [
+        each for each in callbacks if isinstance(each, dict) and each.get("type") == "adversarial"
+    ]
+
+
+__getattr__ = forwarding(__name__)

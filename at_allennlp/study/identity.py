@@ -15,9 +15,9 @@ from allennlp.common.params import Params
 
 from at_allennlp.data.corpora import Corpus, CorpusFiles
 from at_allennlp.data.input_file import InputFile, files_under
-from at_allennlp.formats.errors import InputError
-from at_allennlp.study.definition import Config
-from at_allennlp.study.grid import SPLITS, Run
+from at_allennlp.errors import InputError
+from at_allennlp.study.grid import SPLITS, PlannedRun
+from at_allennlp.training.overrides import Config
 from at_allennlp.training.splits import FROM_CORPUS, choose_files
 
 # AllenNLP's convention for settings that name files: train_data_path, pretrained_file, ...
@@ -26,16 +26,18 @@ _FILE_SETTING = re.compile(r"(^|_)(file|path)s?$")
 
 @dataclass(frozen=True)
 class Identity:
+    """A digest of a run's config and data, and the files that went into it."""
+
     digest: str
     files: tuple[InputFile, ...]
     training_lines: int
 
 
-def check_data(runs: list[Run]) -> None:
+def check_data(runs: list[PlannedRun]) -> None:
     """Raises one error that lists all data known to be missing. Downloads nothing."""
     checked: set[str] = set()
 
-    def check(run: Run) -> None:
+    def check(run: PlannedRun) -> None:
         paths: list[Path] = []
         _map_paths(run.config, paths.append)
         problems = [f"{path}: there is no such file." for path in paths if not path.exists()]
@@ -52,14 +54,14 @@ def check_data(runs: list[Run]) -> None:
     _for_all(runs, check)
 
 
-def identify(runs: list[Run]) -> dict[Run, Identity]:
+def identify(runs: list[PlannedRun]) -> dict[PlannedRun, Identity]:
     """Locates the data, downloading it if need be, and gives each run its identity."""
     check_data(runs)
     identifier = _Identifier()
-    identities: dict[Run, Identity] = {}
+    identities: dict[PlannedRun, Identity] = {}
     _for_all(runs, lambda run: identities.update({run: identifier.identify(run)}))
 
-    first_with: dict[str, Run] = {}
+    first_with: dict[str, PlannedRun] = {}
     for run, identity in identities.items():
         twin = first_with.setdefault(identity.digest, run)
         if twin is not run:
@@ -76,7 +78,7 @@ class _Identifier:
         self._corpora: dict[str, CorpusFiles | InputError] = {}
         self._test_data: dict[str, Any] = {}
 
-    def identify(self, run: Run) -> Identity:
+    def identify(self, run: PlannedRun) -> Identity:
         used: list[InputFile] = []
 
         def contents(path: Path) -> list[tuple[str, str]]:
@@ -129,7 +131,7 @@ class _Identifier:
             raise corpus
         return corpus
 
-    def _check_test_data(self, run: Run, files: Any) -> None:
+    def _check_test_data(self, run: PlannedRun, files: Any) -> None:
         if not files:
             raise InputError("There is no test set. Give the data set `test` or `folds`.")
         if self._test_data.setdefault(run.dataset, files) != files:
@@ -139,7 +141,7 @@ class _Identifier:
             )
 
 
-def _for_all(runs: list[Run], action: Callable[[Run], None]) -> None:
+def _for_all(runs: list[PlannedRun], action: Callable[[PlannedRun], None]) -> None:
     """Goes on after an error, and then raises one that names each problem once."""
     datasets_with: dict[str, dict[str, None]] = defaultdict(dict)
     for run in runs:

@@ -11,6 +11,7 @@ from tqdm import tqdm
 from at_allennlp.data.corpus_size import for_size, size_of
 from at_allennlp.study.folder import Job
 from at_allennlp.study.recovery import recorded_seconds
+from at_allennlp.training.run import EpochBudget
 
 _DEFAULT_EPOCHS = 20  # The trainer's own default.
 
@@ -113,7 +114,7 @@ def _epochs(job: Job) -> float:
     if epochs := config["trainer"].get("num_epochs"):
         return epochs
     if budget := config.get("epoch_budget"):
-        return min(max(budget["words"] / _words(job), budget["fewest"]), budget["most"])
+        return EpochBudget(**budget).epochs_for(_words(job))
     return _DEFAULT_EPOCHS
 
 

@@ -1,25 +1,21 @@
 """Telling a finished run from one that was killed, and making the latter safe to resume."""
 
-import gzip
-import os
 import shutil
-import tarfile
 import zipfile
-import zlib
 from pathlib import Path
 
-from at_allennlp.study.folder import read_json, write_json
+from at_allennlp.files import read_json, write_json
+from at_allennlp.training.archiving import ARCHIVE, is_whole
 
-_ARCHIVE = "model.tar.gz"
 _STAMP = "finished.json"
 
 
 def is_finished(folder: Path) -> bool:
     # AllenNLP archives an interrupted training too, but writes no metrics.json for it.
-    if read_json(folder / "metrics.json") is None or not (folder / _ARCHIVE).is_file():
+    if read_json(folder / "metrics.json") is None or not (folder / ARCHIVE).is_file():
         return False
     stamp = read_json(folder / _STAMP) or {}
-    return stamp.get("archive") == _size_and_time(folder / _ARCHIVE) or _opens(folder / _ARCHIVE)
+    return stamp.get("archive") == _size_and_time(folder / ARCHIVE) or is_whole(folder / ARCHIVE)
 
 
 def is_trained(folder: Path) -> bool:
@@ -29,10 +25,8 @@ def is_trained(folder: Path) -> bool:
 
 def mark_finished(folder: Path, seconds: float | None) -> None:
     """Deletes the checkpoints, and leaves a stamp that saves unpacking the archive again."""
-    with (folder / _ARCHIVE).open("rb") as archive:
-        os.fsync(archive.fileno())
     delete_checkpoints(folder)
-    write_json(folder / _STAMP, {"archive": _size_and_time(folder / _ARCHIVE), "seconds": seconds})
+    write_json(folder / _STAMP, {"archive": _size_and_time(folder / ARCHIVE), "seconds": seconds})
 
 
 def recorded_seconds(folder: Path) -> float | None:
@@ -57,19 +51,9 @@ def prepare_to_train(folder: Path) -> bool:
         shutil.rmtree(folder)
     folder.mkdir(exist_ok=True)
     # An archive made on an interruption must not meet the metrics of the whole training.
-    for name in (_ARCHIVE, "metrics.json", _STAMP):
+    for name in (ARCHIVE, "metrics.json", _STAMP):
         (folder / name).unlink(missing_ok=True)
     return resumes
-
-
-def _opens(archive: Path) -> bool:
-    try:
-        with gzip.open(archive) as stream, tarfile.open(fileobj=stream, mode="r|") as tar:
-            names = {member.name for member in tar}
-            stream.read()  # The checksum is at the very end.
-    except (OSError, EOFError, tarfile.TarError, zlib.error):
-        return False
-    return {"config.json", "weights.th"} <= names
 
 
 def _size_and_time(path: Path) -> list[int]:

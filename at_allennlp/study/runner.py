@@ -1,16 +1,19 @@
 """A study from start to end: check the data, train what is not finished, and report."""
 
 import contextlib
+import json
+import re
 import sys
 from collections import Counter
 from collections.abc import Sequence
 
+from at_allennlp.report import analyze
 from at_allennlp.study import grid, recovery
 from at_allennlp.study.definition import Study
 from at_allennlp.study.folder import Job, StudyFolder, locked
 from at_allennlp.study.identity import check_data, identify
-from at_allennlp.study.pool import run_jobs, worker_devices
 from at_allennlp.study.progress import Progress
+from at_allennlp.study.scheduling import run_jobs, worker_devices
 from at_allennlp.study.selection import dev_score, select
 from at_allennlp.study.worker import ERROR_LOG
 
@@ -18,6 +21,7 @@ from at_allennlp.study.worker import ERROR_LOG
 def list_runs(study: Study, folder: StudyFolder, shard: tuple[int, int] = (1, 1)) -> None:
     """Prints the runs and their states, writes nothing, and raises if data is missing."""
     runs = grid.expand(study)
+    grid.check_configs(runs, study.column)
     # A run's state depends on its data, which a study not yet begun has no reason to download.
     jobs = folder.place(identify(runs)) if folder.has_runs() else []
     states = {job.run: _state(job) for job in jobs}
@@ -42,6 +46,7 @@ def run_study(
 ) -> bool:
     """Returns whether every run of this shard has finished."""
     runs = grid.expand(study)
+    grid.check_configs(runs, study.column)
     devices = worker_devices(workers, gpus or _configured_gpus(runs))
     identities = identify(runs)
     folder.create()
@@ -50,7 +55,7 @@ def run_study(
     jobs = folder.place(identities)
 
     in_shard = set(grid.shard(runs, *shard))
-    failures = _train([job for job in jobs if job.run in in_shard], devices, packages)
+    failures = _train([job for job in jobs if job.run in in_shard], devices, packages, study.column)
     unfinished = [job for job in jobs if not recovery.is_finished(job.folder)]
     try:
         if unfinished and shard[1] > 1:
@@ -59,17 +64,19 @@ def run_study(
             if unfinished:
                 _say(f"Only {len(complete)} of the {len(jobs)} runs can be compared.")
             with locked(folder.report_lock, wait=True):
-                selected = select(complete)
+                selected = select(complete, study.column)
                 for job in complete:
                     job.write_labels(selected=job in selected)
                 if report:
-                    _report(complete, folder, parsing, len(devices))
+                    _report(complete, folder, parsing, len(devices), study.column, packages)
     finally:
         _list_failures(failures)
     return not failures
 
 
-def _train(jobs: list[Job], devices: list[int], packages: Sequence[str]) -> dict[Job, str]:
+def _train(
+    jobs: list[Job], devices: list[int], packages: Sequence[str], column: str | None
+) -> dict[Job, str]:
     """Trains the jobs that are not finished, and returns why any failed."""
     finished = [job for job in jobs if recovery.is_finished(job.folder)]
     pending = [job for job in jobs if job not in finished]
@@ -93,7 +100,7 @@ def _train(jobs: list[Job], devices: list[int], packages: Sequence[str]) -> dict
                 continue
             # Labelled at once, so that a stopped study can be analysed.
             job.write_labels(selected="alpha" not in job.run.sweep)
-            score = dev_score(job)
+            score = dev_score(job, column)
             result = f"dev {score[0]} {100 * score[1]:.2f}" if score else "finished"
             progress.end(job, ", ".join(filter(None, [result, outcome.detail])))
     return failures
@@ -104,7 +111,7 @@ def _comparable(jobs: list[Job], unfinished: list[Job]) -> list[Job]:
     broken = {job.run.cell for job in unfinished}
     kept = [job for job in jobs if job.run.cell not in broken]
 
-    def group(run: grid.Run, variant: str) -> tuple[str, str, float | None]:
+    def group(run: grid.PlannedRun, variant: str) -> tuple[str, str, float | None]:
         return run.dataset, variant, run.sweep.get("train_share")
 
     while True:
@@ -115,10 +122,25 @@ def _comparable(jobs: list[Job], unfinished: list[Job]) -> list[Job]:
         kept = compared
 
 
-def _report(jobs: list[Job], folder: StudyFolder, parsing: bool, workers: int) -> None:
-    from at_allennlp.study.report import analyze  # Slow to import, and workers have no use for it.
-
-    analyze([job.folder for job in jobs], folder.report, parsing=parsing, workers=workers)
+def _report(
+    jobs: list[Job],
+    folder: StudyFolder,
+    parsing: bool,
+    workers: int,
+    column: str | None,
+    packages: Sequence[str],
+) -> None:
+    # The user wrote these configs, so the classes that they name by path may load.
+    configs = json.dumps([job.run.config for job in jobs])
+    named = dict.fromkeys(re.findall(r'"type": "([\w.]+)\.\w+"', configs))
+    analyze(
+        [job.folder for job in jobs],
+        folder.report,
+        parsing=parsing,
+        workers=workers,
+        column=column,
+        packages=[*packages, *named],
+    )
 
 
 def _list_failures(failures: dict[Job, str]) -> None:
@@ -129,7 +151,7 @@ def _list_failures(failures: dict[Job, str]) -> None:
         _say(f"  {job.run}: {reason}" + (f"\n    see {log}" if log.exists() else ""))
 
 
-def _configured_gpus(runs: list[grid.Run]) -> list[int]:
+def _configured_gpus(runs: list[grid.PlannedRun]) -> list[int]:
     devices = {run.config["trainer"].get("cuda_device") for run in runs}
     return sorted(device for device in devices if isinstance(device, int) and device >= 0)
 

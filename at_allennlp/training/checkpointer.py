@@ -9,6 +9,8 @@ from allennlp.common.util import is_distributed
 from allennlp.training import Checkpointer
 from allennlp.training.trainer import TrainerCheckpoint
 
+from at_allennlp.core.record import with_current_names
+
 
 @Checkpointer.register("kill_safe")
 class KillSafeCheckpointer(Checkpointer):
@@ -26,6 +28,10 @@ class KillSafeCheckpointer(Checkpointer):
             torch.distributed.barrier()
         checkpoint = super().load_checkpoint()
         if checkpoint is not None and not self.state_is_sharded:
+            if averages := checkpoint.trainer_state.get("moving_average"):
+                for part in averages.keys() & {"shadows", "backups"}:
+                    averages[part] = with_current_names(averages[part])
+            checkpoint = checkpoint._replace(model_state=with_current_names(checkpoint.model_state))
             self._mend_best_weights(checkpoint)
         return checkpoint
 

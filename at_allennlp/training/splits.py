@@ -1,6 +1,7 @@
 """Choosing a run's training, validation and test sentences, and recording the choice."""
 
 import json
+import logging
 import random
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,11 +11,18 @@ from typing import Any, Optional
 from allennlp.common import FromParams
 from allennlp.common.checks import ConfigurationError
 
+from at_allennlp.core.features import in_ud_order
 from at_allennlp.data.corpora.corpus import CorpusFiles, existing_paths
+from at_allennlp.data.fields import normalize
 from at_allennlp.data.input_file import InputFile, files_under
-from at_allennlp.data.readers import TaggedText, TaggedTextReader
-from at_allennlp.formats.errors import InputError
-from at_allennlp.formats.sentence import Sentence
+from at_allennlp.data.readers import TaggedTextReader
+from at_allennlp.data.tagged_text import TaggedText
+from at_allennlp.errors import InputError, quoted
+from at_allennlp.files import read_json, write_json
+from at_allennlp.formats.reading import read_sentences
+from at_allennlp.formats.sentence import FEATURES, LEMMAS, Sentence
+
+logger = logging.getLogger(__name__)
 
 # The default of a path setting: null is taken, as it means "no such file".
 FROM_CORPUS: Any = object()
@@ -73,7 +81,12 @@ def _divide(text: TaggedText, seed: str, start: int, stop: int) -> tuple[TaggedT
 
 
 def _has_tag(sentence: Sentence) -> bool:
-    return any(tag is not None for tag in sentence.tags)
+    return any(map(any, sentence.columns.values()))
+
+
+def _without_empty_columns(text: TaggedText) -> TaggedText:
+    kept = [name for name in text.named if text.values(name)]
+    return text.with_only(kept) if 0 < len(kept) < len(text.named) else text
 
 
 def read_splits(
@@ -86,7 +99,7 @@ def read_splits(
 ) -> Splits:
     if not 0 < train_share <= 1:
         raise ConfigurationError(f"train_share is {train_share}; it must be above 0 and at most 1.")
-    whole = reader.read_text(files.train)
+    whole = _without_empty_columns(reader.read_text(files.train))
     # Sentences without a tag cannot be scored, so none is held out.
     untagged = [sentence for sentence in whole.sentences if not _has_tag(sentence)]
     train = replace(whole, sentences=list(filter(_has_tag, whole.sentences)))
@@ -101,9 +114,18 @@ def read_splits(
         bounds = (size * index // fold.count for index in (fold.index, fold.index + 1))
         splits["test"], train = _divide(train, f"{seed} fold", *bounds)
     elif files.test:
-        splits["test"] = validation_reader.read_text(files.test)
+        test = validation_reader.read_text(files.test, train.columns)
+        if any(map(_has_tag, test.sentences)):
+            splits["test"] = test
+        else:
+            logger.warning("%s has no tags, so there will be no test score.", files.test[0])
     if files.validation:
-        splits["validation"] = validation_reader.read_text(files.validation)
+        splits["validation"] = validation_reader.read_text(files.validation, train.columns)
+        if not any(map(_has_tag, splits["validation"].sentences)):
+            raise InputError(
+                f"{files.validation[0]}: no word has a tag, so it cannot choose the best epoch. "
+                "Set validation_data_path to a tagged file, or to null to hold sentences out."
+            )
     else:
         count = min(max(1, round(_HELD_OUT_SHARE * len(train.sentences))), _MOST_HELD_OUT)
         splits["validation"], train = _divide(train, f"{seed} validation", 0, count)
@@ -114,7 +136,32 @@ def read_splits(
             f"{files.train[0]} has too few tagged sentences ({size}) to hold any out. "
             "Add more, or give a validation_data_path."
         )
+    for column in train.columns:
+        if len(values := train.values(column.name)) == 1:
+            logger.warning(
+                "%s: the column `%s` has the single label %s, so there is nothing to learn, and "
+                "its scores mean nothing. Check that the reader takes the right column.",
+                files.train[0],
+                column.name,
+                quoted(values.pop()),
+            )
     return {"train": replace(train, sentences=train.sentences + untagged), **splits}
+
+
+def with_unlabeled(
+    train: TaggedText, path: str, ratio: float, reader: TaggedTextReader, seed: int
+) -> TaggedText:
+    found = read_sentences(path, encoding=reader.encoding, language=reader.language, tagged=False)
+    texts = [sentence.words for sentence in found if sentence.words]
+    if not texts:
+        raise InputError(f"{path} has no sentence. Check unlabeled_data_path.")
+    count = min(len(texts), round(ratio * len(train.sentences)))
+    logger.info("Mixing in %d of the %d unlabelled sentences of %s.", count, len(texts), path)
+    sentences = list(train.sentences)
+    for words in random.Random(seed).sample(texts, count):
+        unknown: list[Optional[str]] = [None] * len(words)
+        sentences.append(Sentence(words, unknown, columns=dict.fromkeys(train.named, unknown)))
+    return replace(train, sentences=sentences)
 
 
 def _describe(path: Path) -> list[dict[str, str]]:
@@ -130,6 +177,7 @@ def record_splits(folder: Path, files: CorpusFiles, splits: Splits, **settings: 
         "language": files.language,
         "release": files.release,
         "scheme": splits["train"].scheme,
+        **({"columns": splits["train"].named} if splits["train"].named else {}),
         **settings,
         "files": {
             split: [entry for path in paths for entry in _describe(path)]
@@ -138,17 +186,26 @@ def record_splits(folder: Path, files: CorpusFiles, splits: Splits, **settings: 
     }
     path = folder / "data.json"
     # Only a recovered run has a record; data.json is written last, and splits/ is whole by then.
-    if path.exists() and (earlier := path.read_text(encoding="utf-8")):
-        if _checksums(json.loads(earlier)) != _checksums(record):
+    if earlier := read_json(path):
+        if _checksums(earlier) != _checksums(record):
             raise InputError(
                 f"The data has changed since this run began; see {path}. Restore it, or train anew."
             )
         return
     (folder / "splits").mkdir(exist_ok=True)
     for name, split in splits.items():
-        lines = (json.dumps({"tokens": s.words, "tags": s.tags}) + "\n" for s in split.sentences)
+        lines = (_as_line(sentence, bool(split.named)) for sentence in split.sentences)
         (folder / "splits" / f"{name}.jsonl").write_text("".join(lines), encoding="utf-8")
-    path.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+    write_json(path, record)
+
+
+def _as_line(sentence: Sentence, named: bool) -> str:
+    columns = dict(sentence.columns) if named else {}
+    if FEATURES in columns:  # as the model writes them, so that a report can compare the two
+        columns[FEATURES] = [bundle and in_ud_order(bundle) for bundle in columns[FEATURES]]
+    if LEMMAS in columns:
+        columns[LEMMAS] = [lemma and normalize(lemma) for lemma in columns[LEMMAS]]
+    return json.dumps({"tokens": sentence.words, "tags": sentence.tags, **columns}) + "\n"
 
 
 def _checksums(record: dict[str, Any]) -> list[list[str]]:

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy
 
-from at_allennlp.formats.errors import InputError
+from at_allennlp.errors import InputError
 from at_allennlp.formats.reading import read_sentences
 
 # Passes over each word in an epoch, for the systems whose arithmetic is the paper's.

@@ -8,7 +8,7 @@ from allennlp.common.checks import ConfigurationError
 from at_allennlp import Tagger
 from at_allennlp.adversarial.ball import Ball
 from at_allennlp.adversarial.taps import find_embeddings, tapped
-from at_allennlp.study.probes import attacked_tags
+from at_allennlp.report.probes import attacked_tags
 
 SENTENCES = [["Le", "chat", "de", "la", "voisine", "dort", "sous", "les", "arbres"], ["Le", "de"]]
 GOLD = [["DET", "NOUN", "ADP", "DET", "NOUN", "VERB", "ADP", "DET", "NOUN"], ["DET", "ADP"]]
@@ -18,8 +18,8 @@ def perturb(run, metrics_of, alpha):
     tagger = Tagger.load(run)
     names = metrics_of(run, "config.json")["trainer"]["callbacks"][0]["embeddings"]
     batch = tagger._inputs(SENTENCES, GOLD)
-    with tapped(find_embeddings(tagger._model, names), batch) as taps:
-        loss = tagger._model(**batch)["loss"]
+    with tapped(find_embeddings(tagger.network.model, names), batch) as taps:
+        loss = tagger.network.model(**batch)["loss"]
     ball = Ball(taps, alpha)
     return taps, [ball.steepest(torch.autograd.grad(loss, [t.offset for t in taps])), ball.random()]
 

@@ -6,7 +6,7 @@ from allennlp.common import Params
 
 from at_allennlp.commands.init import Init
 from at_allennlp.data.corpora.local import SampleCorpus
-from at_allennlp.formats.errors import InputError
+from at_allennlp.errors import InputError
 
 CONFIGS = Path(__file__).parents[2] / "training_configs"
 

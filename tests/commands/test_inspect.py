@@ -4,7 +4,7 @@ import pytest
 from allennlp.commands import parse_args
 
 import at_allennlp.commands.inspect  # noqa: F401
-from at_allennlp.formats.errors import InputError
+from at_allennlp.errors import InputError
 
 
 @pytest.fixture

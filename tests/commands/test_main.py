@@ -9,7 +9,7 @@ from allennlp.common import plugins, util
 from allennlp.common.checks import ConfigurationError
 
 from at_allennlp.commands import main
-from at_allennlp.formats.errors import InputError
+from at_allennlp.errors import InputError
 
 
 @pytest.fixture

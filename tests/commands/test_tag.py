@@ -15,9 +15,9 @@ from allennlp.commands import parse_args
 import at_allennlp.plugin  # noqa: F401
 from at_allennlp.commands import tag
 from at_allennlp.commands.tag import tag_file
-from at_allennlp.formats.errors import InputError
+from at_allennlp.errors import InputError
 from at_allennlp.formats.reading import read_sentences
-from at_allennlp.tagger import TaggedSentence, Tagger
+from at_allennlp.runtime.tagger import TaggedSentence, Tagger
 
 CASES = Path(__file__).resolve().parents[2] / "fixtures" / "cases"
 

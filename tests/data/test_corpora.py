@@ -2,7 +2,7 @@ import pytest
 from allennlp.common import Params
 
 from at_allennlp.data.corpora import Corpus
-from at_allennlp.formats.errors import InputError
+from at_allennlp.errors import InputError
 from at_allennlp.formats.reading import read_sentences
 
 VARIABLES = {"conll2000": "CONLL2000_DIR", "conll2003": "CONLL2003_DIR", "ptb": "PTB_DIR"}

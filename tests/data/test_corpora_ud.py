@@ -10,7 +10,7 @@ from allennlp.common import file_utils
 
 from at_allennlp.data.corpora import ud_download
 from at_allennlp.data.corpora.ud import UniversalDependencies as UD
-from at_allennlp.formats.errors import InputError
+from at_allennlp.errors import InputError
 
 SPLITS = ("train", "dev", "test")
 FRENCH_URL = "/UD_French-GSD/archive/refs/tags/r1.2.tar.gz"

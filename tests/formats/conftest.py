@@ -1,6 +1,6 @@
 import pytest
 
-from at_allennlp.formats.errors import InputError
+from at_allennlp.errors import InputError
 from at_allennlp.formats.reading import read_sentences
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import conllu
 import pytest
 
-from at_allennlp.formats.errors import InputError
+from at_allennlp.errors import InputError
 from at_allennlp.formats.ptb import read_ptb
 from at_allennlp.formats.reading import read_sentences
 from at_allennlp.formats.schemes import extract_spans, recognize_scheme

@@ -1,6 +1,6 @@
 import pytest
 
-from at_allennlp.formats.errors import InputError
+from at_allennlp.errors import InputError
 from at_allennlp.formats.ptb import read_ptb
 
 BANNER = "*x*x*x*x*\n*x*  Copyright (C) *x*\n\n"

@@ -3,8 +3,8 @@ import random
 
 import pytest
 
+from at_allennlp.errors import InputError
 from at_allennlp.formats import source as source_module
-from at_allennlp.formats.errors import InputError
 from at_allennlp.formats.reading import read_sentences
 from at_allennlp.formats.source import Source
 

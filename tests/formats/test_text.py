@@ -2,8 +2,8 @@ import unicodedata
 
 import pytest
 
+from at_allennlp.errors import InputError
 from at_allennlp.formats import source, text
-from at_allennlp.formats.errors import InputError
 from at_allennlp.formats.reading import read_sentences
 from at_allennlp.formats.text import tokenize
 

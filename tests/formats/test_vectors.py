@@ -12,7 +12,7 @@ import zipfile
 import numpy
 import pytest
 
-from at_allennlp.formats.errors import InputError
+from at_allennlp.errors import InputError
 from at_allennlp.formats.vectors import read_vectors
 
 GLOVE = "route 66 1 -2.5\nété 0.5 2.5e-1\n3 4 5\n"

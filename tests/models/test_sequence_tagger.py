@@ -6,9 +6,9 @@ from allennlp.common.checks import ConfigurationError
 from allennlp.data import allennlp_collate
 from seqeval import metrics as seqeval
 
-from at_allennlp.data.labels import LabelSet
+from at_allennlp.data.labels import label_set
 from at_allennlp.formats.schemes import count_ill_formed
-from at_allennlp.models.metrics import TaggingScores
+from at_allennlp.modules.heads.metrics import TaggingScores
 
 STOCK = {
     "word_embedding": {"type": "embedding", "embedding_dim": 6, "vocab_namespace": "words"},
@@ -68,7 +68,7 @@ def test_the_loss_is_the_mean_over_sentences_and_unknown_tags_are_not_scored(tin
     model, instances = tiny(["Old/_ owls/N rarely/_ hunt/V", "Mice/N hide/_", "Hush/_"])
     losses = [model(**allennlp_collate([instance]))["loss"].item() for instance in instances]
     assert losses[0] > 0 and losses[1] > 0 and losses[2] == 0
-    assert model._scores._counts["words"] == 3
+    assert model.heads.first.metric._counts["words"] == 3
     assert model(**allennlp_collate(instances))["loss"].item() == pytest.approx(sum(losses) / 3)
     assert model.labels.names == ["N", "V"]
 
@@ -84,7 +84,7 @@ def test_the_loss_is_the_mean_over_sentences_and_unknown_tags_are_not_scored(tin
 )
 def test_a_span_may_go_on_through_an_unknown_tag(tiny, scheme, tags, expected):
     model, (instance,) = tiny([" ".join(f"w/{tag}" for tag in tags.split())], scheme)
-    names = LabelSet(model.vocab).names
+    names = label_set(model.vocab).names
     for row, labels in zip(instance["sentences"].allowed, expected, strict=True):
         assert {n for n, ok in zip(names, row) if ok} == set(labels.split() if labels else names)
 

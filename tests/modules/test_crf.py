@@ -10,7 +10,7 @@ from allennlp.modules import ConditionalRandomField
 
 from at_allennlp.data.layout import Layout
 from at_allennlp.modules import crf
-from at_allennlp.modules.decoders import Decoder, TagDistribution
+from at_allennlp.modules.heads.decoders import Decoder, TagDistribution
 
 
 @pytest.fixture(params=["compiled", "halving", "stepwise"])

@@ -10,8 +10,8 @@ from allennlp.common import file_utils
 from allennlp.models.archival import load_archive
 
 from at_allennlp import Tagger
-from at_allennlp.formats.errors import InputError
-from at_allennlp.modules.lexicon import UNKNOWN
+from at_allennlp.errors import InputError
+from at_allennlp.modules.embedders.lexicon import UNKNOWN
 from at_allennlp.training.optimization import FastAdam
 
 

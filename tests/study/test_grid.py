@@ -4,15 +4,15 @@ from pathlib import Path
 
 import pytest
 
-from at_allennlp.formats.errors import InputError
+from at_allennlp.errors import InputError
 from at_allennlp.study import grid
 from at_allennlp.study.cross_validation import cross_validation_study
 from at_allennlp.study.definition import read_study
 from at_allennlp.study.folder import StudyFolder, write_json
 from at_allennlp.study.identity import check_data, identify
-from at_allennlp.study.pool import worker_devices
 from at_allennlp.study.progress import seconds_left
 from at_allennlp.study.runner import list_runs
+from at_allennlp.study.scheduling import worker_devices
 from at_allennlp.study.selection import select
 
 STUDIES = Path(__file__).parents[2] / "training_configs" / "studies"

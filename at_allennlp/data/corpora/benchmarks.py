@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from at_allennlp.data.corpora.corpus import Corpus, CorpusFiles, configured_folder
-from at_allennlp.formats.errors import InputError
+from at_allennlp.errors import InputError
 from at_allennlp.formats.ptb import SUFFIXES, parse_sections
 
 _OR_OVERRIDE = """Or name your files: -o '{"train_data_path": "..."}'."""

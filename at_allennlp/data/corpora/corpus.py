@@ -4,7 +4,7 @@ from pathlib import Path
 
 from allennlp.common import Registrable
 
-from at_allennlp.formats.errors import InputError
+from at_allennlp.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -3,16 +3,8 @@
 from pathlib import Path
 
 from at_allennlp.data.corpora.corpus import Corpus, CorpusFiles, existing_paths
-from at_allennlp.formats.errors import InputError
-
-CONFIGS = Path("training_configs")
-SAMPLE = Path("fixtures", "sample")
-
-
-def shipped_root() -> Path:
-    """The folder that holds CONFIGS and SAMPLE: inside an installed wheel, or the checkout."""
-    package = Path(__file__).resolve().parents[2]
-    return package / "shipped" if (package / "shipped").is_dir() else package.parent
+from at_allennlp.errors import InputError
+from at_allennlp.installation import CONFIGS, SAMPLE, shipped_root
 
 
 @Corpus.register("sample")

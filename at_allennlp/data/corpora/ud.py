@@ -8,7 +8,7 @@ from pathlib import Path
 
 from at_allennlp.data.corpora.corpus import Corpus, CorpusFiles, configured_folder
 from at_allennlp.data.corpora.ud_download import PAPER_TREEBANKS, cached_treebank
-from at_allennlp.formats.errors import InputError
+from at_allennlp.errors import InputError
 
 # fr-ud-dev.conllu, fr_gsd-ud-dev.conllu, cs-ud-train-c.conllu
 _FILE_NAME = re.compile(r"([a-z]+(?:_[a-z0-9]+)?)-ud-(train|dev|test)(?:-[a-z0-9-]+)?\.conllu")
@@ -17,12 +17,12 @@ _RELEASE_FOLDER = re.compile(
     r"(?:(?:ud|ud-treebanks|universal-dependencies)[-_]?v?|UD_.+-r)(\d\.\d+)", re.IGNORECASE
 )
 _SEARCH_DEPTH = 3
+CURRENT_RELEASE = "2.17"  # as in the ud_full configs
 
 
 @Corpus.register("ud")
 class UniversalDependencies(Corpus):
-    """
-    # Parameters
+    """A treebank of Universal Dependencies.
 
     language : a code such as "fr", or "fr_gsd" for one treebank. Default: $UD_LANG.
     directory : a treebank's folder, or a folder of them. Default: $UD_DIR, or else download.

@@ -4,15 +4,16 @@ import gzip
 import os
 import shutil
 import tarfile
-import tempfile
 import zlib
 from pathlib import Path, PurePosixPath
 
 import requests
-from allennlp.common import Tqdm, file_utils
+from allennlp.common import file_utils
 from filelock import FileLock
+from tqdm import tqdm
 
-from at_allennlp.formats.errors import InputError
+from at_allennlp.errors import InputError
+from at_allennlp.files import CACHE_REMEDY, replacing, writing_under
 
 PAPER_TREEBANKS = {
     "bg": "Bulgarian-BTB",
@@ -64,28 +65,34 @@ def cached_treebank(treebank: str, release: str) -> Path:
         return folder
     base_url = (os.environ.get("UD_BASE_URL") or DEFAULT_BASE_URL).rstrip("/")
     url = f"{base_url}/UD_{treebank}/archive/refs/tags/r{release}.tar.gz"
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{folder}.lock"), tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        if folder.is_dir():  # Another run fetched it while this one waited.
-            return folder
-        archive, unpacked = Path(scratch, "archive.tar.gz"), Path(scratch, "unpacked")
-        try:
-            _download(url, archive, f"UD_{treebank} {release}")
-            _unpack(archive, unpacked)
-        except _DOWNLOAD_ERRORS as error:
-            raise InputError(
-                f"Could not download UD_{treebank}, release {release}, from {url}: "
-                f"{_cause(error)}.\nSet UD_DIR to a folder that holds the treebank, or try "
-                "configs/sample_at.jsonnet, which needs no download."
-            ) from None
-        unpacked.rename(folder)
+    with writing_under(Path(file_utils.CACHE_ROOT), CACHE_REMEDY):
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{folder}.lock"):
+            if not folder.is_dir():  # Another run may have fetched it while this one waited.
+                with replacing(folder) as partial:
+                    _fetch(url, partial, treebank, release)
     return folder
+
+
+def _fetch(url: str, target: Path, treebank: str, release: str) -> None:
+    target.mkdir()
+    archive = target / "archive.tar.gz"
+    try:
+        _download(url, archive, f"UD_{treebank} {release}")
+        _unpack(archive, target)
+    except _DOWNLOAD_ERRORS as error:
+        raise InputError(
+            f"Could not download UD_{treebank}, release {release}, from {url}: "
+            f"{_cause(error)}.\nSet UD_DIR to a folder that holds the treebank, or try "
+            "configs/sample_at.jsonnet, which needs no download."
+        ) from None
+    archive.unlink()
 
 
 def _download(url: str, target: Path, title: str) -> None:
     with requests.get(url, stream=True, timeout=TIMEOUT) as response:
         response.raise_for_status()
-        progress = Tqdm.tqdm(desc=f"downloading {title}", unit="B", unit_scale=True)
+        progress = tqdm(desc=f"Downloading {title}", unit="B", unit_scale=True, disable=None)
         with progress, target.open("wb") as file:
             for chunk in response.iter_content(1 << 16):
                 file.write(chunk)
@@ -94,7 +101,6 @@ def _download(url: str, target: Path, title: str) -> None:
 
 def _unpack(archive: Path, target: Path) -> None:
     """Keep the data, licence and README. The archive's own paths are never written to."""
-    target.mkdir()
     with gzip.open(archive) as stream, tarfile.open(fileobj=stream, mode="r|") as tar:
         for member in tar:
             path = PurePosixPath(member.name)

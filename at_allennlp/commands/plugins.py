@@ -1,0 +1,76 @@
+"""Starting AllenNLP for a command that needs it, and the flags that such commands share."""
+
+import argparse
+import importlib
+import json
+import os
+from collections.abc import Sequence
+from typing import Any
+
+PLUGIN = "at_allennlp.plugin"
+
+
+def add_package_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--include-package",
+        action="append",
+        default=[],
+        metavar="PACKAGE",
+        help="import a package of yours that has parts of the model",
+    )
+
+
+def add_model_flags(parser: argparse.ArgumentParser) -> None:
+    """Those that AllenNLP's `evaluate` and `predict` both have."""
+    add = parser.add_argument
+    add("archive_file", metavar="MODEL", help="a model.tar.gz or its run folder")
+    add("--cuda-device", type=int, default=-1, metavar="N", help="a GPU's number")
+    add("--weights-file", metavar="FILE", help="weights to use in place of the model's")
+    add("-o", "--overrides", default="", metavar="JSONNET", help="changes to the model's config")
+    add("--file-friendly-logging", action="store_true", help="write AllenNLP's bars as lines")
+    add_package_flag(parser)
+
+
+def json_object(text: str) -> dict[str, Any]:
+    try:
+        content = json.loads(text.strip() or "{}")
+    except ValueError:
+        content = None
+    if not isinstance(content, dict):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a JSON object")
+    return content
+
+
+def load_from_flags(args: argparse.Namespace) -> Any:
+    """The `Archive` that `add_model_flags` describes."""
+    start_allennlp(args.include_package, all_plugins=True)
+    from allennlp.common.file_utils import cached_path
+
+    from at_allennlp.training.loading import load_model
+
+    is_url = "://" in args.archive_file
+    return load_model(
+        cached_path(args.archive_file) if is_url else args.archive_file,
+        args.cuda_device,
+        packages=args.include_package,
+        overrides=args.overrides,
+        weights_file=args.weights_file,
+    )
+
+
+def is_verbose() -> bool:
+    """Whether the user has asked for AllenNLP's log on the terminal."""
+    level = os.environ.get("ALLENNLP_LOG_LEVEL", "").upper()
+    return bool(os.environ.get("ALLENNLP_DEBUG")) or level in ("DEBUG", "INFO")
+
+
+def start_allennlp(packages: Sequence[str] = (), all_plugins: bool = False) -> None:
+    """Register our parts and the user's. `all_plugins` adds allennlp-models and listed plugins."""
+    from allennlp.common import plugins, util
+
+    importlib.import_module(PLUGIN)
+    util.install_sigterm_handler()
+    if all_plugins:
+        plugins.import_plugins()
+    for package in packages:
+        util.import_module_and_submodules(package)

@@ -1,0 +1,26 @@
+"""Our commands as subcommands of `allennlp`, which has its own train, evaluate and predict."""
+
+import argparse
+from types import ModuleType
+
+from allennlp.commands import Subcommand
+
+from at_allennlp.commands import analyze, init, inspect, study, tag
+
+
+def _register(name: str, module: ModuleType) -> type[Subcommand]:
+    @Subcommand.register(name)
+    class OurCommand(Subcommand):
+        requires_plugins = False  # Each command has its own --include-package.
+
+        def add_subparser(self, parser: argparse._SubParsersAction) -> argparse.ArgumentParser:
+            return module.add_parser(parser)
+
+    return OurCommand
+
+
+Analyze = _register("analyze", analyze)
+Init = _register("init", init)
+Inspect = _register("inspect", inspect)
+StudyCommand = _register("study", study)
+Tag = _register("tag", tag)

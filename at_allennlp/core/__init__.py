@@ -1,0 +1,1 @@
+"""Labels, lemma rules and a model's record, on plain Python and arrays."""

@@ -1,0 +1,123 @@
+"""Edits that turn a word into its lemma: one for its ends, one for its accents, one for its case.
+
+Kept apart, each edit serves many words. `Κανόνων` and `αγώνων` lose the same ending whatever
+their accents, and an Arabic word loses the same article whatever vowels its lemma is given.
+"""
+
+import unicodedata
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+from functools import lru_cache
+from typing import NamedTuple
+
+# For some letters, counted from the end, the marks that they get.
+MarkEdit = tuple[tuple[int, str], ...]
+
+_LAST_SPELLING_CLASS = 9  # Combining classes up to the virama's spell a word, and are no accents.
+
+
+class _BareLetters(dict[int, str]):
+    """A table for `str.translate` that removes accents and vowel points."""
+
+    def __missing__(self, code: int) -> str:
+        parts = unicodedata.normalize("NFD", chr(code))
+        kept = [part for part in parts if unicodedata.combining(part) <= _LAST_SPELLING_CLASS]
+        self[code] = "".join(kept) if len(kept) < 2 else chr(code)
+        return self[code]
+
+
+_BARE = _BareLetters()
+
+
+def bare(text: str) -> str:
+    return text if text.isascii() else text.translate(_BARE)
+
+
+def lower(text: str) -> str:
+    # İ is the one letter whose lower case is two characters.
+    return text.replace("İ", "i").lower()
+
+
+def letters(text: str) -> Sequence[str]:
+    """Each letter with its marks: one item for each character of `bare(text)`."""
+    if len(bare(text)) == len(text):
+        return text
+    found: list[str] = []
+    for character in text:
+        if _BARE[ord(character)]:
+            found.append(character)
+        elif found:
+            found[-1] += character
+    return found
+
+
+class AffixEdit(NamedTuple):
+    """What is taken from and put on each end of a word. What is taken has no accents."""
+
+    old_prefix: str
+    new_prefix: str
+    old_suffix: str
+    new_suffix: str
+
+    @classmethod
+    def between(cls, word: str, lemma: str) -> "AffixEdit":
+        """Around the longest stem that the two share. Both are in lower case."""
+        source, target = bare(word), bare(lemma)
+        if source.startswith(target):
+            start, lemma_start, size = 0, 0, len(target)
+        else:
+            matcher = SequenceMatcher(None, source, target, autojunk=False)
+            start, lemma_start, size = matcher.find_longest_match()
+        spelled = letters(lemma)
+        new_prefix, new_suffix = spelled[:lemma_start], spelled[lemma_start + size :]
+        return cls(source[:start], "".join(new_prefix), source[start + size :], "".join(new_suffix))
+
+    def apply(self, word: Sequence[str]) -> str:
+        """`word` is the `letters` of a word that has the old prefix and suffix."""
+        stem = word[len(self.old_prefix) : len(word) - len(self.old_suffix)]
+        return (
+            self.new_prefix + (stem if isinstance(stem, str) else "".join(stem)) + self.new_suffix
+        )
+
+
+@lru_cache(maxsize=1 << 14)
+def mark_edit(text: str, lemma: str) -> MarkEdit:
+    """From a text to a lemma with the same bare letters."""
+    pairs = zip(reversed(letters(text)), reversed(letters(lemma)))
+    return tuple(
+        (place, unicodedata.normalize("NFD", new)[1:])
+        for place, (old, new) in enumerate(pairs, 1)
+        if old != new
+    )
+
+
+def with_marks(text: str, edit: MarkEdit) -> str:
+    spelled = list(letters(text))
+    for place, marks in edit:
+        if place <= len(spelled):
+            spelled[-place] = bare(spelled[-place]) + marks
+    return unicodedata.normalize("NFC", "".join(spelled))
+
+
+def casings(word: str, lemma: str) -> list[str]:
+    """A lower-case lemma as it is, with a first capital, and with the word's own capitals."""
+    if word.isupper():
+        copied = lemma.upper()
+    else:
+        shared = 0
+        for ours, theirs in zip(lower(word), lemma):
+            if ours != theirs:
+                break
+            shared += 1
+        copied = word[:shared] + lemma[shared:]
+    initial = word[0] if lower(word[0]) == lemma[0] else lemma[0].upper()
+    return [lemma, initial.upper() + lemma[1:], copied]
+
+
+def case_shape(text: str) -> int:
+    """0 for no capitals, 1 for the first letter alone, 2 for all, and 3 for any other mix."""
+    if text == text.lower():
+        return 0
+    if text[1:] == text[1:].lower():
+        return 1
+    return 2 if text.isupper() else 3

@@ -1,0 +1,83 @@
+"""Reading several columns of a file at once, each under a name."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from at_allennlp.errors import InputError
+from at_allennlp.formats.conllu import NAMED_FIELDS
+from at_allennlp.formats.jsonl import is_tag_list
+from at_allennlp.formats.sentence import UNKNOWN_TAG, Sentence
+from at_allennlp.formats.source import Source
+
+# CoNLL-U's fields and JSON's keys have names. A column file needs each name's number, from 1.
+ColumnChoice = Sequence[str] | Mapping[str, int]
+
+
+def column_names(choice: ColumnChoice) -> list[str]:
+    """Numbered columns come in the file's order, since Jsonnet sorts an object's keys."""
+    return sorted(choice, key=choice.__getitem__) if isinstance(choice, Mapping) else list(choice)
+
+
+def from_conllu(
+    sentences: Iterator[Sentence], source: Source, choice: ColumnChoice
+) -> Iterator[Sentence]:
+    indices = {name: _conllu_index(name, choice, source) for name in column_names(choice)}
+    for sentence in sentences:
+        rows = [sentence.source_lines[row].split("\t") for row in sentence.word_rows]
+        yield _with_fields(sentence, rows, indices, source)
+
+
+def from_columns(
+    sentences: Iterator[Sentence], source: Source, numbers: Mapping[str, int]
+) -> Iterator[Sentence]:
+    indices = {name: numbers[name] - 1 for name in column_names(numbers)}
+    for sentence in sentences:
+        yield _with_fields(sentence, sentence.fields, indices, source)
+
+
+def from_jsonl(
+    sentences: Iterator[Sentence], source: Source, choice: ColumnChoice
+) -> Iterator[Sentence]:
+    """A column is a key of the object, or an entry of its `columns` as `tag` writes them."""
+    names = column_names(choice)
+    for sentence in sentences:
+        record, count = sentence.record or {}, len(sentence.words)
+        written = record.get("columns")
+        for name in names:
+            entry = written.get(name) if isinstance(written, dict) else None
+            values = entry.get("tags") if isinstance(entry, dict) else record.get(name)
+            if values is None:
+                values = [None] * count
+            if not is_tag_list(values, count):
+                raise source.error(
+                    sentence.line,
+                    f'"{name}" must be a list with a string for each of the {count} tokens. '
+                    "Write null for a value that is not known.",
+                )
+            sentence.columns[name] = [None if tag == UNKNOWN_TAG else tag for tag in values]
+        sentence.tags = sentence.columns[names[0]]
+        yield sentence
+
+
+def _conllu_index(name: str, choice: ColumnChoice, source: Source) -> int:
+    if name in NAMED_FIELDS:
+        return NAMED_FIELDS[name]
+    if isinstance(choice, Mapping) and choice[name] <= 10:
+        return choice[name] - 1
+    raise InputError(
+        f"{source.name}: CoNLL-U has no column {name!r}. Choose among {', '.join(NAMED_FIELDS)}."
+    )
+
+
+def _with_fields(
+    sentence: Sentence, rows: Sequence[list[str]], indices: dict[str, int], source: Source
+) -> Sentence:
+    for name, index in indices.items():
+        values = [fields[index].strip(" \r\n") for fields in rows]
+        if "" in values:
+            raise source.error(
+                sentence.line_of(values.index("")),
+                f"the column {name} is empty. Write _ for a value that is not known.",
+            )
+        sentence.columns[name] = [None if value == UNKNOWN_TAG else value for value in values]
+    sentence.tags = next(iter(sentence.columns.values()))
+    return sentence

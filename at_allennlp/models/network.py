@@ -1,0 +1,128 @@
+"""A trained AllenNLP model and its reader, as what a `Tagger` tags with."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import repeat
+from typing import Any, Optional
+
+import torch
+from allennlp.data import Batch, DatasetReader
+from allennlp.models import Model
+from allennlp.nn.util import move_to_device
+
+from at_allennlp.core.labels import Tags, convert
+from at_allennlp.core.record import ModelRecord
+from at_allennlp.core.results import TaggedColumn
+from at_allennlp.data.fields import WORDS, SentenceBatch, normalize
+from at_allennlp.data.labels import label_set, record_of
+from at_allennlp.data.readers import TaggedTextReader
+from at_allennlp.errors import InputError
+from at_allennlp.formats.sentence import TAGS
+from at_allennlp.models.sequence_tagger import SequenceTagger, best_threading
+from at_allennlp.modules.compiled import keep_forks_on_one_thread
+from at_allennlp.modules.crf import Chain
+from at_allennlp.modules.heads.posterior import best_tags
+from at_allennlp.signals import interruptible
+
+# Flat batches gain from size, as a repeated word is embedded once. Padded ones do not.
+_FLAT_BATCH_WORDS, _PADDED_BATCH_WORDS = 12_000, 1_000
+_CHARACTERS_PER_WORD = 20  # long tokens count as several words
+
+Texts = Sequence[Sequence[str]]
+
+
+def is_tagger(model: Model, reader: DatasetReader) -> bool:
+    """Whether the model is ours, or allennlp-models' crf_tagger over one of our readers."""
+    has_decoder = isinstance(model, SequenceTagger) or hasattr(model, "crf")
+    return has_decoder and isinstance(reader, TaggedTextReader)
+
+
+class TorchNetwork:
+    """Batches sentences, runs the model, and has its heads decode."""
+
+    def __init__(self, model: Model, reader: TaggedTextReader) -> None:
+        if not is_tagger(model, reader):
+            raise InputError(
+                f"This model ({type(model).__name__}, reading with {type(reader).__name__}) is not "
+                "one of at_allennlp's taggers. Use `allennlp predict` with its own predictor."
+            )
+        keep_forks_on_one_thread()
+        self.model, self.reader = model.eval(), reader
+        self.record: ModelRecord
+        if isinstance(model, SequenceTagger):
+            self.record = model.record
+            self.labels = model.heads.first.label_names()
+        else:
+            self.record = reader.record or record_of(model.vocab)
+            self._labels = label_set(model.vocab, self.record.columns[0].scheme)
+            self.labels = self._labels.spellings()
+        self.language: str = reader.language
+        settings = "word_column", "tag_column", "encoding"
+        self.reader_settings: dict[str, Any] = {name: getattr(reader, name) for name in settings}
+        if self.record.file_kind == "conllu":
+            self.reader_settings["tag_column"] = reader.tag_column or "upos"
+
+    def predict(
+        self, texts: Texts, confidences: bool, n_best: int
+    ) -> list[dict[str, TaggedColumn]]:
+        """Each sentence's columns. No sentence is empty."""
+        found: dict[int, dict[str, TaggedColumn]] = {}
+        with interruptible(), torch.no_grad(), best_threading(self.model):
+            for places in self._batches(texts):
+                inputs = self.inputs([texts[place] for place in places])
+                columns = self.predict_batch(inputs, confidences, n_best)
+                for place, results in zip(places, zip(*columns.values()), strict=True):
+                    found[place] = dict(zip(columns, results))
+        return [found[place] for place in range(len(texts))]
+
+    def predict_batch(
+        self, inputs: dict[str, Any], confidences: bool = False, n_best: int = 0
+    ) -> dict[str, list[TaggedColumn]]:
+        model, batch = self.model, inputs["sentences"]
+        if isinstance(model, SequenceTagger):
+            return model.predict(batch, inputs.get("tokens"), confidences, n_best)
+        scores = batch.layout.unpad(model(**inputs)["logits"])
+        chain = Chain.of(model.crf).constrained(model.crf._constraint_mask)
+        return {TAGS: best_tags(scores, batch.layout, chain, self._labels, confidences, n_best)}
+
+    def inputs(
+        self, texts: Texts, gold: Optional[Mapping[str, Sequence[Tags]]] = None
+    ) -> dict[str, Any]:
+        """The arguments of the model's forward pass. `gold` has columns by their names."""
+        if gold is None and not self.reader.token_indexers:
+            return {"sentences": SentenceBatch(texts)}
+        scheme, instances = self.record.columns[0].scheme, []
+        for words, values in zip(texts, zip(*gold.values()) if gold else repeat(())):
+            columns = dict(zip(gold or (), values))
+            instance = self.reader.columns_to_instance(words, columns, scheme)
+            self.reader.apply_token_indexers(instance)
+            instances.append(instance)
+        batch = Batch(instances)
+        batch.index_instances(self.model.vocab)
+        return move_to_device(batch.as_tensor_dict(), self.model._get_prediction_device())
+
+    def respell(self, column: str, gold: Tags) -> Tags:
+        """Gold values as the model would write them, so that the two can be compared."""
+        if isinstance(self.model, SequenceTagger):
+            return self.model.heads[column].respell(gold)
+        return convert(gold, self._labels.scheme)
+
+    def has_seen(self, word: str) -> bool:
+        return normalize(word) in self.model.vocab.get_token_to_index_vocabulary(WORDS)
+
+    def _batches(self, texts: Texts) -> Iterator[list[int]]:
+        """The places of the sentences, in batches of bounded size."""
+        places = list(range(len(texts)))
+        padded = bool(self.reader.token_indexers)
+        if padded:
+            places.sort(key=lambda place: len(texts[place]))
+        batch: list[int] = []
+        load = 0
+        for place in places:
+            size = max(len(texts[place]), sum(map(len, texts[place])) // _CHARACTERS_PER_WORD)
+            if batch and load + size > (_PADDED_BATCH_WORDS if padded else _FLAT_BATCH_WORDS):
+                yield batch
+                batch, load = [], 0
+            batch.append(place)
+            load += size
+        if batch:
+            yield batch

@@ -1,0 +1,134 @@
+"""Looking words or characters up in a table standardised by their training frequencies."""
+
+from collections.abc import Sequence
+from itertools import repeat
+from typing import Any, Optional
+
+import numpy
+import torch
+from allennlp.common.checks import ConfigurationError
+from allennlp.data import Vocabulary
+from allennlp.modules import Embedding
+
+from at_allennlp.data.layout import on_device
+from at_allennlp.kernels.arrays import weighted_affine, weighted_moments
+from at_allennlp.modules.compiled import as_array, is_compiled_for
+from at_allennlp.modules.embedders.word_table import WordTable
+
+UNKNOWN = 1  # AllenNLP's id for it in every padded namespace
+_VARIANCE_FLOOR = 1e-8
+# The statistics of a sparse table are refreshed often enough to read this many numbers a step.
+_NUMBERS_PER_STEP = 250_000
+
+Moments = tuple[torch.Tensor, torch.Tensor]  # mean, and 1 / standard deviation
+
+
+def training_counts(vocab: Vocabulary, namespace: str) -> torch.Tensor:
+    """Each id's count. A vocabulary read from files has none, so its entries weigh the same."""
+    counter = (vocab._retained_counter or {}).get(namespace)
+    entries = vocab.get_index_to_token_vocabulary(namespace)
+    known = range(UNKNOWN + 1, len(entries))
+    counts = [counter.get(entries[index], 0) if counter else 1 for index in known]
+    return torch.tensor([0, 0, *counts], dtype=torch.float32)
+
+
+def moments(table: torch.Tensor, frequencies: torch.Tensor) -> Moments:
+    table = table.detach()
+    if is_compiled_for(table):
+        arrays = weighted_moments(as_array(table), as_array(frequencies))
+        mean, variance = (torch.from_numpy(array.astype(numpy.float32)) for array in arrays)
+    else:
+        mean = (frequencies.unsqueeze(1) * table).sum(0)
+        variance = (frequencies.unsqueeze(1) * (table - mean).square()).sum(0)
+    return mean, (variance + _VARIANCE_FLOOR).rsqrt()
+
+
+class _StandardizedRows(torch.autograd.Function):
+    """Rows of the standardised table, without making that table; the gradient is exact."""
+
+    @staticmethod
+    def forward(ctx: Any, table: torch.Tensor, *others: torch.Tensor) -> Any:
+        ids, _, mean, scale = others
+        rows = (table.index_select(0, ids) - mean) * scale
+        ctx.save_for_backward(table, rows, *others)
+        return rows
+
+    @staticmethod
+    def backward(ctx: Any, gradient: torch.Tensor) -> Any:
+        table, rows, ids, frequencies, mean, scale = ctx.saved_tensors
+        direct = gradient * scale
+        # Every row moves the mean and variance, in proportion to its frequency.
+        slope = -(direct * rows).sum(0) * scale
+        offset = -direct.sum(0) - mean * slope
+        if is_compiled_for(table):
+            arrays = map(as_array, (table, slope, offset, frequencies))
+            d_table = torch.from_numpy(weighted_affine(*arrays))
+        else:
+            d_table = (table * slope + offset) * frequencies.unsqueeze(1)
+        return d_table.index_add_(0, ids, direct), None, None, None, None
+
+
+class Lexicon(torch.nn.Module):
+    """Turns strings into vectors from an `Embedding` that it is shown but does not own.
+
+    In training, an entry seen n times stands in for the unknown one with probability
+    `unknown_smoothing / (unknown_smoothing + n)`, so that the unknown vector is trained.
+    """
+
+    counts: torch.Tensor
+    frequencies: torch.Tensor
+
+    def __init__(
+        self, vocab: Vocabulary, embedding: Embedding, standardize: bool, unknown_smoothing: float
+    ) -> None:
+        super().__init__()
+        namespace = embedding._vocab_namespace
+        if namespace is None or vocab.get_vocab_size(namespace) <= UNKNOWN + 1:
+            raise ConfigurationError(
+                f"An embedding's vocab_namespace is {namespace!r}, which is empty. "
+                "Use 'words' for the word embedding and 'characters' for the character embedding."
+            )
+        if embedding._projection is not None or embedding.max_norm is not None:
+            raise ConfigurationError("The tagger's embeddings take no projection_dim or max_norm.")
+        self.ids = vocab.get_token_to_index_vocabulary(namespace)
+        self._standardize, self._unknown_smoothing = standardize, unknown_smoothing
+        self._recent_moments: Optional[Moments] = None
+        counts = training_counts(vocab, namespace)
+        self.register_buffer("counts", counts)
+        self.register_buffer("frequencies", counts / counts.sum())
+
+    def train(self, mode: bool = True) -> "Lexicon":
+        self._recent_moments = None
+        return super().train(mode)
+
+    def forward(self, embedding: Embedding, entries: Sequence[str], seed: int) -> torch.Tensor:
+        """(entries, size). Calls with one `seed` make the same entries unknown."""
+        table = embedding.weight
+        known = numpy.fromiter(map(self.ids.get, entries, repeat(UNKNOWN)), numpy.int64)
+        ids = on_device(known, table.device)
+        if self.training and self._unknown_smoothing:
+            draws = numpy.random.default_rng([seed, len(known)]).random(len(known))
+            chances = self._unknown_smoothing / (self._unknown_smoothing + self.counts[ids])
+            ids = ids.masked_fill(on_device(draws, ids.device) < chances, UNKNOWN)
+
+        mean, scale = self._moments(embedding, seed)
+        if self._standardize and not embedding.sparse:
+            vectors = _StandardizedRows.apply(table, ids, self.frequencies, mean, scale)
+        else:
+            vectors = (torch.embedding(table, ids, sparse=embedding.sparse) - mean) * scale
+        if isinstance(embedding, WordTable):
+            places, rows = embedding.pretrained_rows(entries, numpy.flatnonzero(known == UNKNOWN))
+            if len(places):
+                vectors = vectors.index_copy(0, places, (rows - mean) * scale)
+        return vectors
+
+    def _moments(self, embedding: Embedding, seed: int) -> Moments:
+        table = embedding.weight
+        if not self._standardize:
+            return table.new_zeros(()), table.new_ones(())
+        if not (self.training and embedding.sparse):
+            return moments(table, self.frequencies)
+        # Chosen by the batch's seed, so that all passes over a batch see the same statistics.
+        if self._recent_moments is None or seed % (1 + table.numel() // _NUMBERS_PER_STEP) == 0:
+            self._recent_moments = moments(table, self.frequencies)
+        return self._recent_moments

@@ -1,0 +1,116 @@
+"""Heads that choose each word's label by itself, at a cost linear in the number of labels."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy
+import torch
+from allennlp.common.checks import ConfigurationError
+from allennlp.data import Vocabulary
+
+from at_allennlp.core.features import composition, in_ud_order
+from at_allennlp.core.labels import LabelSet, Tags
+from at_allennlp.core.record import Column
+from at_allennlp.core.results import TaggedColumn
+from at_allennlp.data.fields import SentenceBatch
+from at_allennlp.data.layout import on_device
+from at_allennlp.formats.sentence import Sentence
+from at_allennlp.modules.heads.head import Head
+
+
+class Categorical:
+    """Independent choices: `scores` is (choices, options)."""
+
+    def __init__(self, scores: torch.Tensor, sentences: int) -> None:
+        self._scores, self._sentences = scores, sentences
+
+    def loss(self, gold: numpy.ndarray) -> torch.Tensor:
+        """-1 in `gold` is unknown."""
+        targets = on_device(gold, self._scores.device)
+        total = torch.nn.functional.cross_entropy(
+            self._scores, targets, ignore_index=-1, reduction="sum"
+        )
+        return total / self._sentences
+
+    def divergence_to(self, other: "Categorical") -> torch.Tensor:
+        own, theirs = self._scores.detach().log_softmax(1), other._scores.log_softmax(1)
+        return (own.exp() * (own - theirs)).sum() / self._sentences
+
+
+@Head.register("softmax")
+class SoftmaxHead(Head):
+    """A softmax over the labels seen in training, for tag sets too large for a CRF."""
+
+    def __init__(
+        self,
+        column: Column,
+        input_dim: int,
+        vocab: Vocabulary,
+        examples: Sequence[Sentence] = (),
+        weight: float = 1.0,
+    ) -> None:
+        super().__init__(column, weight)
+        if column.scheme is not None:
+            raise ConfigurationError(f"The column {column.name} has spans; give it the head crf.")
+        seen = (tag for each in examples for tag in self.respell(each.columns[column.name]) if tag)
+        self.labels = LabelSet(self._learn_labels(vocab, seen))
+        self.projection = torch.nn.Linear(input_dim, self._output_dim())
+
+    def _output_dim(self) -> int:
+        return len(self.labels.names)
+
+    def forward(self, states: torch.Tensor, batch: SentenceBatch) -> torch.Tensor:
+        """(words, labels)"""
+        return self.projection(states).to(self.projection.weight.dtype)
+
+    def loss(self, scores: torch.Tensor, batch: SentenceBatch) -> torch.Tensor:
+        ids = numpy.concatenate(batch.targets(self.column.name, "ids", self._ids))
+        return self.distribution(scores, batch).loss(ids)
+
+    def _ids(self, _: Any, gold: Tags) -> numpy.ndarray:
+        return self.labels.to_ids(self.respell(gold))
+
+    def predict(
+        self, scores: torch.Tensor, batch: SentenceBatch, confidences: bool = False, n_best: int = 0
+    ) -> list[TaggedColumn]:
+        # NumPy's argmax is several times faster than torch's on a CPU.
+        best = scores.detach().cpu().numpy().argmax(1)
+        tags = batch.layout.split(self.labels.to_tags(best.tolist()))
+        if not confidences:
+            return [TaggedColumn(sentence) for sentence in tags]
+        shares = scores.detach().softmax(1).amax(1).tolist()
+        return list(map(TaggedColumn, tags, batch.layout.split(shares)))
+
+    def distribution(self, scores: torch.Tensor, batch: SentenceBatch) -> Categorical:
+        return Categorical(scores, len(batch.layout))
+
+    def label_names(self) -> list[str]:
+        return self.labels.names
+
+
+@Head.register("features")
+class FeaturesHead(SoftmaxHead):
+    """Chooses among the bundles of features seen in training, so it never gives an impossible one.
+
+    A bundle's score is the sum of its features' scores. Each feature learns from every bundle that
+    has it, and the weights grow with the number of features, not of bundles.
+    """
+
+    composition: torch.Tensor
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        matrix = torch.from_numpy(composition(self.labels.names))
+        self.register_buffer("composition", matrix, persistent=False)
+        self.bundle_bias = torch.nn.Parameter(torch.zeros(len(self.labels.names)))
+
+    def _output_dim(self) -> int:
+        return len(composition(self.labels.names))
+
+    def forward(self, states: torch.Tensor, batch: SentenceBatch) -> torch.Tensor:
+        """(words, bundles)"""
+        scores = torch.addmm(self.bundle_bias, self.projection(states), self.composition)
+        return scores.to(self.bundle_bias.dtype)
+
+    def respell(self, gold: Tags) -> Tags:
+        return [bundle and in_ud_order(bundle) for bundle in gold]

@@ -1,0 +1,158 @@
+"""A model's heads, one for each column, taken together."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Optional
+
+import torch
+from allennlp.common import Lazy, Params
+from allennlp.common.checks import ConfigurationError
+from allennlp.data import Vocabulary
+
+from at_allennlp.core.record import Column, ModelRecord
+from at_allennlp.core.results import TaggedColumn
+from at_allennlp.data.fields import SentenceBatch
+from at_allennlp.errors import InputError
+from at_allennlp.formats.sentence import FEATURES, LEMMAS, TAGS, Sentence
+from at_allennlp.modules.heads.decoders import Decoder
+from at_allennlp.modules.heads.head import Distribution, Head
+from at_allennlp.modules.heads.metrics import TreebankScores
+
+# A CRF's cost grows with the square of its labels. Past this, named columns do without.
+_MOST_CRF_LABELS = 32
+
+Scores = dict[str, Any]  # what each head gave, by column
+
+
+def _usual_head(column: Column, examples: Sequence[Sentence]) -> str:
+    if column.name in (FEATURES, LEMMAS):
+        return "features" if column.name == FEATURES else "lemmas"
+    if column.name == TAGS or column.scheme is not None:
+        return "crf"
+    labels = {tag for sentence in examples for tag in sentence.columns[column.name] if tag}
+    return "crf" if len(labels) <= _MOST_CRF_LABELS else "softmax"
+
+
+class Heads(torch.nn.Module):
+    """Builds a head for each column of `record`, and notes its type there.
+
+    The loss is the sum of the heads'. The first column's tags and metrics have the plain names
+    `tags` and `accuracy`; named columns also have theirs under their own names.
+    """
+
+    def __init__(
+        self,
+        record: ModelRecord,
+        recipes: Mapping[str, Lazy[Head]],
+        decoder: Optional[Lazy[Decoder]],
+        examples: Sequence[Sentence],
+        input_dim: int,
+        vocab: Vocabulary,
+        serialization_dir: Optional[str],
+    ) -> None:
+        super().__init__()
+        self.names = [column.name for column in record.columns]
+        for name in recipes.keys() - {*self.names, *record.left_out}:
+            raise ConfigurationError(
+                f"model.heads.{name} is for no column. The reader has {', '.join(self.names)}."
+            )
+        for column in record.columns:
+            settings = _settings_of(recipes.get(column.name))
+            column.head = settings.setdefault("type", column.head or _usual_head(column, examples))
+            head = Head.from_params(
+                Params(settings, f"model.heads.{column.name}."),
+                column=column,
+                input_dim=input_dim,
+                vocab=vocab,
+                examples=examples,
+                serialization_dir=serialization_dir,
+                **({} if "decoder" in settings else {"decoder": decoder}),
+            )
+            # Not add_module, which refuses a name such as `type` that Module has a use for.
+            self._modules[column.name] = head
+        self._treebank = TreebankScores(absent=record.left_out)
+
+    def __getitem__(self, name: str) -> Head:
+        head: Any = self._modules[name]
+        return head
+
+    def __iter__(self) -> Iterator[tuple[str, Head]]:
+        return ((name, self[name]) for name in self.names)
+
+    @property
+    def first(self) -> Head:
+        return self[self.names[0]]
+
+    def forward(self, states: torch.Tensor, batch: SentenceBatch) -> Scores:
+        return {name: head(states, batch) for name, head in self}
+
+    def loss(self, scores: Scores, batch: SentenceBatch) -> torch.Tensor:
+        known = [(name, head) for name, head in self if name in batch.columns]
+        if not known:
+            raise ConfigurationError(
+                f"The reader gives the columns {list(batch.columns)}, and the model has "
+                f"{self.names}. Named columns need a config of type 'tagging'."
+            )
+        return _weighted_sum([(head, head.loss(scores[name], batch)) for name, head in known])
+
+    def distribution(self, scores: Scores, batch: SentenceBatch) -> Distribution:
+        return _JointDistribution(self, scores, batch)
+
+    def predict(
+        self, scores: Scores, batch: SentenceBatch, confidences: bool, n_best: int
+    ) -> dict[str, list[TaggedColumn]]:
+        """The `n_best` sequences are the first column's."""
+        results = {
+            name: head.predict(
+                scores[name], batch, confidences, n_best if head is self.first else 0
+            )
+            for name, head in self
+        }
+        if n_best and results[self.names[0]][0].n_best is None:
+            raise InputError(
+                f"The best sequences come from a CRF, and the first column, {self.names[0]}, has "
+                "none. Tag without them."
+            )
+        return results
+
+    def decode_and_score(self, scores: Scores, batch: SentenceBatch) -> dict[str, Any]:
+        """The model's outputs. Training decodes the first column alone, to save time."""
+        names = self.names[:1] if self.training else self.names
+        tags = {name: self[name].decode(scores[name], batch) for name in names}
+        gold = {name: self[name].gold(batch) for name in names if name in batch.columns}
+        for name, values in gold.items():
+            self[name].metric(tags[name], values)
+        outputs: dict[str, Any] = {"tags": tags[names[0]]}
+        if names != [TAGS] and not self.training:
+            self._treebank(tags, gold)
+            outputs["columns"] = [dict(zip(tags, each)) for each in zip(*tags.values())]
+        return outputs
+
+    def get_metrics(self, reset: bool) -> dict[str, float]:
+        scores = {name: head.metric.get_metric(reset) for name, head in self}
+        metrics = dict(scores[self.names[0]])
+        if self.names != [TAGS]:
+            for name, own in scores.items():
+                metrics.update({f"{name}_{metric}": value for metric, value in own.items()})
+            metrics.update(self._treebank.get_metric(reset))
+        return metrics
+
+
+class _JointDistribution:
+    """Given the encoder's states the columns are independent, so their divergences add up."""
+
+    def __init__(self, heads: Heads, scores: Scores, batch: SentenceBatch) -> None:
+        self._parts = [(head, head.distribution(scores[name], batch)) for name, head in heads]
+
+    def divergence_to(self, other: "_JointDistribution") -> torch.Tensor:
+        pairs = zip(self._parts, other._parts, strict=True)
+        return _weighted_sum([(head, own.divergence_to(to)) for (head, own), (_, to) in pairs])
+
+
+def _weighted_sum(losses: list[tuple[Head, torch.Tensor]]) -> torch.Tensor:
+    first, *others = (loss if head.weight == 1 else head.weight * loss for head, loss in losses)
+    return sum(others, first)
+
+
+def _settings_of(recipe: Optional[Lazy[Head]]) -> dict[str, Any]:
+    params = recipe._params if recipe else Params({})
+    return {"type": params} if isinstance(params, str) else params.duplicate().as_dict(quiet=True)

@@ -1,0 +1,81 @@
+"""What the tagger asks of a head."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable
+from functools import cache
+from typing import Any, Protocol
+
+import torch
+from allennlp.common import Registrable
+from allennlp.data import Vocabulary
+
+from at_allennlp.core.labels import Tags
+from at_allennlp.core.record import Column
+from at_allennlp.core.results import TaggedColumn
+from at_allennlp.data.fields import SentenceBatch
+from at_allennlp.data.labels import label_names, label_namespace
+from at_allennlp.modules.heads.metrics import TaggingScores
+
+logger = logging.getLogger(__name__)
+
+
+class Distribution(Protocol):
+    """A head's belief about a batch, for adversaries that need no labels."""
+
+    def divergence_to(self, other: Any) -> torch.Tensor:
+        """KL(self || other) as a mean over sentences, with `self` held constant."""
+
+
+class Head(torch.nn.Module, Registrable):
+    """Owns one column's labels, loss, decoding and metrics.
+
+    A constructor may ask for `input_dim`, `vocab`, `serialization_dir` and `examples`: the training
+    sentences, which are empty when a trained model is loaded. Calling a head with the encoder's
+    states, (words, input_dim), and the batch gives the `scores` that its other methods take.
+    `weight` multiplies its loss.
+    """
+
+    def __init__(self, column: Column, weight: float = 1.0) -> None:
+        super().__init__()
+        self.column, self.weight = column, weight
+        self.metric = TaggingScores(spans=column.scheme is not None)
+
+    def loss(self, scores: Any, batch: SentenceBatch) -> torch.Tensor:
+        """Minus the log-likelihood of the known gold values, as a mean over sentences."""
+        raise NotImplementedError
+
+    def predict(
+        self, scores: Any, batch: SentenceBatch, confidences: bool = False, n_best: int = 0
+    ) -> list[TaggedColumn]:
+        raise NotImplementedError
+
+    def decode(self, scores: Any, batch: SentenceBatch) -> list[list[str]]:
+        """The tags alone."""
+        return [result.tags for result in self.predict(scores, batch)]
+
+    def distribution(self, scores: Any, batch: SentenceBatch) -> Distribution:
+        raise NotImplementedError
+
+    def respell(self, gold: Tags) -> Tags:
+        """A sentence's gold values as this head would write them."""
+        return gold
+
+    def gold(self, batch: SentenceBatch) -> list[Tags]:
+        return batch.targets(self.column.name, "gold", lambda _, tags: self.respell(tags))
+
+    def label_names(self) -> list[str]:
+        """Every value that it can give, if those are a closed set."""
+        return []
+
+    def _learn_labels(self, vocab: Vocabulary, seen: Iterable[str]) -> list[str]:
+        """The column's labels in the vocabulary. If it has none, it gets those `seen`."""
+        if not label_names(vocab, self.column.name):
+            commonest_first = [label for label, _ in Counter(seen).most_common()]
+            vocab.add_tokens_to_namespace(commonest_first, label_namespace(self.column.name))
+        return label_names(vocab, self.column.name)
+
+
+@cache
+def warn_of_unseen(label: str) -> None:
+    logger.warning("The label %r was not seen in training, so it always counts as a miss.", label)

@@ -1,0 +1,83 @@
+"""The head for tags and spans."""
+
+from collections.abc import Sequence
+from typing import Any, Optional
+
+import numpy
+import torch
+from allennlp.common import Lazy
+from allennlp.data import Vocabulary
+from allennlp.modules.conditional_random_field.conditional_random_field import allowed_transitions
+
+from at_allennlp.core.labels import LabelSet, Tags, convert, labels_needed
+from at_allennlp.core.record import Column
+from at_allennlp.core.results import TaggedColumn
+from at_allennlp.data.fields import SentenceBatch
+from at_allennlp.formats.sentence import Sentence
+from at_allennlp.modules.heads.decoders import Decoder, TagDistribution
+from at_allennlp.modules.heads.head import Head, warn_of_unseen
+from at_allennlp.modules.heads.posterior import best_tags
+
+
+@Head.register("crf")
+class CrfHead(Head):
+    """Scores whole sequences of tags. Spans are learnt as BIOUL, and come out well formed.
+
+    `decoder` is by default the model's.
+    """
+
+    def __init__(
+        self,
+        column: Column,
+        input_dim: int,
+        vocab: Vocabulary,
+        decoder: Optional[Lazy[Decoder]] = None,
+        examples: Sequence[Sentence] = (),
+        weight: float = 1.0,
+    ) -> None:
+        super().__init__(column, weight)
+        needed = (labels_needed(each.columns[column.name], column.scheme) for each in examples)
+        names = self._learn_labels(vocab, (label for labels in needed for label in labels))
+        self.labels = LabelSet(names, column.scheme)
+        constraints = None
+        if column.scheme is not None:
+            constraints = allowed_transitions("BIOUL", dict(enumerate(names)))
+        self.projection = torch.nn.Linear(input_dim, len(names))
+        # Removing the CRF leaves a softmax.
+        decoder = decoder or Lazy(Decoder.by_name("softmax"))
+        self.decoder = decoder.construct(num_tags=len(names), constraints=constraints)
+
+    def forward(self, states: torch.Tensor, batch: SentenceBatch) -> torch.Tensor:
+        """(words, labels)"""
+        # Sums along a sentence overflow half precision.
+        return self.projection(states).to(self.projection.weight.dtype)
+
+    def loss(self, scores: torch.Tensor, batch: SentenceBatch) -> torch.Tensor:
+        allowed = numpy.concatenate(batch.targets(self.column.name, "allowed", self._allowed))
+        losses = self.decoder.negative_log_likelihood(scores, batch.layout, allowed)
+        return losses.mean().to(scores.dtype)
+
+    def _allowed(self, _: Any, gold: Tags) -> numpy.ndarray:
+        scheme = self.column.scheme
+        for label in set(labels_needed(gold, scheme)).difference(self.labels.ids):
+            warn_of_unseen(label[2:] if scheme else label)
+        return self.labels.allowed(gold)
+
+    def decode(self, scores: torch.Tensor, batch: SentenceBatch) -> list[list[str]]:
+        paths = batch.layout.split(self.decoder.decode(scores.detach(), batch.layout))
+        return [self.labels.to_tags(path) for path in paths]
+
+    def predict(
+        self, scores: torch.Tensor, batch: SentenceBatch, confidences: bool = False, n_best: int = 0
+    ) -> list[TaggedColumn]:
+        chain = self.decoder.decoding_chain()
+        return best_tags(scores, batch.layout, chain, self.labels, confidences, n_best)
+
+    def distribution(self, scores: torch.Tensor, batch: SentenceBatch) -> TagDistribution:
+        return TagDistribution(self.decoder, scores, batch.layout)
+
+    def respell(self, gold: Tags) -> Tags:
+        return convert(gold, self.column.scheme)
+
+    def label_names(self) -> list[str]:
+        return self.labels.spellings()

@@ -1,0 +1,181 @@
+"""Grouping runs by the sentences they are scored on. Runs are paired only within such a group."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from at_allennlp.analysis.published import POOR_BELOW_WORDS, published_scores
+from at_allennlp.errors import InputError
+from at_allennlp.report.runs import Run, Text
+from at_allennlp.report.variants import Variant, group_variants
+
+
+@dataclass(eq=False)
+class Dataset:
+    """The runs that are scored on the same sentences, by variant."""
+
+    name: str
+    variants: list[Variant]
+    unselected: list[Run]  # They lost a sweep on dev, and are never scored on test.
+
+    @property
+    def parts(self) -> list[Run]:
+        """A run of each fold, or the one run: what is needed to read the data."""
+        return self.variants[0].replicates[0]
+
+    @property
+    def corpus(self) -> str:
+        return _corpus(self.parts[0])
+
+    @property
+    def metric(self) -> str:
+        return self.parts[0].metric
+
+    @property
+    def spans(self) -> bool:
+        return self.metric == "f1"
+
+    @property
+    def train_share(self) -> float:
+        return self.parts[0].data["train_share"]
+
+    @property
+    def scored_on(self) -> str:
+        run = self.parts[0]
+        return "dev" if run.split != "test" else "test" if run.fold is None else "folds"
+
+    @cached_property
+    def texts(self) -> list[Text]:
+        return [run.text(run.split) for run in self.parts]
+
+    @cached_property
+    def text(self) -> Text:
+        """The scored sentences, all folds together."""
+        return Text(*([s for part in column for s in part] for column in zip(*self.texts)))
+
+    @cached_property
+    def training_words(self) -> int:
+        tags = self.parts[0].text("train").tags
+        return sum(tag is not None for sentence in tags for tag in sentence)
+
+    @property
+    def resources(self) -> str:
+        return "poor" if self.training_words < POOR_BELOW_WORDS else "rich"
+
+    def published(self, variant: Variant) -> float | None:
+        run = variant.runs[0]
+        column = str(run.config["dataset_reader"].get("tag_column")).lower()
+        is_papers_column = run.column in (None, "upos") and column not in ("xpos", "5")
+        if self.scored_on != "test" or self.train_share != 1 or not is_papers_column:
+            return None
+        data = run.data
+        pair = published_scores(data["name"], data["release"], self.metric, len(self.text.words))
+        if pair and variant.is_papers_method:
+            return pair[1]
+        return pair[0] if pair and not (variant.adversarial or variant.baseline) else None
+
+
+def group_datasets(runs: Sequence[Run], baseline: str | None, notes: list[str]) -> list[Dataset]:
+    groups: dict[str, list[Run]] = defaultdict(list)
+    for run in runs:
+        groups[json.dumps(_identity(run))].append(run)
+    datasets = []
+    uses: Counter[str] = Counter()
+    for group in sorted(groups.values(), key=lambda g: (_corpus(g[0]), -g[0].data["train_share"])):
+        for members in _pairable(group):
+            name = _name(members[0])
+            uses[name] += 1
+            if uses[name] > 1:
+                notes.append(
+                    f"{name} and {name} #{uses[name]} are not compared: their training or test "
+                    f"sentences differ (the second has the run {members[0].name})."
+                )
+                name += f" #{uses[name]}"
+            variants = group_variants([run for run in members if run.selected], baseline)
+            _form_replicates(name, variants, notes)
+            datasets.append(Dataset(name, variants, [run for run in members if not run.selected]))
+    if not datasets:
+        raise InputError(
+            "None of these runs was selected by its study's sweep, so none may be scored on "
+            "test. Name the study's whole folder."
+        )
+    names = dict.fromkeys(variant.name for dataset in datasets for variant in dataset.variants)
+    if baseline is not None and baseline not in names:
+        raise InputError(
+            f"No variant is called {baseline!r}. Give --baseline one of: "
+            f"{', '.join(map(repr, names))}."
+        )
+    return datasets
+
+
+def _corpus(run: Run) -> str:
+    name = run.data["name"]
+    if name == "train":  # as in wnut17/train.conll, where the folder is what names the corpus
+        name = Path(run.data["files"]["train"][0]["path"]).parent.name
+    return run.labels.get("dataset", name)
+
+
+def _name(run: Run) -> str:
+    share = run.data["train_share"]
+    details = [f"{share * 100:g}% of train"] * (share != 1) + ["dev"] * (run.split != "test")
+    return _corpus(run) + (f" ({', '.join(details)})" if details else "")
+
+
+def _identity(run: Run) -> list[Any]:
+    # A study says itself which runs belong together, and a variant may bring more training data.
+    sources = [] if run.labels else [file["sha256"] for file in run.data["files"]["train"]]
+    if run.fold is None:
+        scored = [run.fingerprint]
+    else:
+        scored = [run.data["fold"]["count"], run.config.get("split_seed", 13)]
+    return [_name(run), run.metric, sources, scored]
+
+
+def _pairable(runs: list[Run]) -> list[list[Run]]:
+    """The runs as one group if their folds can be pooled; otherwise a group for each test set."""
+    by_sentences: dict[tuple[int | None, str], list[Run]] = defaultdict(list)
+    for run in runs:
+        by_sentences[run.fold, run.fingerprint].append(run)
+    selected = [run for run in runs if run.selected]
+    if not selected:
+        return []
+    folds_agree = len(by_sentences) == len({run.fold for run in runs})
+    if folds_agree and _shared_folds(group_variants(selected, None)):
+        return [runs]
+    return [group for group in by_sentences.values() if any(run.selected for run in group)]
+
+
+def _shared_folds(variants: Sequence[Variant]) -> list[int | None]:
+    shared = set.intersection(*({run.fold for run in variant.runs} for variant in variants))
+    return sorted(shared, key=lambda fold: fold or 0)
+
+
+def _form_replicates(dataset: str, variants: Sequence[Variant], notes: list[str]) -> None:
+    folds = _shared_folds(variants)
+    if (fold := variants[0].runs[0].data.get("fold")) and len(folds) < fold["count"]:
+        notes.append(
+            f"{dataset} is scored on {len(folds)} of its {fold['count']} folds: those that every "
+            "variant has."
+        )
+    for variant in variants:
+        distinct: dict[str, Run] = {}
+        for run in variant.runs:
+            # A repeat of a seed would pass for evidence that seeds make no difference.
+            first = distinct.setdefault(json.dumps([run.fold, run.seeds]), run)
+            if first is not run:
+                notes.append(f"The run {run.name} is left out: it repeats {first.name}'s seed.")
+        runs = [run for run in distinct.values() if run.fold in folds]
+        folds_done = Counter(run.seed for run in runs)
+        runs.sort(key=lambda run: (-folds_done[run.seed], run.seed or 0))
+        by_fold = ([run for run in runs if run.fold == fold] for fold in folds)
+        variant.replicates = [list(replicate) for replicate in zip(*by_fold)]
+        variant.runs = [run for replicate in variant.replicates for run in replicate]
+        notes.extend(
+            f"The run {run.name} is left out: other folds lack a run to go with it."
+            for run in distinct.values()
+            if run not in variant.runs
+        )

@@ -1,0 +1,216 @@
+"""One model on one tagged file: what `at-allennlp evaluate` reads, runs and prints."""
+
+import argparse
+import copy
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Optional
+
+from allennlp.common import Params
+from allennlp.common.util import prepare_environment
+from allennlp.data import DataLoader
+from allennlp.evaluation import Evaluator
+from allennlp.models.archival import Archive
+
+from at_allennlp.analysis.breakdown import feature_scores, on_words
+from at_allennlp.analysis.conll18 import Columns, conll18_scores, count_conll18
+from at_allennlp.analysis.scoring import (
+    Tags,
+    confusions,
+    count_totals,
+    label_scores,
+    scores_of_totals,
+)
+from at_allennlp.core.record import Column, ModelRecord
+from at_allennlp.data.corpus_size import for_size
+from at_allennlp.data.readers import ColumnReader, TaggedTextReader
+from at_allennlp.data.tagged_text import TaggedText
+from at_allennlp.errors import InputError
+from at_allennlp.formats.conllu import NAMED_FIELDS, TAG_FIELDS, looks_like_conllu
+from at_allennlp.formats.ptb import looks_like_ptb
+from at_allennlp.formats.reading import BY_EXTENSION
+from at_allennlp.formats.sentence import FEATURES, LEMMAS, TAGS
+from at_allennlp.formats.source import open_source
+from at_allennlp.models.network import TorchNetwork, is_tagger
+from at_allennlp.report.table_formats import aligned, printable
+from at_allennlp.runtime.tagger import conllu_field
+from at_allennlp.training.progress import without_allennlps_bars
+
+_BY_EXTENSION = {key: name for key, name in BY_EXTENSION.items() if name != "text"}
+_CONFUSIONS = 10
+_LEMMAS_SHOWN = 10
+
+
+def read_gold(archive: Archive, source: Any, flags: Mapping[str, Any]) -> Optional[TaggedText]:
+    """None for a model that is no tagger of ours, whose own reader then reads the file."""
+    reader = archive.validation_dataset_reader
+    if not is_tagger(archive.model, reader):
+        return None
+    path, network = Path(source), TorchNetwork(archive.model, reader)
+    text = _reader_for(path, reader, network, flags).read_text([path], network.record.columns)
+    if not any(text.values(column.name) for column in text.columns):
+        raise InputError(
+            f"{path}: no word has a tag (`_` means unknown), so there is nothing to score. Check "
+            "--tag-column."
+        )
+    return text
+
+
+def _reader_for(
+    path: Path, reader: TaggedTextReader, network: TorchNetwork, flags: Mapping[str, Any]
+) -> TaggedTextReader:
+    """The model's own reader for files like those it was trained on, and else one for this file."""
+    given = {name: value for name, value in flags.items() if value is not None}
+    if "tag_column" in given and reader.columns:
+        raise InputError(
+            "This model has named columns, so --tag-column does not apply. To say where they are, "
+            """add: -o '{"dataset_reader.columns": {"NAME": NUMBER}}'"""
+        )
+    is_users_own = type(reader).__module__ != TaggedTextReader.__module__
+    if is_users_own or path.is_dir():
+        return reader
+    encoding = given.get("encoding", reader.encoding)
+    own = reader.format or _BY_EXTENSION.get(f".{network.record.file_kind}", "columns")
+    wanted = given.get("format") or _format_of(path, encoding, own, reader.format is not None)
+    if wanted == own and not given:
+        return reader
+    settings: dict[str, Any] = {"format": wanted, "encoding": encoding}
+    if wanted == own:
+        settings |= {"word_column": reader.word_column, "tag_column": reader.tag_column}
+    elif wanted == "conllu":
+        settings["tag_column"] = conllu_field(network)
+    if reader.columns:
+        settings |= {"columns": reader.columns, "tag_column": None}
+    return ColumnReader(**settings | given)
+
+
+def _format_of(path: Path, encoding: str, own: str, is_stated: bool) -> str:
+    """By the extension, except that a reader with a stated format takes files of any name."""
+    named = _BY_EXTENSION.get(path.suffix.lower())
+    if not is_stated or (named and own != "columns"):
+        return named or "columns"
+    if own in ("conllu", "ptb") and path.is_file():
+        with open_source(path, encoding) as source:
+            fits = looks_like_conllu(source) if own == "conllu" else looks_like_ptb(source)
+        return own if fits else "columns"
+    return own
+
+
+def run_evaluator(
+    archive: Archive,
+    data: Any,
+    args: argparse.Namespace,
+    metrics_file: Optional[str],
+    predictions_file: Optional[str],
+) -> dict[str, Any]:
+    """What `allennlp evaluate` does with a loaded model."""
+    model, config = archive.model, copy.deepcopy(archive.config.as_dict(quiet=True))
+    config = for_size(config, getattr(model, "record", ModelRecord()).size)
+    prepare_environment(Params(config))
+    settings = config.get("validation_data_loader") or config["data_loader"]
+    if args.batch_size:
+        settings.get("batch_sampler", settings)["batch_size"] = args.batch_size
+    evaluation = {**(config.get("evaluation") or {}), "cuda_device": args.cuda_device}
+    with without_allennlps_bars():
+        reader = archive.validation_dataset_reader
+        loader = DataLoader.from_params(Params(settings), reader=reader, data_path=data)
+        if args.extend_vocab:
+            model.vocab.extend_from_instances(loader.iter_instances())
+            model.extend_embedder_vocab(args.embedding_sources_mapping)
+        loader.index_with(model.vocab)
+        evaluator = Evaluator.from_params(Params(evaluation))
+        return evaluator(model, loader, args.batch_weight_key, metrics_file, predictions_file)
+
+
+def describe_metrics(name: str, metrics: Mapping[str, Any]) -> str:
+    """Another kind of model's own metrics. Those from 0 to 1 are taken for shares."""
+    rows = [["Metric", "Value"]]
+    for key, value in metrics.items():
+        if isinstance(value, float) and 0 <= value <= 1 and "loss" not in key:
+            rows.append([key, f"{100 * value:.2f}%"])
+        else:
+            rows.append([key, f"{value:.4g}" if isinstance(value, float) else str(value)])
+    return f"{printable(name)}\n\n{aligned(rows, text_columns=1)}"
+
+
+def describe_scores(name: str, archive: Archive, text: TaggedText) -> str:
+    network = TorchNetwork(archive.model, archive.validation_dataset_reader)
+    words = [sentence.words for sentence in text.sentences]
+    results = network.predict(words, confidences=False, n_best=0)
+    columns = [column for column in network.record.columns if text.values(column.name)]
+    gold = {
+        column.name: [network.respell(column.name, s.columns[column.name]) for s in text.sentences]
+        for column in columns
+    }
+    predicted = {column: [result[column].tags for result in results] for column in gold}
+    unseen = [[not network.has_seen(word) for word in sentence] for sentence in words]
+
+    def on_unseen(values: Columns) -> Columns:
+        return {c.name: on_words(values[c.name], unseen, c.scheme is not None) for c in columns}
+
+    overall = _main_scores(network, columns, gold, predicted)
+    rare = _main_scores(network, columns, on_unseen(gold), on_unseen(predicted))
+    rows = [["Score (%)", "All words", "Unseen words"]]
+    rows += [[key, _percent(value), _percent(rare.get(key))] for key, value in overall.items()]
+    count = sum(map(sum, unseen))
+    lines = [
+        f"{printable(name)}: {len(words):,} sentences, {text.count_words():,} words, "
+        f"{count:,} ({count / text.count_words():.1%}) unseen in training"
+    ]
+    for column in network.record.columns:
+        unknown = sum(sentence.columns[column.name].count(None) for sentence in text.sentences)
+        if unknown:
+            lines.append(f"The file has no gold value in `{column.name}` for {unknown:,} words.")
+    parts = ["\n".join(lines), aligned(rows, text_columns=1)]
+    for column in columns:
+        parts += _details(column, gold[column.name], predicted[column.name])
+    return "\n\n".join(parts)
+
+
+def _main_scores(
+    network: TorchNetwork, columns: Sequence[Column], gold: Columns, predicted: Columns
+) -> dict[str, float]:
+    """CoNLL-U's columns under the CoNLL 2018 names, and then the others."""
+    field = str(network.reader_settings["tag_column"]).lower()
+    renamed = {TAGS: field} if field in TAG_FIELDS else {}
+    names = {c.name: renamed.get(c.name, c.name) for c in columns if c.scheme is None}
+    treebank = {old: new for old, new in names.items() if new in NAMED_FIELDS}
+    sides = ({new: side[old] for old, new in treebank.items()} for side in (gold, predicted))
+    scores = conll18_scores(count_conll18(next(sides), next(sides), network.record.left_out))
+    for column in columns:
+        spans, prefix = column.scheme is not None, "" if column.name == TAGS else f"{column.name} "
+        totals = count_totals(gold[column.name], predicted[column.name], spans)
+        own = scores_of_totals(totals, spans)
+        if spans and totals["gold"] + totals["found"]:
+            scores |= {prefix + "F1": own["f1"]}
+            scores |= {prefix + key: own[key] for key in ("precision", "recall")}
+        elif own and not spans and column.name not in treebank:
+            scores[prefix + "accuracy"] = own["accuracy"]
+    return scores
+
+
+def _details(column: Column, gold: Sequence[Tags], predicted: Sequence[Tags]) -> list[str]:
+    spans = column.scheme is not None
+    title = "Label" if column.name == TAGS else f"Label ({column.name})"
+    if column.name == FEATURES:
+        scores = feature_scores(gold, predicted)
+    else:
+        scores = label_scores(gold, predicted, spans)
+    labels = sorted(scores, key=lambda label: (-scores[label].support, label))
+    if column.name == LEMMAS:
+        labels.sort(key=lambda label: -round(scores[label].support * (1 - scores[label].recall)))
+        title, labels = "Lemmas missed most", labels[:_LEMMAS_SHOWN]
+    rows = [[title, "Count", "Precision", "Recall", "F1"]]
+    for label in labels:
+        support, *shares = scores[label]
+        rows.append([label, f"{support:,}", *map(_percent, shares)])
+    errors: Counter[Any] = confusions(gold, predicted, spans)
+    pairs = [["Gold", "Confused with", "Count"]]
+    for pair, count in errors.most_common(_CONFUSIONS):
+        pairs.append([*("(no span)" if label is None else label for label in pair), f"{count:,}"])
+    return [aligned(rows, text_columns=1), *([aligned(pairs, text_columns=2)] if errors else [])]
+
+
+def _percent(share: Optional[float]) -> str:
+    return "" if share is None else f"{100 * share:.2f}"

@@ -1,0 +1,174 @@
+"""The report's tables: their titles, columns and number formats, for every kind of output."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from at_allennlp.moved import forwarding
+from at_allennlp.report.answer import METRIC_NAMES
+
+Row = dict[str, Any]
+
+# By key: the heading, and the number format (None for text).
+_COLUMNS: dict[str, tuple[str, str | None]] = {
+    "dataset": ("Data set", None),
+    "group": ("Mean over", None),
+    "variant": ("Variant", None),
+    "baseline": ("Against", None),
+    "metric": ("Metric", None),
+    "scored_on": ("Scored on", None),
+    "resources": ("Resources", None),
+    "frequency": ("Count in train", None),
+    "noise": ("Noise", None),
+    "measure": ("Measure", None),
+    "setting": ("Setting", None),
+    "label": ("Label", None),
+    "tag": ("Tag", None),
+    "gold": ("Gold", None),
+    "predicted": ("Predicted", None),
+    "bin": ("Confidence bin", None),
+    "folds": ("Folds", "d"),
+    "seeds": ("Seeds", "d"),
+    "runs": ("Runs", "d"),
+    "selected": ("Runs selected", "d"),
+    "training_words": ("Training words", ",d"),
+    "sentences": ("Sentences", ",d"),
+    "words": ("Words", ",.0f"),
+    "support": ("In gold", ",d"),
+    "gained": ("Only the variant right", ",d"),
+    "lost": ("Only its baseline right", ",d"),
+    "errors": ("Errors", ",.1f"),
+    "alpha": ("Attack alpha", "g"),
+    "value": ("Value", "g"),
+    "changed": ("Words changed (%)", ".1f"),
+    "mean": ("Mean", ".2f"),
+    "sd": ("SD", ".2f"),
+    "published": ("Published", ".2f"),
+    "difference": ("Difference", "+.2f"),
+    "low": ("95% from", "+.2f"),
+    "high": ("to", "+.2f"),
+    "p": ("p", ".3f"),
+    "epoch": ("Epoch", "d"),
+    "epochs": ("Epochs", ".1f"),
+    "best_epoch": ("Best epoch", ".1f"),
+    "train_loss": ("Train loss", ".3f"),
+    "dev_loss": ("Dev loss", ".3f"),
+    "train_score": ("Train score", ".2f"),
+    "dev_score": ("Dev score", ".2f"),
+    "precision": ("Precision", ".2f"),
+    "recall": ("Recall", ".2f"),
+    "f1": ("F1", ".2f"),
+    "tightness": ("Tightness", ".3f"),
+    "confidence": ("Mean confidence", ".2f"),
+    "accuracy": ("Accuracy", ".2f"),
+}
+_COMPARED = "mean sd baseline difference low high p"
+_TABLES = {
+    "datasets": (
+        "Data sets",
+        "dataset metric scored_on folds resources training_words sentences words",
+    ),
+    "scores": (
+        "Scores (%)",
+        "dataset metric variant seeds mean sd published baseline difference low high p",
+    ),
+    "sweep": ("Sweep, on dev (%)", "dataset variant setting value runs dev_score sd selected"),
+    "training": (
+        "At the best epoch",
+        "dataset variant epochs best_epoch train_loss dev_loss train_score dev_score",
+    ),
+    "curves": ("By epoch", "dataset variant epoch runs train_loss dev_loss train_score dev_score"),
+    "frequency": ("Accuracy on the word (%)", f"dataset frequency words variant {_COMPARED}"),
+    "neighbours": (
+        "Accuracy on its neighbours (%)",
+        f"dataset frequency words variant {_COMPARED}",
+    ),
+    "sentences": ("Sentence accuracy (%)", f"dataset variant {_COMPARED}"),
+    "labels": ("Per-label scores (%)", "dataset label support variant precision recall f1"),
+    "confusions": ("Most common confusions", "dataset gold predicted variant errors"),
+    "disagreements": ("Sentences that differ", "dataset variant baseline gained lost"),
+    "tightness": ("Mean tightness", f"dataset variant {_COMPARED}"),
+    "tightness_by_tag": ("Tightness by tag", "dataset variant tag words tightness"),
+    "parsing": ("Attachment scores (%)", f"dataset measure variant {_COMPARED}"),
+    "attack": ("Score under attack (%)", f"dataset alpha variant {_COMPARED}"),
+    "noise": ("Score under noise (%)", f"dataset noise changed variant {_COMPARED}"),
+    "calibration": ("Expected calibration error (%)", f"dataset variant {_COMPARED}"),
+    "reliability": ("Reliability (%)", "dataset variant bin words confidence accuracy"),
+}
+TABLE_NAMES = [name + suffix for name in _TABLES for suffix in ("", "_averages")]
+
+
+@dataclass(frozen=True)
+class TableColumn:
+    """How to show one key of a table's rows."""
+
+    key: str
+    heading: str
+    number_format: str | None
+
+    def show(self, row: Row) -> str:
+        value = row[self.key]
+        if value is None:
+            return ""
+        if self.key == "group":
+            return _group_name(row)
+        if self.key == "metric":
+            return METRIC_NAMES[value]
+        if self.key == "p" and value < 0.001:
+            return "<0.001"
+        return format(value, self.number_format or "")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of results.json, with a title and the columns to show."""
+
+    name: str
+    title: str
+    columns: list[TableColumn]
+    rows: list[Row]
+
+    def of(self, dataset: str) -> "Table":
+        columns = [column for column in self.columns if column.key != "dataset"]
+        return replace(
+            self, columns=columns, rows=[r for r in self.rows if r["dataset"] == dataset]
+        )
+
+    def tidied(self) -> "Table":
+        """For reading: without empty columns, nor a baseline column that says only the obvious."""
+        hidden = {c.key for c in self.columns if all(row[c.key] is None for row in self.rows)}
+        if len({row.get("baseline") for row in self.rows} - {None}) == 1:
+            hidden.add("baseline")
+        return replace(self, columns=[c for c in self.columns if c.key not in hidden])
+
+
+def make_tables(results: dict[str, Any]) -> dict[str, Table]:
+    """The tables that have rows in the contents of a results.json."""
+    found = {"datasets": results["datasets"], **results["tables"]}
+    tables = {}
+    for name in TABLE_NAMES:
+        if rows := found.get(name):
+            title, keys = _TABLES[name.removesuffix("_averages")]
+            if name.endswith("_averages"):
+                title, keys = f"{title}, averaged", f"group {keys}"
+            columns = [_column(key, name) for key in keys.split() if key in rows[0]]
+            tables[name] = Table(name, title, columns, rows)
+    return tables
+
+
+def _column(key: str, table: str) -> TableColumn:
+    heading, number_format = _COLUMNS[key]
+    if number_format and table.startswith("tightness"):  # Cosines, where others have percentages.
+        number_format = number_format.replace(".2f", ".3f")
+    return TableColumn(key, heading, number_format)
+
+
+def _group_name(row: Row) -> str:
+    count = len(row["datasets"])
+    name = f"all {count}" if row["group"] == "all" else f"{count} {row['group']}"
+    details = [f"{row['train_share'] * 100:g}% of train"] * (row["train_share"] != 1)
+    details += ["dev"] * (row["scored_on"] == "dev") + ["folds"] * (row["scored_on"] == "folds")
+    details += ["spans"] * (row["metric"] == "f1")
+    return name + (f" ({', '.join(details)})" if details else "")
+
+
+__getattr__ = forwarding(__name__)

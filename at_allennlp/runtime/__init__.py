@@ -1,0 +1,1 @@
+"""Tagging with a trained model. Nothing here imports torch until a model is loaded."""

@@ -1,0 +1,245 @@
+"""What `allennlp train` does for a config whose type is "tagging"."""
+
+import copy
+import logging
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Optional
+
+import torch
+from allennlp.commands.train import TrainModel
+from allennlp.common import FromParams, Lazy, Params
+from allennlp.common.checks import ConfigurationError
+from allennlp.common.util import is_distributed, is_global_primary
+from allennlp.data import DataLoader, DatasetReader, Vocabulary
+from allennlp.models import Model
+from allennlp.modules import Embedding
+from allennlp.nn.parallel import DdpAccelerator
+from allennlp.training import GradientDescentTrainer, Trainer
+from allennlp.training.optimizers import DenseSparseAdam
+
+from at_allennlp.data.corpora import Corpus, CorpusFiles
+from at_allennlp.data.corpora.ud import CURRENT_RELEASE
+from at_allennlp.data.corpus_size import sized
+from at_allennlp.data.readers import TaggedTextReader
+from at_allennlp.data.tagged_text import TaggedText
+from at_allennlp.files import read_json, writing_under
+from at_allennlp.formats.sentence import TAGS
+from at_allennlp.models.sequence_tagger import SequenceTagger, best_threading
+from at_allennlp.signals import is_interruption, signals_held
+from at_allennlp.training.archiving import write_archive
+from at_allennlp.training.building import INITIAL_WORD_TABLE, build_model
+from at_allennlp.training.callbacks import ExactRecovery, SafePoints
+from at_allennlp.training.progress import calm_logging, show_progress
+from at_allennlp.training.settings import check_config
+from at_allennlp.training.splits import (
+    FROM_CORPUS,
+    Fold,
+    Splits,
+    choose_files,
+    read_splits,
+    record_splits,
+    with_unlabeled,
+)
+
+__all__ = ["INITIAL_WORD_TABLE", "EpochBudget", "TrainTagger"]
+
+logger = logging.getLogger(__name__)
+
+# Written with |, which AllenNLP passes on as it is.
+Paths = str | list[str] | None
+
+_WRITING_REMEDY = "Make room there, and add `--recover` to go on; or give -s another folder."
+
+
+@dataclass
+class EpochBudget(FromParams):
+    """Enough epochs to read `words` training words in all, within limits."""
+
+    words: int
+    fewest: int
+    most: int
+
+    def epochs(self, text: TaggedText) -> int:
+        return self.epochs_for(text.count_words())
+
+    def epochs_for(self, training_words: float) -> int:
+        return min(max(round(self.words / training_words), self.fewest), self.most)
+
+
+@TrainModel.register("tagging", constructor="from_partial_objects")
+class TrainTagger(TrainModel):
+    """AllenNLP's training run, with corpora found in Python and a vocabulary from training alone.
+
+    docs/training.md describes the settings.
+    """
+
+    @classmethod
+    def from_params(cls, params: Params, *arguments: Any, **extras: Any) -> "TrainTagger":
+        calm_logging()
+        folder = Path(extras["serialization_dir"])
+        # By now AllenNLP has taken some keys out of `params`, and left the whole in the folder.
+        check_config({"type": "tagging", **(read_json(folder / "config.json") or params.params)})
+        with writing_under(folder, _WRITING_REMEDY):
+            return super().from_params(params, *arguments, **extras)
+
+    @classmethod
+    def from_partial_objects(
+        cls,
+        serialization_dir: str,
+        local_rank: int,
+        dataset_reader: DatasetReader,
+        model: Lazy[Model],
+        data_loader: Lazy[DataLoader],
+        trainer: Lazy[Trainer],
+        corpus: Optional[Corpus] = None,
+        train_data_path: Paths = None,
+        validation_data_path: Paths = FROM_CORPUS,
+        test_data_path: Paths = FROM_CORPUS,
+        unlabeled_data_path: Optional[str] = None,
+        unlabeled_ratio: float = 3.0,
+        train_share: float = 1.0,
+        fold: Optional[Fold] = None,
+        split_seed: int = 13,
+        epoch_budget: Optional[Lazy[EpochBudget]] = None,
+        vocabulary: Lazy[Vocabulary] = Lazy(Vocabulary),  # noqa: B008
+        validation_dataset_reader: Optional[DatasetReader] = None,
+        validation_data_loader: Optional[Lazy[DataLoader]] = None,
+        evaluate_on_test: bool = False,
+        ddp_accelerator: Optional[DdpAccelerator] = None,
+    ) -> "TrainTagger":
+        folder = Path(serialization_dir)
+        reader = _own_reader(dataset_reader)
+        other_reader = _own_reader(validation_dataset_reader or reader)
+        locate = corpus.locate if corpus else None
+        files = choose_files(locate, train_data_path, validation_data_path, test_data_path)
+        splits = read_splits(files, reader, other_reader, fold, train_share, split_seed)
+        if is_global_primary():
+            _warn_of_release(files)
+            held_out = asdict(fold) if fold else None
+            record_splits(folder, files, splits, train_share=train_share, fold=held_out)
+
+        network, record = build_model(
+            model, vocabulary, reader, files, splits, folder, local_rank, ddp_accelerator
+        )
+        if unlabeled_data_path is not None:
+            splits["train"] = with_unlabeled(
+                splits["train"], unlabeled_data_path, unlabeled_ratio, reader, split_seed
+            )
+        training = sized(data_loader, record.size), reader
+        scoring = sized(validation_data_loader or data_loader, record.size), other_reader
+        loaders = _build_loaders(splits, training, scoring, network.vocab)
+
+        defaults: dict[str, Any] = {"validation_metric": _main_metrics(splits["validation"])}
+        if epoch_budget is not None:
+            budget = sized(epoch_budget, record.size).construct()
+            defaults["num_epochs"] = budget.epochs(splits["train"])
+        runner = sized(trainer, record.size).construct(
+            serialization_dir=serialization_dir,
+            model=network,
+            data_loader=loaders["train"],
+            validation_data_loader=loaders["validation"],
+            local_rank=local_rank,
+            ddp_accelerator=ddp_accelerator,
+            **{name: value for name, value in defaults.items() if name not in trainer._params},
+        )
+        _keep_sparse_gradients_only_if_usable(network, runner)
+        if isinstance(runner, GradientDescentTrainer):
+            runner._callbacks += [ExactRecovery(serialization_dir), *show_progress(folder, splits)]
+        return cls(serialization_dir, network, runner, loaders.get("test"), evaluate_on_test)
+
+    def run(self) -> dict[str, Any]:
+        with (
+            writing_under(Path(self.serialization_dir), _WRITING_REMEDY),
+            best_threading(self.model),
+            signals_held() as deliver_signals,
+        ):
+            if isinstance(self.trainer, GradientDescentTrainer):
+                self.trainer._callbacks.append(SafePoints(self.serialization_dir, deliver_signals))
+            metrics = super().run()
+        if is_distributed():
+            # Only the primary worker goes on to test, where metrics would wait for the others.
+            # NCCL needs every worker to leave the group, and to do so together.
+            torch.distributed.barrier()
+            torch.distributed.destroy_process_group()
+        return metrics
+
+    def finish(self, metrics: dict[str, Any]) -> None:
+        folder = Path(self.serialization_dir)
+        try:
+            with writing_under(folder, _WRITING_REMEDY), signals_held():
+                super().finish(metrics)
+        except BaseException as error:
+            if is_interruption(error):  # AllenNLP archives only if training itself is stopped.
+                config = read_json(folder / "config.json") or {}
+                write_archive(folder, include_in_archive=config.get("include_in_archive"))
+            raise
+
+
+def _own_reader(reader: DatasetReader) -> TaggedTextReader:
+    if not isinstance(reader, TaggedTextReader):
+        raise ConfigurationError(
+            f'A config of type "tagging" cannot use {type(reader).__name__}. '
+            "Its readers are conllu_tags, column_tags and ptb_tags."
+        )
+    return reader
+
+
+def _warn_of_release(files: CorpusFiles) -> None:
+    if (files.release or "").startswith("1."):
+        logger.warning(
+            "This is UD %s. The model will write version 1's tags, such as CONJ for CCONJ and VERB "
+            "for the copula, and so lose accuracy on UD 2 text. For a current release, add "
+            """-o '{"corpus.release": "%s"}', with UD_DIR unset.""",
+            files.release,
+            CURRENT_RELEASE,
+        )
+    if files.release is not None and not files.test:
+        logger.warning(
+            "This treebank has no test file in UD %s (release 2.0 withheld them all), so there "
+            "will be no test score. Set test_data_path, or choose another corpus.release.",
+            files.release,
+        )
+
+
+def _build_loaders(
+    splits: Splits,
+    training: tuple[Lazy[DataLoader], TaggedTextReader],
+    scoring: tuple[Lazy[DataLoader], TaggedTextReader],
+    vocab: Vocabulary,
+) -> dict[str, DataLoader]:
+    loaders = {}
+    for name, text in splits.items():
+        recipe, reader = training if name == "train" else scoring
+        if name == "test":  # Only the primary worker tests, so it reads every test sentence.
+            reader = copy.copy(reader)
+            reader._set_distributed_info(None)
+        loaders[name] = recipe.construct(reader=reader, data_path=text)
+        loaders[name].index_with(vocab)
+    return loaders
+
+
+def _main_metrics(validation: TaggedText) -> list[str]:
+    """What chooses the best epoch: the sum over columns of F1 for spans, and else of accuracy."""
+    metrics = []
+    for column in validation.columns:
+        prefix = "" if column.name == TAGS else f"{column.name}_"
+        if validation.values(column.name):
+            metrics.append(f"+{prefix}{'f1' if column.scheme else 'accuracy'}")
+    return metrics
+
+
+def _keep_sparse_gradients_only_if_usable(model: Model, trainer: Any) -> None:
+    """So that one override can change the optimiser, clip gradients or add workers."""
+    if (
+        isinstance(getattr(trainer, "optimizer", None), DenseSparseAdam)
+        and trainer._grad_norm is False
+        and trainer._grad_clipping is None
+        and not is_distributed()
+        and model._regularizer is None
+    ):
+        return
+    for name, module in model.named_modules():
+        if isinstance(module, Embedding) and module.sparse and isinstance(model, SequenceTagger):
+            logger.info("%s gets dense gradients, as this trainer cannot use sparse ones.", name)
+            module.sparse = False

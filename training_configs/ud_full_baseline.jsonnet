@@ -1,0 +1,5 @@
+// UPOS, XPOS, features and lemmas, on a current release of Universal Dependencies (UD_LANG).
+local recipes = import 'recipes.libsonnet';
+local tasks = import 'tasks.libsonnet';
+
+recipes.default + tasks.ud_full + { model+: { heads: {} } }
