@@ -162,3 +162,73 @@ def tiny_transformer(tmp_path_factory):
     config = BertConfig(len(pieces), hidden_size=16, num_hidden_layers=1, **sizes)
     BertModel(config).save_pretrained(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def treebank(tmp_path_factory):
+    """Generated CoNLL-U with all four columns. Each split has stems that the others lack."""
+    draw, folder = random.Random(0), tmp_path_factory.mktemp("treebank")
+
+    def stem():
+        return "".join(draw.choice("bdfgklmnprt") + draw.choice("aiou") for _ in range(2)) + "k"
+
+    def sentence():
+        noun, verb, name = stem(), stem(), stem().title()
+        number, past = draw.choice(["Sing", "Plur"]), draw.random() < 0.5
+        ending = "en" if number == "Plur" else ""
+        # Number before Case, which is not UD's order.
+        rows = [
+            ("The", "the", "DET", "DT", "_"),
+            (noun + ending, noun, "NOUN", "NN", f"Number={number}|Case=Nom"),
+            (f"ge{verb}t", f"{verb}e", "VERB", "VBD", "Tense=Past|Typo=Yes")
+            if past
+            else (f"{verb}s", f"{verb}e", "VERB", "VBZ", "Tense=Pres"),
+            (name, name, "PROPN", "NNP", "_"),
+            (".", ".", "PUNCT", ".", "_"),
+        ]
+        lines = ("\t".join([str(n), *row, *"____"]) + "\n" for n, row in enumerate(rows, 1))
+        return "".join(lines) + "\n"
+
+    paths = {}
+    for split, count in (("train", 160), ("validation", 20), ("test", 20)):
+        path = folder / f"{split}.conllu"
+        path.write_text("".join(sentence() for _ in range(count)))
+        paths[f"{split}_data_path"] = str(path)
+    return paths
+
+
+@pytest.fixture(scope="session")
+def full_run(train, treebank):
+    return train("ud_full_at", {**treebank, "trainer.num_epochs": 10})
+
+
+@pytest.fixture
+def cli(tmp_path_factory, monkeypatch, capsys):
+    """Runs `at-allennlp` in this process, undoing what it sets globally: (status, out, err)."""
+    import logging
+    import sys
+
+    from allennlp.common import plugins, util
+
+    from at_allennlp.commands import main
+
+    monkeypatch.delenv("ALLENNLP_DEBUG", raising=False)
+    monkeypatch.delenv("ALLENNLP_LOG_LEVEL", raising=False)
+    monkeypatch.setattr(plugins, "import_plugins", lambda: None)
+    monkeypatch.setattr(util, "install_sigterm_handler", lambda: None)
+    monkeypatch.setattr(logging, "basicConfig", lambda **settings: None)
+    monkeypatch.setattr(logging, "raiseExceptions", True)
+    monkeypatch.setattr(logging.getLogger(), "handlers", [])
+    monkeypatch.setattr(main.startup.atexit, "register", lambda *arguments, **keywords: None)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["at-allennlp", *map(str, arguments)])
+        capsys.readouterr()
+        try:
+            main.main()
+            status = 0
+        except SystemExit as stop:
+            status = stop.code
+        return status, *capsys.readouterr()
+
+    return run

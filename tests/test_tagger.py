@@ -3,8 +3,11 @@
 import itertools
 import json
 import shutil
+import subprocess
+import sys
 import unicodedata
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -82,7 +85,18 @@ def test_decomposed_accents_get_the_same_tags_and_keep_their_spelling(french):
     assert (first.tags, first.confidences) == (second.tags, pytest.approx(second.confidences))
 
 
-@pytest.mark.parametrize("sentence", ["Le chat", ["Le", ""], ["Le", 3], ["a"] * 10_001])
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "Le chat",
+        {"sentence": "Le chat dort."},
+        {"Le", "chat"},
+        None,
+        ["Le", ""],
+        ["Le", 3],
+        ["a"] * 10_001,
+    ],
+)
 def test_bad_sentences_are_named(french, sentence):
     with pytest.raises(InputError, match="Sentence 2"):
         french.tag([["Oui"], sentence])
@@ -110,8 +124,8 @@ def test_what_is_no_model_gets_a_message(sample_run, tmp_path):
 
 def test_a_later_format_is_refused(sample_run, tmp_path):
     run = shutil.copytree(sample_run, tmp_path / "run")
-    (run / "at_allennlp.json").write_text('{"format_version": 2}')
-    with pytest.raises(InputError, match="format version 2"):
+    (run / "at_allennlp.json").write_text('{"format_version": 3}')
+    with pytest.raises(InputError, match="format version 3"):
         Tagger.load(run)
 
 
@@ -122,3 +136,56 @@ def test_an_archive_of_format_1_still_opens():
     (result,) = Tagger.load(folder / "format_1.tar.gz").tag([expected["tokens"]])
     assert result.tags == expected["tags"]
     assert result.confidences == pytest.approx(expected["confidences"], abs=1e-4)
+
+
+def test_long_words_are_embedded_a_few_at_a_time(french, monkeypatch):
+    words = [f"{number}{'x' * 900}" for number in range(30)]
+    (expected,) = french.tag([words])
+    model, sizes = french.network.model, []
+    monkeypatch.setattr("at_allennlp.models.sequence_tagger._CHARACTERS_AT_ONCE", 2000)
+    with model.character_dropout.register_forward_hook(lambda _, __, out: sizes.append(len(out))):
+        (result,) = french.tag([words])
+    assert max(sizes) < 3000 and sum(sizes) == len("".join(words))
+    assert result.confidences == pytest.approx(expected.confidences, abs=1e-5)
+
+
+def test_threads_share_a_tagger_and_leave_torch_its_threads(french):
+    sentences, before = [["Le", "chat", "dort", "."] * 20] * 30, torch.get_num_threads()
+    expected = french.tag(sentences)
+    torch.set_num_threads(2)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            assert all(result == expected for result in pool.map(french.tag, [sentences] * 24))
+        with ThreadPoolExecutor(1) as pool:  # A new thread starts from the last count set.
+            assert pool.submit(torch.get_num_threads).result() == torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(before)
+
+
+FORKING = """
+import multiprocessing, sys, torch
+from at_allennlp import Tagger
+
+def work(path):
+    tagger = Tagger.load(path)
+    torch.ones(1_000_000).exp().sum()  # as loading does with a large model
+    return tagger.tag([["Le", "chat"]])[0].tags
+
+torch.set_num_threads(2)
+expected = work(sys.argv[1])
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    assert pool.apply_async(work, sys.argv[1:]).get(60) == expected
+"""
+
+
+def test_a_forked_worker_loads_and_tags(sample_run):
+    subprocess.run([sys.executable, "-c", FORKING, sample_run], check=True, capture_output=True)
+
+
+def test_kernels_compile_where_nothing_can_be_cached(caplog):
+    from at_allennlp.kernels.compiler import kernel
+
+    nowhere = {}
+    exec("def double(x): return 2 * x", nowhere)  # Numba has no place for code without a file.
+    assert kernel(nowhere["double"])(2) == 4
+    assert "NUMBA_CACHE_DIR" in caplog.text

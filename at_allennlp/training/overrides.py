@@ -51,8 +51,8 @@ def apply_overrides(config: Config, overrides: Config, where: str) -> Config:
 def _why_not(part: Any, key: str) -> str:
     names = key.split(".")
     for depth, name in enumerate(names[:-1]):
-        members = dict(enumerate(part)) if isinstance(part, list) else part
-        members = {str(each): value for each, value in members.items()}
+        pairs = enumerate(part) if isinstance(part, list) else part.items()
+        members: Config = {str(each): value for each, value in pairs}
         parent = ".".join(names[: depth + 1])
         if name not in members:
             break

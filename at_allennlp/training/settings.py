@@ -27,20 +27,19 @@ from at_allennlp.training.overrides import Config
 
 # By the name of a numeric key, in our parts and AllenNLP's: what its values must be.
 _RANGES: list[tuple[str, str, Callable[[float], bool]]] = [
-    (r"(\w+_)?dropout|momentum", "from 0 to below 1", lambda x: 0 <= x < 1),
     (r"betas", "from 0 to below 1", lambda x: 0 <= x < 1),
-    (r"gamma", "from 0 to 1", lambda x: 0 <= x <= 1),
+    (r"(\w+_)?dropout|momentum|gamma", "from 0 to 1", lambda x: 0 <= x <= 1),
     (r"(train_)?share", "above 0 and at most 1", lambda x: 0 < x <= 1),
-    (r"lr|eps|grad_norm|grad_clipping|(step|probe)_size", "above 0", lambda x: x > 0),
+    (r"grad_norm|grad_clipping|(step|probe)_size", "above 0", lambda x: x > 0),
     (
         r"\w+_(size|dim|column)|columns|num_(epochs|layers|filters|gradient_accumulation_steps)"
-        r"|patience|every|steps|iterations|words|fewest|most|batches_per_epoch|max_instances",
+        r"|patience|every|steps|iterations|most|batches_per_epoch|max_instances",
         "1 or more",
         lambda x: x >= 1,
     ),
     (
-        r"alpha|(weight_)?decay|weight|initial_std|unknown_smoothing|unlabeled_ratio"
-        r"|num_workers|max_unseen_words",
+        r"lr|eps|alpha|(weight_)?decay|weight|initial_std|unknown_smoothing|unlabeled_ratio"
+        r"|num_workers|words|fewest|max_unseen_words",
         "0 or more",
         lambda x: x >= 0,
     ),
@@ -56,7 +55,7 @@ _PLAIN_TYPES: dict[Any, tuple[str, tuple[type, ...]]] = {
 }
 # Constructors take these from the run. As keys they would be no use to suggest.
 _PROVIDED = {"self", "vocab", "serialization_dir", "examples", "record", "column", "local_rank"}
-_KNOWN_PACKAGES = ("allennlp.", "allennlp_models.", "at_allennlp.")
+_KNOWN_PACKAGES = ("allennlp.", "at_allennlp.")
 
 
 @dataclasses.dataclass

@@ -7,12 +7,15 @@ from pathlib import Path
 
 import pytest
 import torch
+from allennlp.common import Params
 from allennlp.common.checks import ConfigurationError
-from allennlp.data import allennlp_collate
+from allennlp.data import DatasetReader, Vocabulary, allennlp_collate
 from allennlp.data.data_loaders import SimpleDataLoader
+from allennlp.models import Model
 from allennlp.modules import ConditionalRandomField
 from allennlp.training import GradientDescentTrainer
 
+import at_allennlp.plugin  # noqa: F401
 from at_allennlp.adversarial.callback import AdversarialCallback
 from at_allennlp.adversarial.perturbations import (
     GradientStep,
@@ -22,7 +25,11 @@ from at_allennlp.adversarial.perturbations import (
     VirtualAdversary,
 )
 from at_allennlp.adversarial.taps import find_embeddings, tapped
+from at_allennlp.core.record import ModelRecord
+from at_allennlp.data.corpus_size import for_size
+from at_allennlp.training.overrides import read_config
 
+CONFIGS = Path(__file__).parents[2] / "training_configs"
 CPU = torch.device("cpu")
 
 
@@ -128,6 +135,52 @@ def test_the_update_equals_the_reference(tiny, device, gamma, norm, names):
         one_epoch(model, instances, {**settings, "norm": norm, "embeddings": names}, device),
         reference_update(model, instances, **settings, perturbed=names, joint=norm == "joint"),
     )
+
+
+@pytest.mark.parametrize("size", ["small", "large"])
+def test_the_shipped_recipe_attacks_the_sum_of_its_heads_losses(size, treebank, tiny_transformer):
+    """Sparse table, subword vectors and all; only dropout is off, which no reference can repeat."""
+    config = for_size(read_config(CONFIGS / "ud_full_at.jsonnet"), size)
+    settings = {key: config["trainer"]["callbacks"][0][key] for key in ("alpha", "gamma", "norm")}
+    config["model"] |= {"dropout": 0, "character_dropout": 0, "unknown_smoothing": 0}
+    config["model"]["encoder"]["dropout"] = 0
+    config["model"]["subword_vectors"]["model_name"] = str(tiny_transformer)
+    reader = DatasetReader.from_params(Params(config["dataset_reader"]))
+    text = reader.read_text([Path(treebank["test_data_path"])])
+    instances = list(reader.read(text))
+    vocab, record = Vocabulary.from_instances(instances), ModelRecord(text.columns)
+    model = Model.from_params(
+        Params(config["model"]), vocab=vocab, record=record, examples=text.sentences
+    )
+    instances = instances[:3]
+
+    total = 0
+    for instance in instances:
+        instance.index_fields(vocab)
+        batch = allennlp_collate([instance])["sentences"]
+
+        def loss_with(change, batch=batch):
+            with model.word_site.register_forward_hook(change):
+                with model.character_site.register_forward_hook(change):
+                    states = model.encode(batch)
+            return sum(head.loss(head(states, batch), batch) for _, head in model.heads)
+
+        inputs = {}
+        clean = loss_with(lambda site, _, out, seen=inputs: seen.setdefault(site, out))
+        slopes = dict(
+            zip(inputs, torch.autograd.grad(clean, list(inputs.values()), retain_graph=True))
+        )
+        slope = torch.cat([each.flatten() for each in slopes.values()])
+        step = settings["alpha"] * math.sqrt(len(slope)) / slope.norm()
+        attacked = loss_with(lambda site, _, out, g=slopes, step=step: out + step * g[site])
+        total += settings["gamma"] * clean + (1 - settings["gamma"]) * attacked
+    names, weights = zip(*(pair for pair in model.named_parameters() if pair[1].requires_grad))
+    slopes = torch.autograd.grad(total / len(instances), weights)
+    expected = {
+        name: -slope.to_dense() if slope.is_sparse else -slope for name, slope in zip(names, slopes)
+    }
+    assert_close(one_epoch(model, instances, settings), expected, 2e-3)
+    assert all(expected[f"heads.{name}.projection.weight"].any() for name in model.heads.names)
 
 
 @pytest.mark.parametrize("perturbation", [GradientStep(), ProjectedAscent()])
@@ -255,8 +308,8 @@ def test_perturbing_comes_after_standardising_and_before_dropout(tiny):
     [
         ({"embeddings": ["characters"]}, "has no 'characters'.*words"),
         ({"embeddings": []}, "needs embeddings to perturb"),
-        ({"embeddings": ["projection"]}, "cannot perturb 'projection'"),
-        ({"embeddings": ["decoder.crf"]}, "nothing to perturb"),
+        ({"embeddings": ["heads.tags.projection"]}, "cannot perturb 'heads.tags.projection'"),
+        ({"embeddings": ["heads.tags.decoder.crf"]}, "nothing to perturb"),
         ({"gamma": 1.5}, "gamma is 1.5"),
         ({"norm": "both"}, "norm is 'both'"),
         ({"perturbation": VirtualAdversary(), "share_dropout": False}, "needs share_dropout"),

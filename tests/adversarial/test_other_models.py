@@ -17,7 +17,7 @@ GOLD = [["DET", "NOUN", "ADP", "DET", "NOUN", "VERB", "ADP", "DET", "NOUN"], ["D
 def perturb(run, metrics_of, alpha):
     tagger = Tagger.load(run)
     names = metrics_of(run, "config.json")["trainer"]["callbacks"][0]["embeddings"]
-    batch = tagger._inputs(SENTENCES, GOLD)
+    batch = tagger.network.inputs(SENTENCES, {"tags": GOLD})
     with tapped(find_embeddings(tagger.network.model, names), batch) as taps:
         loss = tagger.network.model(**batch)["loss"]
     ball = Ball(taps, alpha)

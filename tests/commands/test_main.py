@@ -1,77 +1,124 @@
-import logging
+import json
+import re
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from allennlp.commands import train
-from allennlp.common import plugins, util
+from allennlp.commands import Subcommand, parse_args, train
+from allennlp.common import util
 from allennlp.common.checks import ConfigurationError
 
 from at_allennlp.commands import main
 from at_allennlp.errors import InputError
 
+ROOT = Path(__file__).parents[2]
+SAMPLE = ROOT / "training_configs" / "sample_at.jsonnet"
 
-@pytest.fixture
-def run(tmp_path, tmp_path_factory, monkeypatch):
-    """Run `at-allennlp` in this process, undoing what it sets globally; give what it exits with."""
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("NLTK_DATA", "")
-    monkeypatch.delenv("ALLENNLP_DEBUG", raising=False)
-    monkeypatch.setattr(plugins, "DEFAULT_PLUGINS", ())
-    monkeypatch.setattr(util, "install_sigterm_handler", lambda: None)
-    monkeypatch.setattr(logging, "basicConfig", lambda **settings: None)
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    monkeypatch.setattr(main.startup.atexit, "register", lambda *arguments, **keywords: None)
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path_factory.mktemp("temporary")))
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["at-allennlp", *arguments])
-        try:
-            main.main()
-        except SystemExit as stop:
-            return stop.code
-        return 0
-
-    return run
 
 
 @pytest.fixture
 def training_raises(monkeypatch):
     def arrange(error):
-        def fail(args):
+        def fail(*arguments, **options):
             raise error
 
-        monkeypatch.setattr(train, "train_model_from_args", fail)
+        monkeypatch.setattr(train, "train_model", fail)
 
     return arrange
 
 
-def test_help_lists_our_commands_beside_allennlps(run, capsys):
-    assert run() == 0
-    first_words = {line.split()[0] for line in capsys.readouterr().out.splitlines() if line.strip()}
-    assert {*main.OWN_COMMANDS, "train", "predict"} <= first_words
+def test_help_leads_with_our_commands_and_has_allennlps_others_on_one_line(cli):
+    status, out, _ = cli()
+    assert status == 0
+    assert tuple(re.findall(r"^    (\w+) ", out, re.MULTILINE)) == main.OWN_COMMANDS
+    others = out.splitlines()[-1].partition(": ")[2].split(", ")
+    theirs = {
+        name
+        for name in Subcommand.list_available()
+        if Subcommand.by_name(name).__module__.startswith("allennlp.")
+    }
+    assert set(others) == theirs - set(main.OWN_COMMANDS)
 
 
-def test_version_names_both(run, capsys):
-    assert run("--version") == 0
-    assert capsys.readouterr().out.endswith("(allennlp 2.10.1)\n")
+@pytest.mark.parametrize("command", ["train", "evaluate", "predict"])
+def test_our_version_of_a_command_has_all_of_allennlps_flags(command, cli, monkeypatch, capsys):
+    def flags(text):
+        return set(re.findall(r"(?<![\w-])--?[a-z][a-z-]*", text.partition("\n\n")[0]))
+
+    ours = flags(cli(command, "--help")[1])
+    with pytest.raises(SystemExit):
+        parse_args()
+    theirs = flags(capsys.readouterr().out)
+    assert len(theirs) > 6 and theirs <= ours
+
+
+@pytest.mark.parametrize(
+    "arguments, status",
+    [
+        (["--help"], 0),
+        (["train"], 2),
+        (["trian"], 2),
+        (["tag", "--no-such-flag"], 2),
+        (["study", "--help"], 0),
+        (["init", "new"], 0),
+        (["inspect", ROOT / "fixtures/sample/dev.conllu"], 0),
+    ],
+)
+def test_quick_answers_import_nothing_heavy(arguments, status):
+    program = Path(sys.executable).with_name("at-allennlp")
+    command = [sys.executable, "-X", "importtime", program, *arguments]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == status
+    imported = set(re.findall(r"^import time:.*\| +(\w+)", result.stderr, re.MULTILINE))
+    assert "at_allennlp" in imported
+    assert not imported & {"torch", "allennlp", "numba", "spacy", "numpy"}
+
+
+def test_version_names_both(cli):
+    status, out, _ = cli("--version")
+    assert status == 0 and out.endswith("(allennlp 2.10.1)\n")
 
 
 @pytest.mark.parametrize("missing", ["allennlp", "allennlp_models"])
-def test_without_allennlp_it_prints_the_readmes_install_line(missing, run, monkeypatch):
+def test_without_allennlp_it_prints_the_readmes_install_line(missing, cli, monkeypatch):
     monkeypatch.setitem(sys.modules, missing, None)
     second_step = "&& pip install --no-deps allennlp==2.10.1 allennlp-models==2.10.1"
-    assert second_step in run("train", "a.jsonnet")
-    assert second_step in (Path(__file__).parents[2] / "README.md").read_text(encoding="utf-8")
+    assert second_step in cli("train", "a.jsonnet")[0]
+    assert second_step in (ROOT / "README.md").read_text(encoding="utf-8")
 
 
-def test_train_gets_a_run_folder_and_its_workers_get_the_plugin(run, monkeypatch):
+def test_train_gets_a_run_folder_and_its_workers_get_the_plugin(cli, monkeypatch):
     calls = []
-    monkeypatch.setattr(train, "train_model_from_args", calls.append)
-    assert [run("train", "configs/a.jsonnet"), run("train", "configs/a.jsonnet")] == [0, 0]
-    assert [args.serialization_dir for args in calls] == ["runs/a", "runs/a-2"]
-    assert calls[0].include_package == ["at_allennlp.plugin"]
+    monkeypatch.setattr(
+        train, "train_model", lambda _, folder, **options: calls.append((folder, options))
+    )
+    assert [cli("train", SAMPLE)[0], cli("train", SAMPLE)[0]] == [0, 0]
+    assert [folder for folder, _ in calls] == ["runs/sample_at", "runs/sample_at-2"]
+    assert calls[0][1]["include_package"] == ["at_allennlp.plugin"]
+
+
+def test_training_prints_a_line_an_epoch_and_a_summary(cli, metrics_of):
+    Path("my.tsv").write_text("Owls\tN\nhunt\tV\n\n" * 10 + "Mice\tN\n\n")
+    settings = {"train_data_path": "my.tsv", "test_data_path": "my.tsv", "trainer.num_epochs": 3}
+    settings["dataset_reader"] = "column_tags"
+    status, out, err = cli("train", SAMPLE, "-s", "my run", "-o", json.dumps(settings))
+    assert status == 0
+    first, *epochs = err.splitlines()
+    assert first.startswith("Training on 10 sentences") and len(epochs) == 3
+    assert re.fullmatch(
+        r"Epoch 1/3  loss +[\d.]+  dev accuracy [\d.]+  best  \d\d:\d\d left", epochs[0]
+    )
+    summary = dict(map(str.strip, line.split(":", 1)) for line in out.splitlines())
+    assert summary["Test"] == f"accuracy {100 * metrics_of(Path('my run'))['test_accuracy']:.2f}"
+    assert summary["To tag"] == "at-allennlp tag 'my run/model.tar.gz' FILE"
+    assert Path(summary["Model"]).is_file()
+    assert len(Path(summary["Log"]).read_text().splitlines()) > 100
 
 
 @pytest.mark.parametrize(
@@ -82,42 +129,49 @@ def test_train_gets_a_run_folder_and_its_workers_get_the_plugin(run, monkeypatch
         (PermissionError(13, "Permission denied", "out"), "out: Permission denied"),
     ],
 )
-def test_a_users_error_is_one_line(error, message, run, training_raises, capsys):
+def test_a_users_error_is_one_line(error, message, cli, training_raises):
     training_raises(error)
-    assert run("train", "a.jsonnet", "-s", "out") == 1
-    assert capsys.readouterr() == ("", f"at-allennlp: error: {message}\n")
+    assert cli("train", SAMPLE, "-s", "out") == (1, "", f"at-allennlp: error: {message}\n")
 
 
 @pytest.mark.parametrize(
     "arguments, message",
     [
-        (["missing.jsonnet"], "missing.jsonnet not found"),
+        (["missing.jsonnet"], "missing.jsonnet: there is no such file"),
         (["broken.jsonnet"], "broken.jsonnet:1"),
         (["empty.jsonnet", "-o", "{unclosed"], "STATIC ERROR"),
         (["empty.jsonnet", "-o", "{'trainer.num_epochs': 1}"], "trainer.num_epochs"),
         (["empty.jsonnet", "--include-package", "no_such_package"], "no_such_package"),
+        ([SAMPLE, "-o", "{'trainr.num_epochs': 1}"], "Did you mean 'trainer.num_epochs'?"),
+        ([SAMPLE, "-o", "{'trainer.num_epoch': 1}"], "nearest real key is trainer.num_epochs"),
+        ([SAMPLE, "--recover"], "Add -s DIR"),
     ],
 )
-def test_a_bad_config_or_flag_is_a_users_error(arguments, message, run, capsys):
+def test_a_bad_config_or_flag_is_a_users_error(arguments, message, cli):
     Path("broken.jsonnet").write_text("{a: b}")
     Path("empty.jsonnet").write_text("{}")
-    assert run("train", *arguments) == 1
-    assert message in capsys.readouterr().err
+    status, _, err = cli("train", *arguments)
+    assert status == 1 and message in err
+    assert not Path("runs").exists()
 
 
-def test_a_bug_keeps_its_traceback_and_so_does_debugging(run, training_raises, monkeypatch):
+def test_a_bug_keeps_its_traceback_and_so_does_debugging(cli, training_raises, monkeypatch):
     training_raises(RuntimeError("shapes differ"))
     with pytest.raises(RuntimeError):
-        run("train", "a.jsonnet")
+        cli("train", SAMPLE)
     monkeypatch.setenv("ALLENNLP_DEBUG", "1")
     training_raises(InputError("bad"))
     with pytest.raises(InputError):
-        run("train", "a.jsonnet")
+        cli("train", SAMPLE)
 
 
+@pytest.mark.parametrize("in_a_kernel", [False, True])
 @pytest.mark.parametrize(
-    "error, number", [(KeyboardInterrupt, signal.SIGINT), (util.SigTermReceived, signal.SIGTERM)]
+    "kind, number", [(KeyboardInterrupt, signal.SIGINT), (util.SigTermReceived, signal.SIGTERM)]
 )
-def test_a_signal_ends_it_with_the_shells_status(error, number, run, training_raises):
+def test_a_signal_ends_it_with_the_shells_status(kind, number, in_a_kernel, cli, training_raises):
+    error = kind()
+    if in_a_kernel:
+        error, error.__cause__ = SystemError("CPUDispatcher(...) returned a result"), error
     training_raises(error)
-    assert run("train", "a.jsonnet") == 128 + number
+    assert cli("train", SAMPLE)[0] == 128 + number

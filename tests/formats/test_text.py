@@ -88,3 +88,13 @@ def test_tokenised_lines(write):
         [],
         ["9\xa0km", "a\u2028b"],
     ]
+
+
+@pytest.mark.parametrize("unit", ["=", "(", "'s", "a)"])
+def test_spacy_is_given_few_signs_at_a_time_and_nothing_is_lost(unit, monkeypatch):
+    tokenizer, given = text._tokenizer("en"), []
+    monkeypatch.setattr(text, "_tokenizer", lambda _: lambda s: given.append(s) or tokenizer(s))
+    run, address = unit * 600, "https://example.org/" + "page/" * 50
+    words = [word for word, _, _ in text.tokenize(f"See {address} {run} now", "en")]
+    assert words[:2] == ["See", address] and "".join(words[2:]) == run + "now"
+    assert max(piece.count(unit) for piece in given) <= 65

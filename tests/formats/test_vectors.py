@@ -160,3 +160,8 @@ def test_a_pickle_runs_no_code(write, tmp_path):
     with pytest.raises(InputError, match="mkdir, which was refused"):
         listed(write("v.pkl", pickle.dumps((["a"], MakesFolder()))))
     assert not (tmp_path / "made").exists()
+
+
+def test_polyglot_with_counts(write):
+    keys, matrix = [key for key, _ in VECTORS], numpy.array([row for _, row in VECTORS], "f4")
+    assert listed(write("v.pkl", pickle.dumps(((keys, [9] * len(keys)), matrix), 2))) == VECTORS

@@ -1,16 +1,21 @@
 """Standardising, vector files and subword vectors."""
 
 import gzip
+import json
 import shutil
 import tarfile
 
+import numpy
 import pytest
 import torch
 from allennlp.common import file_utils
 from allennlp.models.archival import load_archive
+from safetensors.torch import save_file
+from tokenizers import Tokenizer, models
 
 from at_allennlp import Tagger
 from at_allennlp.errors import InputError
+from at_allennlp.modules.embedders import input_table
 from at_allennlp.modules.embedders.lexicon import UNKNOWN
 from at_allennlp.training.optimization import FastAdam
 
@@ -135,3 +140,57 @@ def test_weight_decay_spares_a_pretrained_table(tiny, tmp_path, from_file, remai
     before, table.grad = table.detach().clone(), torch.zeros_like(table)
     FastAdam(list(model.named_parameters()), lr=0.5, weight_decay=1).step()
     torch.testing.assert_close(table.detach(), before * remaining)
+
+
+@pytest.fixture
+def bpe_model(tmp_path):
+    """A tokenizer as tokenizers 0.20 writes it, with merges as pairs."""
+    tokenizer = Tokenizer(models.BPE({"a": 0, "b": 1, "ab": 2}, [("a", "b")]))
+    content = json.loads(tokenizer.to_str())
+    content["model"]["merges"] = [["a", "b"]]
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model" / "tokenizer.json").write_text(json.dumps(content))
+    return tmp_path / "model"
+
+
+@pytest.mark.parametrize("kind", ["modernbert", "model2vec", "shared rows", "shards"])
+def test_other_layouts_of_weights_give_their_table(bpe_model, kind):
+    table, file = torch.arange(6.0).view(3, 2), "model.safetensors"
+    weights = {"model.embeddings.tok_embeddings.weight": table}
+    if kind == "model2vec":
+        weights = {"embeddings": table}
+    elif kind == "shared rows":
+        weights = {"embeddings": table.flip(0) / 2, "mapping": torch.tensor([2, 1, 0])}
+        weights["weights"] = torch.full([3], 2.0)
+    elif kind == "shards":
+        file = "part-2.safetensors"
+        index = {"weight_map": {"other": "part-1.safetensors", **dict.fromkeys(weights, file)}}
+        (bpe_model / "model.safetensors.index.json").write_text(json.dumps(index))
+    save_file(weights, bpe_model / file)
+    folder = input_table.cached_input_table(str(bpe_model))
+    assert numpy.load(folder / "table.npy").tolist() == table.tolist()
+    assert Tokenizer.from_file(str(folder / "tokenizer.json")).encode("aba").ids == [2, 0]
+
+
+def test_a_tokenizer_that_cannot_be_read_is_not_blamed_on_the_network(bpe_model):
+    (bpe_model / "tokenizer.json").write_text('{"model": {"type": "FromTheFuture"}}')
+    with pytest.raises(InputError, match="cannot read its tokenizer.json.*\nChoose another"):
+        input_table.cached_input_table(str(bpe_model))
+
+
+def test_all_files_come_from_one_commit_which_is_recorded(
+    train, tiny_transformer, tmp_path, monkeypatch, metrics_of
+):
+    snapshot, asked = shutil.copytree(tiny_transformer, tmp_path / "snapshots" / "c0ffee"), []
+
+    def download(name, file, revision):
+        asked.append(revision)
+        if not (snapshot / file).exists():
+            raise input_table.EntryNotFoundError(file, None)
+        return snapshot / file
+
+    monkeypatch.setattr(input_table, "hf_hub_download", download)
+    settings = {"type": "subword_vectors", "model_name": "some/model", "revision": "v1"}
+    run = train("sample_at", {"model.subword_vectors": settings, "trainer.num_epochs": 1})
+    assert asked[0] == "v1" and set(asked[1:]) == {"c0ffee"}
+    assert metrics_of(run, "at_allennlp.json")["revisions"] == {"some/model": "c0ffee"}

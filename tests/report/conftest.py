@@ -57,7 +57,7 @@ def make_run(tmp_path):
                 **(config or {}),
             },
             "data": {**defaults, "train_share": 1.0, "files": sources, **data},
-            "metrics": {"best_epoch": 0, "best_validation_accuracy": dev},
+            "metrics": {"best_epoch": 0, "epoch": len(epochs) - 1, "best_validation_accuracy": dev},
         }
         for epoch, (train_loss, dev_loss) in enumerate(epochs):
             files[f"metrics_epoch_{epoch}"] = {

@@ -47,13 +47,13 @@ def test_spans_agree_too_from_the_archive(span_run, copy_of, metrics_of, results
 
 def test_workers_see_what_one_process_sees(sample_run):
     runs = find_runs([sample_run], [])
-    (parallel,), alone = collect._observe_each(runs, workers=2), collect.observe(runs[0])
+    ((_, parallel),), alone = collect._observe_each(runs, workers=2), collect.observe(runs[0])
     assert (parallel["tags"], parallel["noise"]) == (alone["tags"], alone["noise"])
 
 
 def test_the_cache_lasts_until_the_model_changes(make_run, monkeypatch, tmp_path):
     folder, calls = make_run(), []
-    monkeypatch.setattr(collect, "observe", lambda run: calls.append(run) or {"tags": []})
+    monkeypatch.setattr(collect, "observe", lambda run, _: calls.append(run) or {"tags": []})
 
     def observations():
         collect.observe_runs(find_runs([folder], []), tmp_path / "spare", workers=1)

@@ -82,7 +82,7 @@ def test_averages_over_rich_and_poor_data_sets(make_run, results_of, pick):
     [
         (10, 0, "“adversarial” is significantly better than “baseline” on toy: 100.00 against 75"),
         (0, 10, "“adversarial” is significantly worse than “baseline”"),
-        (1, 0, "There is no significant difference between “adversarial” and “baseline”"),
+        (1, 0, "There is too little data to tell “adversarial” from “baseline”"),
     ],
 )
 def test_the_answer(make_run, results_of, baseline_errors, errors, verdict):
@@ -92,3 +92,18 @@ def test_the_answer(make_run, results_of, baseline_errors, errors, verdict):
         (sentence,) = results_of()["answer"]
         assert sentence.startswith(verdict)
         assert ("one seed" in sentence) == (seed == 1)
+
+
+def test_a_narrow_interval_around_zero_is_no_significant_difference(make_run, results_of):
+    gold = ["N V"] * 200
+    make_run(["N N", *gold[1:]], gold)
+    make_run(gold, gold, adversary={})
+    assert results_of()["answer"][0].startswith("There is no significant difference")
+
+
+@pytest.mark.parametrize("epochs", [1, 2])
+def test_runs_that_peaked_at_their_last_epoch_are_still_improving(make_run, results_of, epochs):
+    for seed in (1, 2):
+        make_run(epochs=[(2, 3)] * epochs, seed=seed)
+    notes = " ".join(results_of()["notes"])
+    assert ("still improving" in notes) == ("2 of 2 runs" in notes) == (epochs == 1)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+import at_allennlp.plugin  # noqa: F401
 from at_allennlp.errors import InputError
 from at_allennlp.study import grid
 from at_allennlp.study.cross_validation import cross_validation_study
@@ -11,11 +12,13 @@ from at_allennlp.study.definition import read_study
 from at_allennlp.study.folder import StudyFolder, write_json
 from at_allennlp.study.identity import check_data, identify
 from at_allennlp.study.progress import seconds_left
-from at_allennlp.study.runner import list_runs
+from at_allennlp.study.runner import list_runs, run_study
 from at_allennlp.study.scheduling import worker_devices
 from at_allennlp.study.selection import select
+from at_allennlp.training.pool import worker_settings
 
 STUDIES = Path(__file__).parents[2] / "training_configs" / "studies"
+SAMPLE = str(STUDIES.parent / "sample_at.jsonnet")
 BASE = {
     "corpus": {"type": "files", "train": "train.tsv", "test": "test.tsv"},
     "dataset_reader": {"type": "column_tags"},
@@ -116,15 +119,15 @@ def test_null_leaves_a_data_set_out():
 @pytest.mark.parametrize(
     "command_line, content, message",
     [
-        ("", {"seed": [1]}, "unknown key 'seed'"),
+        ("", {"seed": [1]}, "key seed. The nearest real key is seeds"),
         ("{seed: [1]}", {}, "Did you mean 'seeds'"),
         ("{seeds: ", {}, "not valid Jsonnet"),
         ("", {"seeds": 3}, "must be a list"),
-        ("", {"seeds": [1, 1]}, "different whole numbers"),
+        ("", {"seeds": [1, 1]}, "list different numbers"),
         ("", {"sweep": {"train_share": [50]}}, "at most 1"),
-        ("", {"sweep": {"dropout": [0.1]}}, "unknown setting 'dropout'"),
+        ("", {"sweep": {"dropout": [0.1]}}, "Nothing reads the key sweep.dropout"),
         ("", {"base": "absent.json"}, "absent.json: there is no such file"),
-        ("", {"datasets": ["ro"]}, "datasets must be an object"),
+        ("", {"datasets": ["ro"]}, "datasets is .*; it must be an object"),
         ("", {"datasets": {"a": {"train": "train.tsv"}}}, "no test set"),
         ("", {"datasets": {"a": {"folds": 1}}}, "2 folds or more"),
         ("", {"datasets": {"a": {"folds": 2, "test": "test.tsv"}}}, "would be ignored"),
@@ -269,8 +272,21 @@ def test_the_time_left_follows_an_epoch_budget_that_depends_on_size():
     assert seconds_left({small: 1.0}, {large: 0.0}, workers=1) == pytest.approx(30_000 / 2)
 
 
+def test_a_mistake_in_any_runs_config_stops_the_study():
+    variants = {"baseline": {}, "short": {"overrides": {"trainer.num_epoch": 1}}}
+    with pytest.raises(InputError, match="variant 'short': Nothing reads .*trainer.num_epochs"):
+        run_study(study(base=SAMPLE, variants=variants), StudyFolder(Path("out")))
+    assert not Path("out").exists()
+
+
+def test_cpu_workers_see_no_gpu():
+    on_cpu, on_gpu = worker_settings(2, on_gpu=False), worker_settings(2, on_gpu=True)
+    assert on_cpu["CUDA_VISIBLE_DEVICES"] == "" and "PYTORCH_NVML_BASED_CUDA_CHECK" not in on_cpu
+    assert "CUDA_VISIBLE_DEVICES" not in on_gpu
+
+
 def test_a_dry_run_lists_the_runs_and_writes_nothing(capsys):
-    list_runs(study(), StudyFolder(Path("out")))
+    list_runs(study(base=SAMPLE), StudyFolder(Path("out")))
     assert capsys.readouterr().out.splitlines() == [
         "new       data baseline seed=1",
         "new       data adversarial seed=1",

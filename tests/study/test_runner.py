@@ -41,7 +41,7 @@ def run(path, overrides, **options):
 
 def command_line(*arguments):
     parser = argparse.ArgumentParser()
-    StudyCommand().add_subparser(parser.add_subparsers()).set_defaults(include_package=[])
+    StudyCommand().add_subparser(parser.add_subparsers())
     args = parser.parse_args(["study", *map(str, arguments)])
     args.func(args)
 
@@ -110,12 +110,12 @@ def test_a_study_survives_kill_9(tmp_path, capsys, reports):
 
 
 def test_a_failed_run_is_reported_and_stops_no_other(tmp_path, capsys, reports):
-    overrides = {"variants.a_typo": {"overrides": {"model.decoder": {"type": "sofmax"}}}}
+    overrides = {"variants.a_typo": {"overrides": {"trainer.callbacks.0.embeddings": ["wrods"]}}}
     with pytest.raises(SystemExit) as stop:
         command_line(SAMPLE, "-s", tmp_path, "-o", json.dumps({**TINY, **overrides}))
     assert stop.value.code == 1
     summary = capsys.readouterr().err.partition("1 runs failed")[2]
-    assert "sample a_typo seed=1" in summary and "sofmax" in summary
+    assert "sample a_typo seed=1" in summary and "wrods" in summary
     good = [job.folder for job in jobs(tmp_path, overrides) if job.run.variant != "a_typo"]
     assert len(good) == 2 and reports == [good]
 
