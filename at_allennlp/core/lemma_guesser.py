@@ -2,16 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from typing import Optional
+from operator import itemgetter
 
-from at_allennlp.core.lemma_rules import AffixEdit, MarkEdit, bare
+from at_allennlp.core.lemma_rules import Rule, bare
 
-Rule = tuple[AffixEdit, MarkEdit]
-_Key = tuple[str, str]  # a word's removable prefix, and an ending
+# A word's removable prefix, if it has one, and an ending.
+Key = tuple[str, str]
+Chances = list[tuple[int, float]]  # rules by their numbers, likeliest first
 
 _LONGEST_ENDING = 8
-_MOST_EDITS = 10
-_LEAST_CHANCE = 0.002
+_MOST_RULES = 8
+_LEAST_CHANCE = 0.004
 # What a shorter ending says weighs as much as this many words with the longer one.
 _BACKOFF_WORDS = 3
 # A prefix is removable if this many words lose it, and this share of those that begin with it.
@@ -19,87 +20,87 @@ _PREFIX_WORDS, _PREFIX_SHARE = 3, 0.2
 
 
 class LemmaGuesser:
-    """Counts distinct words, since unseen words behave as rare ones do. Words are lower case."""
+    """Counts distinct words, since unseen words behave as rare ones do.
 
-    def __init__(self, examples: Iterable[tuple[str, Rule]]) -> None:
+    `examples` are lower-case words, each with the number of its rule in `rules`. `chances` has
+    the guesses for every key that `key_of` can give.
+    """
+
+    def __init__(self, rules: list[Rule], examples: Iterable[tuple[str, int]]) -> None:
         examples = list(dict.fromkeys(examples))
-        self._prefixes = _removable_prefixes(examples)
-        self._words: Counter[_Key] = Counter()
-        self._rules: dict[_Key, list[Rule]] = defaultdict(list)
+        self._rules = rules
+        self._prefixes = _removable_prefixes([(word, rules[rule]) for word, rule in examples])
+        self._words = Counter(key for word, _ in examples for key in self._keys(word))
+        shown: dict[Key, list[int]] = defaultdict(list)
         for word, rule in examples:
             for key in self._keys(word):
-                self._words[key] += 1
-                if _is_shown_by(key, rule):
-                    self._rules[key].append(rule)
-        self._counts: dict[_Key, list[tuple[AffixEdit, int, Counter[MarkEdit]]]] = {}
-        self._guesses: dict[_Key, list[tuple[Rule, float]]] = {}
+                shown[key] += [rule] if self._fits(rule, key) else []
+                if self._words[key] == 1:  # Longer endings would only repeat this word.
+                    break
+        self._counts = {key: self._likeliest(Counter(each).items()) for key, each in shown.items()}
+        self.chances: dict[Key, Chances] = {}
+        for prefix, ending in self._counts:  # A shorter ending always comes first.
+            shorter = self.chances[prefix, ending[1:]] if ending else []
+            self.chances[prefix, ending] = self._refine(shorter, (prefix, ending))
 
-    def guess(self, word: str, without: Optional[Rule] = None) -> list[tuple[Rule, float]]:
-        """Rules and their chances, likeliest first; as if `word`, with that rule, were unseen."""
-        keys = self._keys(word)
-        while keys and self._words[keys[-1]] <= (without is not None):
-            keys.pop()
-        if without is None:
-            return self._remembered(keys)
-        guesses: list[tuple[Rule, float]] = []
-        for key in keys:
-            guesses = self._refine(guesses, key, without)
-        return guesses
+    def key_of(self, word: str) -> Key:
+        """With the longest ending that is known. `chances` lacks it only if it is empty."""
+        prefix = self._prefix_of(word)
+        for size in range(min(len(word), _LONGEST_ENDING), 0, -1):
+            if (key := (prefix, word[-size:])) in self.chances:
+                return key
+        return prefix, ""
 
-    def _keys(self, word: str) -> list[_Key]:
-        prefix = ""
+    def without(self, word: str, rule: int) -> Chances:
+        """The guesses for a training word as if it had not been seen."""
+        chances: Chances = []
+        for key in self._keys(word):
+            if self._words[key] == 1:
+                break
+            chances = self._refine(chances, key, left_out=rule)
+            if self._words[key] == 2:
+                break
+        return chances
+
+    def _prefix_of(self, word: str) -> str:
         if self._prefixes and (letters := bare(word)).startswith(self._prefixes):
-            prefix = next(filter(letters.startswith, self._prefixes))
-        longest = min(len(word), _LONGEST_ENDING)
+            return next(filter(letters.startswith, self._prefixes))
+        return ""
+
+    def _keys(self, word: str) -> list[Key]:
+        prefix, longest = self._prefix_of(word), min(len(word), _LONGEST_ENDING)
         return [(prefix, word[len(word) - size :]) for size in range(longest + 1)]
 
-    def _remembered(self, keys: list[_Key]) -> list[tuple[Rule, float]]:
-        if not keys:
-            return []
-        if keys[-1] not in self._guesses:
-            self._guesses[keys[-1]] = self._refine(self._remembered(keys[:-1]), keys[-1], None)
-        return self._guesses[keys[-1]]
+    def _fits(self, rule: int, key: Key) -> bool:
+        """Whether the rule takes off no more than the key's ending, and so suits all its words."""
+        return len(self._rules[rule].affixes.old_suffix) <= len(bare(key[1]))
 
-    def _refine(
-        self, shorter: list[tuple[Rule, float]], key: _Key, without: Optional[Rule]
-    ) -> list[tuple[Rule, float]]:
+    def _refine(self, shorter: Chances, key: Key, left_out: int = -1) -> Chances:
         """Mix what this ending shows with the guesses from the ending one letter shorter."""
-        total = self._words[key] - (without is not None) + _BACKOFF_WORDS
+        total = self._words[key] - (left_out >= 0) + _BACKOFF_WORDS
         chances = {rule: chance * _BACKOFF_WORDS / total for rule, chance in shorter}
-        for affixes, _, marks in self._commonest(key):
-            for edit, count in marks.items():
-                rule = affixes, edit
-                own = rule == without and _is_shown_by(key, rule)
-                chances[rule] = chances.get(rule, 0) + (count - own) / total
-        ranked = sorted(chances.items(), key=lambda item: -item[1])
-        kept: list[tuple[Rule, float]] = []
-        uses: dict[AffixEdit, int] = {}
-        for rule, chance in ranked:
-            uses[rule[0]] = uses.get(rule[0], 0) + 1
-            # Variants in accents alone must not crowd out other endings.
-            if uses[rule[0]] <= 2 and (chance >= _LEAST_CHANCE or len(kept) < 3) and chance > 0:
-                kept.append((rule, chance))
-        return kept[:_MOST_EDITS]
+        for rule, count in self._counts[key]:
+            chances[rule] = chances.get(rule, 0) + (count - (rule == left_out)) / total
+        return self._likeliest(item for item in chances.items() if item[1] >= _LEAST_CHANCE)
 
-    def _commonest(self, key: _Key) -> list[tuple[AffixEdit, int, Counter[MarkEdit]]]:
-        if key not in self._counts:
-            marks: dict[AffixEdit, Counter[MarkEdit]] = defaultdict(Counter)
-            for affixes, edit in self._rules.get(key, ()):
-                marks[affixes][edit] += 1
-            found = [(a, m.total(), Counter(dict(m.most_common(3)))) for a, m in marks.items()]
-            self._counts[key] = sorted(found, key=lambda entry: -entry[1])[: _MOST_EDITS + 1]
-        return self._counts[key]
-
-
-def _is_shown_by(key: _Key, rule: Rule) -> bool:
-    """Whether the rule takes off no more than the key's ending, so that it fits all its words."""
-    return len(rule[0].old_suffix) <= len(bare(key[1]))
+    def _likeliest(self, weighted: Iterable[tuple[int, float]]) -> Chances:
+        """Rules that differ in accents alone must not crowd out other endings."""
+        ranked = sorted(weighted, key=itemgetter(1), reverse=True)
+        if len(ranked) <= _MOST_RULES:
+            return ranked
+        uses: Counter[object] = Counter()
+        kept = []
+        for rule, weight in ranked:
+            uses[self._rules[rule].affixes] += 1
+            if uses[self._rules[rule].affixes] <= 2:
+                kept.append((rule, weight))
+        return kept[:_MOST_RULES]
 
 
 def _removable_prefixes(examples: list[tuple[str, Rule]]) -> tuple[str, ...]:
     """Longest first."""
-    removed = Counter(affixes.old_prefix for _, (affixes, _) in examples if affixes.old_prefix)
-    common = [prefix for prefix, count in removed.items() if count >= _PREFIX_WORDS]
+    removed = Counter(rule.affixes.old_prefix for _, rule in examples)
+    common = [prefix for prefix, count in removed.items() if prefix and count >= _PREFIX_WORDS]
     words = [bare(word) for word, _ in examples]
     removable = [
         prefix

@@ -6,9 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple, Optional
 
-from at_allennlp.core.lemma_guesser import LemmaGuesser, Rule
+from at_allennlp.core.lemma_guesser import Chances, LemmaGuesser
 from at_allennlp.core.lemma_rules import (
     AffixEdit,
+    Rule,
     bare,
     case_shape,
     casings,
@@ -25,13 +26,15 @@ _WELL_KNOWN = 5
 _MOST_NEW_LEMMAS = 4
 _LONGEST_WORD = 100  # Beyond this, a word is its own lemma.
 _REMEMBERED_WORDS = 100_000
-# Counts are told apart up to here, by powers of two.
+# Counts are told apart by powers of two, in this many levels.
 _LEVELS = 8
-_UNCHANGED: Rule = (AffixEdit("", "", "", ""), ())
-_UNLIKELY = 1e-4  # The chance given to leaving a word unchanged, where no ending suggests it.
 
 # Where each kind of fact has its ids. Those of edits and tags follow, as the corpus has them.
 _OTHER, _CASE, _SEEN, _SEEN_ANY_CASE, _KNOWN, _CHANCE, _NO_FACT = 0, 8, 24, 88, 152, 160, 172
+_UNGUESSED = _NO_FACT - 1
+
+# How a candidate was reached: the ids of its affix edit, its mark edit and its chance.
+_Route = tuple[int, int, int]
 
 
 class Candidates(NamedTuple):
@@ -41,134 +44,161 @@ class Candidates(NamedTuple):
     facts: bytes  # of C ints; empty if the one lemma is settled
 
 
+class _KnownLemma(NamedTuple):
+    times: int
+    level: int
+    tag: int  # the id of its commonest tag
+    shape: int
+
+
 def collect_entries(examples: Iterable[tuple[str, str, str]]) -> list[list[Any]]:
     """From each word's (word, lemma, tag): all that a `LemmaLexicon` needs, as plain data."""
-    entries = []
-    for (word, lemma, tag), count in Counter(examples).items():
-        if len(word) <= _LONGEST_WORD and len(lemma) <= _LONGEST_WORD:
-            source, target = lower(word), lower(lemma)
-            affixes = AffixEdit.between(source, target)
-            marks = mark_edit(affixes.apply(letters(source)), target)
-            entries.append([word, lemma, tag, count, affixes, marks])
-    return entries
+    return [
+        [word, lemma, tag, count, *Rule.between(lower(word), lower(lemma))]
+        for (word, lemma, tag), count in Counter(examples).items()
+        if max(len(word), len(lemma)) <= _LONGEST_WORD
+    ]
 
 
 def _level(count: int) -> int:
-    return count.bit_length() if count < 64 else _LEVELS - 1
+    return min(count.bit_length(), _LEVELS - 1)
 
 
 class LemmaLexicon:
     """Offers a word the lemmas it was seen with, known lemmas that an edit reaches, and new ones.
 
     In training a word's own occurrence is left out of every count, so that a word seen once looks
-    as an unseen one will, and the model learns how far to trust each fact.
+    as an unseen one will, and the model learns how far to trust each fact. `size` is the number
+    of facts, and `certainty` how often a settled lemma is right.
     """
 
     def __init__(self, entries: list[list[Any]]) -> None:
         self._by_word: dict[str, dict[str, int]] = defaultdict(dict)
         self._by_lower: dict[str, dict[str, int]] = defaultdict(dict)
-        self._rules: dict[tuple[str, str], Rule] = {}
-        tags: dict[str, Counter[str]] = defaultdict(Counter)
+        self._rule_of: dict[tuple[str, str], int] = {}
+        numbers = {Rule.unchanged(): 0}
+        tags: dict[str, dict[str, int]] = defaultdict(dict)
         for word, lemma, tag, count, affixes, marks in entries:
             for seen in (self._by_word[word], self._by_lower[lower(word)]):
                 seen[lemma] = seen.get(lemma, 0) + count
-            self._rules[lower(word), lemma] = AffixEdit(*affixes), tuple(map(tuple, marks))
-            tags[lemma][tag] += count
-        self._guesser = LemmaGuesser((word, rule) for (word, _), rule in self._rules.items())
+            tags[lemma][tag] = tags[lemma].get(tag, 0) + count
+            rule = Rule(AffixEdit(*affixes), tuple(map(tuple, marks)))
+            self._rule_of[lower(word), lemma] = numbers.setdefault(rule, len(numbers))
+        self._rules = list(numbers)
 
-        uses = Counter(edit for rule in self._rules.values() for edit in rule)
+        # An edit that one word alone uses would teach nothing about others.
+        uses = Counter(edit for rule in self._rule_of.values() for edit in self._rules[rule])
         facts: list[Hashable] = [edit for edit, count in uses.items() if count > 1]
         facts += dict.fromkeys(entry[2] for entry in entries)
         self._ids = {fact: index for index, fact in enumerate(facts, _NO_FACT + 1)}
         self.size = _NO_FACT + 1 + len(facts)
+        self._edit_ids = [[self._ids.get(edit, _NO_FACT) for edit in rule] for rule in self._rules]
 
-        self._known = {
-            lemma: (counts.total(), self._ids[counts.most_common(1)[0][0]])
-            for lemma, counts in tags.items()
-        }
+        self._known: dict[str, _KnownLemma] = {}
         self._spellings: dict[str, list[tuple[str, str]]] = defaultdict(list)
-        for lemma in tags:
+        for lemma, counts in tags.items():
+            times, tag = sum(counts.values()), max(counts, key=counts.__getitem__)
+            self._known[lemma] = _KnownLemma(times, _level(times), self._ids[tag], case_shape(lemma))
             self._spellings[bare(lower(lemma))].append((lemma, lower(lemma)))
+
+        examples = ((word, rule) for (word, _), rule in self._rule_of.items())
+        self._guesser = LemmaGuesser(self._rules, examples)
+        self._guesses = {key: self._routed(each) for key, each in self._guesser.chances.items()}
         self.certainty = self._measure_certainty()
-        self._remembered: dict[tuple[str, Optional[str]], Candidates] = {}
+        self._remembered: dict[Optional[str], dict[str, Candidates]] = defaultdict(dict)
 
     def candidates(self, word: str, own_lemma: Optional[str] = None) -> Candidates:
         """`own_lemma` is the occurrence to leave out, if this is a training word."""
-        found = self._remembered.get((word, own_lemma))
+        remembered = self._remembered[own_lemma]
+        found = remembered.get(word)
         if found is None:
-            if len(self._remembered) > _REMEMBERED_WORDS:
-                self._remembered.clear()
-            found = self._remembered[word, own_lemma] = self._find(word, own_lemma)
+            if len(remembered) > _REMEMBERED_WORDS:
+                remembered.clear()
+            found = remembered[word] = self._find(word, own_lemma)
         return found
+
+    def _route(self, rule: int, chance: float = 0) -> _Route:
+        affixes, marks = self._edit_ids[rule]
+        return affixes, marks, _CHANCE + int(-1.5 * math.log(chance)) if chance else _UNGUESSED
+
+    def _routed(self, chances: Chances) -> list[tuple[Rule, _Route]]:
+        return [(self._rules[rule], self._route(rule, chance)) for rule, chance in chances]
 
     def _find(self, word: str, own: Optional[str]) -> Candidates:
         lowered = lower(word)
-        seen, seen_any_case = self._by_word.get(word, {}), self._by_lower.get(lowered, {})
+        seen, any_case = self._by_word.get(word, {}), self._by_lower.get(lowered, {})
         if own in seen:
-            seen, seen_any_case = _less_one(seen, own), _less_one(seen_any_case, own)
+            seen, any_case = _less_one(seen, own), _less_one(any_case, own)
         else:
             own = None
         times = sum(seen.values())
         if times >= _WELL_KNOWN and len(seen) == 1:
             return Candidates(list(seen), b"")
 
-        known_lemmas = seen if times >= _WELL_KNOWN else seen_any_case
-        found = {lemma: (self._rules[lowered, lemma], 0.0) for lemma in known_lemmas}
+        found: dict[str, _Route] = {}
         if times < _WELL_KNOWN and len(word) <= _LONGEST_WORD:
-            unseen_rule = self._rules[lowered, own] if own and not seen_any_case else None
-            self._add_guesses(found, word, self._guesser.guess(lowered, unseen_rule), own)
-        found = found or {word: (_UNCHANGED, 0.0)}
+            if own and not any_case:
+                guesses = self._routed(self._guesser.without(lowered, self._rule_of[lowered, own]))
+            else:
+                guesses = self._guesses.get(self._guesser.key_of(lowered), [])
+            found = self._follow(guesses, word, lowered, own)
+        for lemma in seen if times >= _WELL_KNOWN else any_case:
+            if lemma not in found:
+                found[lemma] = self._route(self._rule_of[lowered, lemma])
+        if times < _WELL_KNOWN:
+            for lemma in (word,) if word == lowered else casings(word, lowered):
+                if lemma not in found:
+                    found[lemma] = self._route(0)
+        return Candidates(list(found), self._describe(found, word, seen, any_case, own))
 
-        level, level_any_case = _level(times), _level(sum(seen_any_case.values()))
-        case = _CASE + 4 * case_shape(word)
-        seen_start = _SEEN + _LEVELS * level
-        any_case_start = _SEEN_ANY_CASE + _LEVELS * level_any_case
-        facts = [_OTHER + level_any_case] + [_NO_FACT] * (FACTS - 1)
-        for lemma, ((affixes, marks), chance) in found.items():
-            count, tag = self._known.get(lemma, (0, _NO_FACT))
-            count -= lemma == own
-            facts += (
-                self._ids.get(affixes, _NO_FACT),
-                self._ids.get(marks, _NO_FACT),
-                case + case_shape(lemma),
-                seen_start + _level(seen.get(lemma, 0)),
-                any_case_start + _level(seen_any_case.get(lemma, 0)),
-                _KNOWN + _level(count),
-                tag if count else _NO_FACT,
-                _CHANCE + (min(int(-1.5 * math.log(chance)), 10) if chance else 11),
-            )
-        return Candidates(list(found), array("i", facts).tobytes())
-
-    def _add_guesses(
-        self,
-        found: dict[str, tuple[Rule, float]],
-        word: str,
-        guesses: list[tuple[Rule, float]],
-        own: Optional[str],
-    ) -> None:
-        lowered = lower(word)
+    def _follow(
+        self, guesses: list[tuple[Rule, _Route]], word: str, lowered: str, own: Optional[str]
+    ) -> dict[str, _Route]:
+        """The lemmas that the likeliest rules make, and known ones with any rule's letters."""
         spelled, stripped = letters(lowered), bare(lowered)
-        guessed: dict[str, tuple[Rule, float]] = {}
-        new_lemmas = 0
-        for rule, chance in [*guesses, (_UNCHANGED, _UNLIKELY)]:
-            affixes, marks = rule
-            too_short = len(affixes.old_prefix) + len(affixes.old_suffix) > len(stripped)
-            if too_short or not stripped.startswith(affixes.old_prefix):
+        found: dict[str, _Route] = {}
+        for rank, ((affixes, marks), route) in enumerate(guesses):
+            if not affixes.fits(stripped):
                 continue
             text = affixes.apply(spelled)
             for lemma, target in self._spellings.get(bare(text), ()):
-                if lemma not in guessed and (lemma != own or self._known[lemma][0] > 1):
+                if lemma not in found and (lemma != own or self._known[lemma].times > 1):
                     edit = () if text == target else mark_edit(text, target)
-                    guessed[lemma] = (affixes, edit), chance
-            if text and (new_lemmas < _MOST_NEW_LEMMAS or rule == _UNCHANGED):
-                new_lemmas += 1
+                    found[lemma] = route[0], self._ids.get(edit, _NO_FACT), route[2]
+            if text and rank < _MOST_NEW_LEMMAS:
                 text = with_marks(text, marks) if marks else text
                 for lemma in (text,) if word == lowered else casings(word, text):
-                    guessed.setdefault(lemma, (rule, chance))
-        found.update(guessed)
+                    found.setdefault(lemma, route)
+        return found
+
+    def _describe(
+        self,
+        found: dict[str, _Route],
+        word: str,
+        seen: dict[str, int],
+        any_case: dict[str, int],
+        own: Optional[str],
+    ) -> bytes:
+        level, any_case_level = _level(sum(seen.values())), _level(sum(any_case.values()))
+        case = _CASE + 4 * case_shape(word)
+        unseen = _SEEN + _LEVELS * level, _SEEN_ANY_CASE + _LEVELS * any_case_level
+        facts = [_OTHER + any_case_level] + [_NO_FACT] * (FACTS - 1)
+        for lemma, route in found.items():
+            facts += route
+            if lemma in any_case:
+                facts += unseen[0] + _level(seen.get(lemma, 0)), unseen[1] + _level(any_case[lemma])
+            else:
+                facts += unseen
+            known = self._known.get(lemma)
+            if known is None or (lemma == own and known.times == 1):
+                facts += _KNOWN, _NO_FACT, case + case_shape(lemma)
+            else:
+                known_level = _level(known.times - 1) if lemma == own else known.level
+                facts += _KNOWN + known_level, known.tag, case + known.shape
+        return array("i", facts).tobytes()
 
     def _measure_certainty(self) -> float:
-        """How often a settled lemma is right, leaving each training word out in turn."""
+        """Leaves each training word out in turn."""
         right = wrong = 1
         for seen in self._by_word.values():
             counts = sorted(seen.values())

@@ -4,6 +4,7 @@ Kept apart, each edit serves many words. `Κανόνων` and `αγώνων` los
 their accents, and an Arabic word loses the same article whatever vowels its lemma is given.
 """
 
+import os
 import unicodedata
 from collections.abc import Sequence
 from difflib import SequenceMatcher
@@ -72,12 +73,32 @@ class AffixEdit(NamedTuple):
         new_prefix, new_suffix = spelled[:lemma_start], spelled[lemma_start + size :]
         return cls(source[:start], "".join(new_prefix), source[start + size :], "".join(new_suffix))
 
+    def fits(self, bare_word: str) -> bool:
+        """For a word that has the old suffix."""
+        prefix = self.old_prefix
+        return not prefix or bare_word.removesuffix(self.old_suffix).startswith(prefix)
+
     def apply(self, word: Sequence[str]) -> str:
         """`word` is the `letters` of a word that has the old prefix and suffix."""
-        stem = word[len(self.old_prefix) : len(word) - len(self.old_suffix)]
-        return (
-            self.new_prefix + (stem if isinstance(stem, str) else "".join(stem)) + self.new_suffix
-        )
+        old_prefix, new_prefix, old_suffix, new_suffix = self
+        stem = word[len(old_prefix) : len(word) - len(old_suffix)]
+        return new_prefix + (stem if isinstance(stem, str) else "".join(stem)) + new_suffix
+
+
+class Rule(NamedTuple):
+    """From a word to its lemma, both in lower case."""
+
+    affixes: AffixEdit
+    marks: MarkEdit
+
+    @classmethod
+    def between(cls, word: str, lemma: str) -> "Rule":
+        affixes = AffixEdit.between(word, lemma)
+        return cls(affixes, mark_edit(affixes.apply(letters(word)), lemma))
+
+    @classmethod
+    def unchanged(cls) -> "Rule":
+        return cls(AffixEdit("", "", "", ""), ())
 
 
 @lru_cache(maxsize=1 << 14)
@@ -101,17 +122,14 @@ def with_marks(text: str, edit: MarkEdit) -> str:
 
 def casings(word: str, lemma: str) -> list[str]:
     """A lower-case lemma as it is, with a first capital, and with the word's own capitals."""
+    initial = word[0] if lower(word[0]) == lemma[0] else lemma[0]
+    titled = initial.upper() + lemma[1:]
+    if word[1:] == word[1:].lower():
+        return [lemma, titled]
     if word.isupper():
-        copied = lemma.upper()
-    else:
-        shared = 0
-        for ours, theirs in zip(lower(word), lemma):
-            if ours != theirs:
-                break
-            shared += 1
-        copied = word[:shared] + lemma[shared:]
-    initial = word[0] if lower(word[0]) == lemma[0] else lemma[0].upper()
-    return [lemma, initial.upper() + lemma[1:], copied]
+        return [lemma, titled, lemma.upper()]
+    shared = len(os.path.commonprefix([lower(word), lemma]))
+    return [lemma, titled, word[:shared] + lemma[shared:]]
 
 
 def case_shape(text: str) -> int:

@@ -6,7 +6,7 @@ import pytest
 
 from at_allennlp.core.features import in_ud_order
 from at_allennlp.core.lemma_lexicon import FACTS, LemmaLexicon, collect_entries
-from at_allennlp.core.lemma_rules import AffixEdit, letters, lower, mark_edit, with_marks
+from at_allennlp.core.lemma_rules import Rule, letters, lower, with_marks
 
 
 def lexicon_of(*pairs):
@@ -20,8 +20,8 @@ def test_the_edits_rebuild_any_lemma():
     for _ in range(2000):
         word, lemma = ("".join(draw.choices(alphabet, k=draw.randint(1, 6))) for _ in range(2))
         word, lemma = (lower(unicodedata.normalize("NFC", text)) for text in (word, lemma))
-        text = AffixEdit.between(word, lemma).apply(letters(word))
-        assert with_marks(text, mark_edit(text, lemma)) == lemma
+        affixes, marks = Rule.between(word, lemma)
+        assert with_marks(affixes.apply(letters(word)), marks) == lemma
 
 
 @pytest.mark.parametrize(
