@@ -98,7 +98,9 @@ class LemmaLexicon:
         self._spellings: dict[str, list[tuple[str, str]]] = defaultdict(list)
         for lemma, counts in tags.items():
             times, tag = sum(counts.values()), max(counts, key=counts.__getitem__)
-            self._known[lemma] = _KnownLemma(times, _level(times), self._ids[tag], case_shape(lemma))
+            self._known[lemma] = _KnownLemma(
+                times, _level(times), self._ids[tag], case_shape(lemma)
+            )
             self._spellings[bare(lower(lemma))].append((lemma, lower(lemma)))
 
         examples = ((word, rule) for (word, _), rule in self._rule_of.items())

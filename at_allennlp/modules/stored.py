@@ -1,6 +1,7 @@
 """Frozen tables that are written once to a run's `vectors` folder, and archived from there."""
 
 import inspect
+import json
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +13,7 @@ from filelock import FileLock
 from at_allennlp.files import replacing
 
 VECTORS = "vectors"
+_JSON = "entries.json"
 
 Loaded = TypeVar("Loaded")
 
@@ -28,7 +30,7 @@ def stored_folder(serialization_dir: Optional[str], name: str) -> Optional[Path]
 
 
 def write_once(
-    folder: Optional[Path], write: Callable[[Path], None], read: Callable[[Path], Loaded]
+    folder: Optional[Path], write: Callable[[Path], object], read: Callable[[Path], Loaded]
 ) -> Loaded:
     """Read `folder`, having first written it, whole or not at all, if it is not there.
 
@@ -46,3 +48,12 @@ def write_once(
                     partial.mkdir()
                     write(partial)
     return read(folder)
+
+
+def stored_json(serialization_dir: Optional[str], name: str, make: Callable[[], Any]) -> Any:
+    """Plain data that is made once, when training begins, and read back from then on."""
+    return write_once(
+        stored_folder(serialization_dir, name),
+        lambda folder: (folder / _JSON).write_text(json.dumps(make()), encoding="ascii"),
+        lambda folder: json.loads((folder / _JSON).read_bytes()),
+    )

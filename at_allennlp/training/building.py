@@ -23,6 +23,7 @@ from at_allennlp.data.readers import TaggedTextReader
 from at_allennlp.data.tagged_text import TaggedText
 from at_allennlp.errors import InputError
 from at_allennlp.models.sequence_tagger import SequenceTagger
+from at_allennlp.modules.embedders import old_transformers
 from at_allennlp.modules.embedders.subword_vectors import SubwordVectors
 from at_allennlp.training.archiving import unpacked
 from at_allennlp.training.splits import Splits
@@ -132,5 +133,7 @@ def _revisions(model: Model) -> dict[str, Optional[str]]:
         if isinstance(module, SubwordVectors):
             found[module.model_name] = module.revision
         elif name := getattr(config, "name_or_path", None):
-            found.setdefault(name, getattr(config, "_commit_hash", None))
+            found.setdefault(
+                name, getattr(config, "_commit_hash", old_transformers.commits.get(name))
+            )
     return found

@@ -19,6 +19,7 @@ from allennlp.models import Model
 from allennlp.models.archival import Archive, _load_dataset_readers, get_weights_path
 
 import at_allennlp.models.predictor  # noqa: F401 (registers it, and every part of the model)
+import at_allennlp.modules.embedders.old_transformers  # noqa: F401
 from at_allennlp.core.record import check_format
 from at_allennlp.errors import InputError, quoted
 from at_allennlp.files import read_json

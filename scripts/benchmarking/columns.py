@@ -1,4 +1,4 @@
-"""Measure the four-column tagger on a treebank: its speed beside one column's, or UDPipe's scores."""
+"""On a treebank: the speed of four columns beside one, or the scores of UDPipe."""
 
 import argparse
 import json

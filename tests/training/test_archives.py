@@ -166,6 +166,7 @@ def test_a_full_disk_is_not_blamed_on_the_model(scratch, monkeypatch):
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+@pytest.mark.skipif(torch.__version__ < "2", reason="this torch aborts the process")
 def test_torchs_failure_to_write_is_explained(tmp_path):
     with pytest.raises(InputError, match="Cannot write to .*Make room"):
         with writing_under(tmp_path, "Make room."):

@@ -1,7 +1,7 @@
 """Heads that choose each word's label by itself, at a cost linear in the number of labels."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Optional
 
 import numpy
 import torch
@@ -16,6 +16,7 @@ from at_allennlp.data.fields import SentenceBatch
 from at_allennlp.data.layout import on_device
 from at_allennlp.formats.sentence import Sentence
 from at_allennlp.modules.heads.head import Head
+from at_allennlp.modules.heads.seen_labels import SeenLabels
 
 
 class Categorical:
@@ -47,6 +48,7 @@ class SoftmaxHead(Head):
         input_dim: int,
         vocab: Vocabulary,
         examples: Sequence[Sentence] = (),
+        serialization_dir: Optional[str] = None,
         weight: float = 1.0,
     ) -> None:
         super().__init__(column, weight)
@@ -55,19 +57,25 @@ class SoftmaxHead(Head):
         seen = (tag for each in examples for tag in self.respell(each.columns[column.name]) if tag)
         self.labels = LabelSet(self._learn_labels(vocab, seen))
         self.projection = torch.nn.Linear(input_dim, self._output_dim())
+        self.seen = SeenLabels(
+            column.name, len(self.labels.names), self._to_ids, examples, serialization_dir
+        )
 
     def _output_dim(self) -> int:
         return len(self.labels.names)
 
     def forward(self, states: torch.Tensor, batch: SentenceBatch) -> torch.Tensor:
         """(words, labels)"""
-        return self.projection(states).to(self.projection.weight.dtype)
+        return self.seen(self._label_scores(states).to(self.projection.weight.dtype), batch)
+
+    def _label_scores(self, states: torch.Tensor) -> torch.Tensor:
+        return self.projection(states)
 
     def loss(self, scores: torch.Tensor, batch: SentenceBatch) -> torch.Tensor:
-        ids = numpy.concatenate(batch.targets(self.column.name, "ids", self._ids))
-        return self.distribution(scores, batch).loss(ids)
+        ids = batch.targets(self.column.name, "ids", lambda _, gold: self._to_ids(gold))
+        return self.distribution(scores, batch).loss(numpy.concatenate(ids))
 
-    def _ids(self, _: Any, gold: Tags) -> numpy.ndarray:
+    def _to_ids(self, gold: Tags) -> numpy.ndarray:
         return self.labels.to_ids(self.respell(gold))
 
     def predict(
@@ -107,10 +115,8 @@ class FeaturesHead(SoftmaxHead):
     def _output_dim(self) -> int:
         return len(composition(self.labels.names))
 
-    def forward(self, states: torch.Tensor, batch: SentenceBatch) -> torch.Tensor:
-        """(words, bundles)"""
-        scores = torch.addmm(self.bundle_bias, self.projection(states), self.composition)
-        return scores.to(self.bundle_bias.dtype)
+    def _label_scores(self, states: torch.Tensor) -> torch.Tensor:
+        return torch.addmm(self.bundle_bias, self.projection(states), self.composition)
 
     def respell(self, gold: Tags) -> Tags:
         return [bundle and in_ud_order(bundle) for bundle in gold]

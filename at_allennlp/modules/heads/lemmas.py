@@ -1,8 +1,6 @@
 """The head for lemmas."""
 
-import json
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import NamedTuple, Optional
 
 import numpy
@@ -18,9 +16,8 @@ from at_allennlp.formats.sentence import Sentence
 from at_allennlp.modules.crf import RULED_OUT
 from at_allennlp.modules.heads.categorical import Categorical
 from at_allennlp.modules.heads.head import Head
-from at_allennlp.modules.stored import stored_folder, write_once
+from at_allennlp.modules.stored import stored_json
 
-_LEXICON = "lexicon.json"
 _NONE_OF_THESE = 0  # each word's first option
 
 
@@ -52,16 +49,12 @@ class LemmaHead(Head):
         weight: float = 1.0,
     ) -> None:
         super().__init__(column, weight)
-
-        def write(folder: Path) -> None:
-            entries = collect_entries(_triples(examples, column.name))
-            (folder / _LEXICON).write_text(json.dumps(entries), encoding="ascii")
-
-        self.lexicon = write_once(
-            stored_folder(serialization_dir, f"{column.name}_lexicon"),
-            write,
-            lambda folder: LemmaLexicon(json.loads((folder / _LEXICON).read_bytes())),
+        entries = stored_json(
+            serialization_dir,
+            f"{column.name}_lexicon",
+            lambda: collect_entries(_triples(examples, column.name)),
         )
+        self.lexicon = LemmaLexicon(entries)
         self.hidden = torch.nn.Linear(input_dim, hidden_size)
         self.projection = torch.nn.Linear(hidden_size, self.lexicon.size)
 

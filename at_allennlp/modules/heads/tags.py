@@ -13,10 +13,11 @@ from at_allennlp.core.labels import LabelSet, Tags, convert, labels_needed
 from at_allennlp.core.record import Column
 from at_allennlp.core.results import TaggedColumn
 from at_allennlp.data.fields import SentenceBatch
-from at_allennlp.formats.sentence import Sentence
+from at_allennlp.formats.sentence import TAGS, Sentence
 from at_allennlp.modules.heads.decoders import Decoder, TagDistribution
 from at_allennlp.modules.heads.head import Head, warn_of_unseen
 from at_allennlp.modules.heads.posterior import best_tags
+from at_allennlp.modules.heads.seen_labels import SeenLabels
 
 
 @Head.register("crf")
@@ -33,6 +34,7 @@ class CrfHead(Head):
         vocab: Vocabulary,
         decoder: Optional[Lazy[Decoder]] = None,
         examples: Sequence[Sentence] = (),
+        serialization_dir: Optional[str] = None,
         weight: float = 1.0,
     ) -> None:
         super().__init__(column, weight)
@@ -46,11 +48,17 @@ class CrfHead(Head):
         # Removing the CRF leaves a softmax.
         decoder = decoder or Lazy(Decoder.by_name("softmax"))
         self.decoder = decoder.construct(num_tags=len(names), constraints=constraints)
+        self.seen = None
+        if column.name != TAGS and column.scheme is None:  # One column is the paper's model.
+            self.seen = SeenLabels(
+                column.name, len(names), self.labels.to_ids, examples, serialization_dir
+            )
 
     def forward(self, states: torch.Tensor, batch: SentenceBatch) -> torch.Tensor:
         """(words, labels)"""
         # Sums along a sentence overflow half precision.
-        return self.projection(states).to(self.projection.weight.dtype)
+        scores = self.projection(states).to(self.projection.weight.dtype)
+        return scores if self.seen is None else self.seen(scores, batch)
 
     def loss(self, scores: torch.Tensor, batch: SentenceBatch) -> torch.Tensor:
         allowed = numpy.concatenate(batch.targets(self.column.name, "allowed", self._allowed))
