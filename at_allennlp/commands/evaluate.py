@@ -51,13 +51,14 @@ def _evaluate(args: argparse.Namespace) -> None:
         check_destination(path, args.archive_file, *(s for s in sources if isinstance(s, str)))
     archive = load_from_flags(args)
     from at_allennlp.report import evaluation
+    from at_allennlp.report.gold import read_gold
     from at_allennlp.training.loading import registered_names_only
 
     flags = {
         name: getattr(args, name) for name in ("format", "word_column", "tag_column", "encoding")
     }
     for source, metrics_file, predictions in zip(sources, metrics_files, prediction_files):
-        gold = evaluation.read_gold(archive, source, flags)
+        gold = read_gold(archive, source, flags)
         metrics = None
         if metrics_file or predictions or args.extend_vocab or gold is None:
             with registered_names_only(Path(args.archive_file), args.include_package):

@@ -92,6 +92,8 @@ def tag_file(
     """Tag a file in bounded memory, and return how many words it has. Options are `tag`'s flags."""
     check_destination(output_path, input_path)
     names_field = tag_column in TAG_FIELDS
+    if names_field and tagger.reader_settings.get("columns"):
+        raise InputError("This model writes each column to its own field. Drop --tag-column.")
     trained_word_column = tagger.reader_settings.get("word_column")
     with open_source(input_path, encoding) as source:
         reading = read_source(

@@ -54,8 +54,6 @@ def _train(args: argparse.Namespace) -> None:
     settings.check_config(config)
     folder = Path(args.serialization_dir or claim_run_folder(Path(args.param_path).stem))
     is_calm = config.get("type") == "tagging" and not is_verbose()
-    if config.get("type") != "tagging":
-        import allennlp.__main__  # noqa: F401 (sets up AllenNLP's usual logging)
     try:
         with progress.calm_terminal() if is_calm else contextlib.nullcontext():
             train.train_model(

@@ -3,29 +3,40 @@
 import math
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple, Optional
 
-from at_allennlp.core.lemma_guesser import Chances, LemmaGuesser
+from at_allennlp.core.lemma_guesser import (
+    LEAST_CHANCE,
+    MOST_GUESSES,
+    Chances,
+    EndingGuesser,
+    PrefixGuesser,
+)
 from at_allennlp.core.lemma_rules import (
-    AffixEdit,
+    KEEP,
+    Ending,
     Rule,
+    Swap,
     bare,
     case_shape,
     casings,
     letters,
     lower,
     mark_edit,
+    swapped,
     with_marks,
 )
 
-FACTS = 8  # of each candidate
+FACTS = 9  # of each candidate
 
 # A word seen this often has only the lemmas that it was seen with.
 _WELL_KNOWN = 5
-_MOST_NEW_LEMMAS = 4
+_MOST_NEW_LEMMAS = 5
 _LONGEST_WORD = 100  # Beyond this, a word is its own lemma.
 _REMEMBERED_WORDS = 100_000
+# If this share of entries give a lower-case word a lemma with capitals, new words may get one too.
+_CAPITALIZED_SHARE = 0.005
 # Counts are told apart by powers of two, in this many levels.
 _LEVELS = 8
 
@@ -33,8 +44,9 @@ _LEVELS = 8
 _OTHER, _CASE, _SEEN, _SEEN_ANY_CASE, _KNOWN, _CHANCE, _NO_FACT = 0, 8, 24, 88, 152, 160, 172
 _UNGUESSED = _NO_FACT - 1
 
-# How a candidate was reached: the ids of its affix edit, its mark edit and its chance.
-_Route = tuple[int, int, int]
+# How a candidate was reached: the ids of its edits to prefix, suffix and marks, and of its chance.
+_Route = tuple[int, int, int, int]
+_Guess = tuple[Swap, Ending, _Route]
 
 
 class Candidates(NamedTuple):
@@ -75,24 +87,30 @@ class LemmaLexicon:
     def __init__(self, entries: list[list[Any]]) -> None:
         self._by_word: dict[str, dict[str, int]] = defaultdict(dict)
         self._by_lower: dict[str, dict[str, int]] = defaultdict(dict)
-        self._rule_of: dict[tuple[str, str], int] = {}
-        numbers = {Rule.unchanged(): 0}
+        self._rule_of: dict[tuple[str, str], tuple[Swap, int]] = {}  # a prefix, an ending's number
+        numbers = {Ending(KEEP, ()): 0}
         tags: dict[str, dict[str, int]] = defaultdict(dict)
-        for word, lemma, tag, count, affixes, marks in entries:
+        for word, lemma, tag, count, prefix, (suffix, marks) in entries:
             for seen in (self._by_word[word], self._by_lower[lower(word)]):
                 seen[lemma] = seen.get(lemma, 0) + count
             tags[lemma][tag] = tags[lemma].get(tag, 0) + count
-            rule = Rule(AffixEdit(*affixes), tuple(map(tuple, marks)))
-            self._rule_of[lower(word), lemma] = numbers.setdefault(rule, len(numbers))
-        self._rules = list(numbers)
+            number = numbers.setdefault(
+                Ending(Swap(*suffix), tuple(map(tuple, marks))), len(numbers)
+            )
+            self._rule_of[lower(word), lemma] = Swap(*prefix), number
+        self._endings = list(numbers)
+        capitalized = sum(word.islower() and not lemma.islower() for word, lemma, *_ in entries)
+        self._capitalizes = capitalized > _CAPITALIZED_SHARE * len(entries)
 
+        uses: Counter[Hashable] = Counter()
+        for prefix, number in self._rule_of.values():
+            uses.update([("prefix", prefix), *self._endings[number]])
         # An edit that one word alone uses would teach nothing about others.
-        uses = Counter(edit for rule in self._rule_of.values() for edit in self._rules[rule])
-        facts: list[Hashable] = [edit for edit, count in uses.items() if count > 1]
+        facts = [edit for edit, count in uses.items() if count > 1]
         facts += dict.fromkeys(entry[2] for entry in entries)
         self._ids = {fact: index for index, fact in enumerate(facts, _NO_FACT + 1)}
         self.size = _NO_FACT + 1 + len(facts)
-        self._edit_ids = [[self._ids.get(edit, _NO_FACT) for edit in rule] for rule in self._rules]
+        self._ending_ids = [[self._ids.get(edit, _NO_FACT) for edit in e] for e in self._endings]
 
         self._known: dict[str, _KnownLemma] = {}
         self._spellings: dict[str, list[tuple[str, str]]] = defaultdict(list)
@@ -103,8 +121,9 @@ class LemmaLexicon:
             )
             self._spellings[bare(lower(lemma))].append((lemma, lower(lemma)))
 
-        examples = ((word, rule) for (word, _), rule in self._rule_of.items())
-        self._guesser = LemmaGuesser(self._rules, examples)
+        rules = [(word, *rule) for (word, _), rule in self._rule_of.items()]
+        self._prefixes = PrefixGuesser((word, prefix) for word, prefix, _ in rules)
+        self._guesser = EndingGuesser(self._endings, ((word, end) for word, _, end in rules))
         self._guesses = {key: self._routed(each) for key, each in self._guesser.chances.items()}
         self.certainty = self._measure_certainty()
         self._remembered: dict[Optional[str], dict[str, Candidates]] = defaultdict(dict)
@@ -119,12 +138,32 @@ class LemmaLexicon:
             found = remembered[word] = self._find(word, own_lemma)
         return found
 
-    def _route(self, rule: int, chance: float = 0) -> _Route:
-        affixes, marks = self._edit_ids[rule]
-        return affixes, marks, _CHANCE + int(-1.5 * math.log(chance)) if chance else _UNGUESSED
+    def _route(self, prefix: Swap, ending: int, chance: float = 0) -> _Route:
+        suffix, marks = self._ending_ids[ending]
+        likelihood = _CHANCE + int(-1.5 * math.log(chance)) if chance else _UNGUESSED
+        return self._ids.get(("prefix", prefix), _NO_FACT), suffix, marks, likelihood
 
-    def _routed(self, chances: Chances) -> list[tuple[Rule, _Route]]:
-        return [(self._rules[rule], self._route(rule, chance)) for rule, chance in chances]
+    def _routed(
+        self, endings: Chances, prefixes: Sequence[tuple[Swap, float]] = ((KEEP, 1),)
+    ) -> list[_Guess]:
+        """The likeliest pairs of a prefix's edit and an ending's."""
+        pairs = [(p * q, prefix, ending) for prefix, p in prefixes for ending, q in endings]
+        pairs.sort(reverse=True)
+        return [
+            (prefix, self._endings[ending], self._route(prefix, ending, chance))
+            for chance, prefix, ending in pairs[:MOST_GUESSES]
+            if chance >= LEAST_CHANCE
+        ]
+
+    def _guess(self, lowered: str, left_out: Optional[str]) -> list[_Guess]:
+        prefixes = self._prefixes.guess(bare(lowered))
+        if left_out is not None:
+            endings = self._guesser.without(lowered, self._rule_of[lowered, left_out][1])
+            return self._routed(endings, prefixes) if prefixes else self._routed(endings)
+        key = self._guesser.key_of(lowered)
+        if prefixes:
+            return self._routed(self._guesser.chances.get(key, []), prefixes)
+        return self._guesses.get(key, [])
 
     def _find(self, word: str, own: Optional[str]) -> Candidates:
         lowered = lower(word)
@@ -139,34 +178,32 @@ class LemmaLexicon:
 
         found: dict[str, _Route] = {}
         if times < _WELL_KNOWN and len(word) <= _LONGEST_WORD:
-            if own and not any_case:
-                guesses = self._routed(self._guesser.without(lowered, self._rule_of[lowered, own]))
-            else:
-                guesses = self._guesses.get(self._guesser.key_of(lowered), [])
+            guesses = self._guess(lowered, None if any_case else own)
             found = self._follow(guesses, word, lowered, own)
         for lemma in seen if times >= _WELL_KNOWN else any_case:
             if lemma not in found:
-                found[lemma] = self._route(self._rule_of[lowered, lemma])
+                found[lemma] = self._route(*self._rule_of[lowered, lemma])
         if times < _WELL_KNOWN:
-            for lemma in (word,) if word == lowered else casings(word, lowered):
+            is_plain = word == lowered and (any_case or not self._capitalizes)
+            for lemma in (word,) if is_plain else casings(word, lowered):
                 if lemma not in found:
-                    found[lemma] = self._route(0)
+                    found[lemma] = found.get(lowered) or self._route(KEEP, 0)
         return Candidates(list(found), self._describe(found, word, seen, any_case, own))
 
     def _follow(
-        self, guesses: list[tuple[Rule, _Route]], word: str, lowered: str, own: Optional[str]
+        self, guesses: list[_Guess], word: str, lowered: str, own: Optional[str]
     ) -> dict[str, _Route]:
         """The lemmas that the likeliest rules make, and known ones with any rule's letters."""
-        spelled, stripped = letters(lowered), bare(lowered)
+        spelled = letters(lowered)
         found: dict[str, _Route] = {}
-        for rank, ((affixes, marks), route) in enumerate(guesses):
-            if not affixes.fits(stripped):
+        for rank, (prefix, (suffix, marks), route) in enumerate(guesses):
+            if prefix.old and len(prefix.old) + len(suffix.old) > len(spelled):
                 continue
-            text = affixes.apply(spelled)
+            text = swapped(spelled, prefix, suffix)
             for lemma, target in self._spellings.get(bare(text), ()):
                 if lemma not in found and (lemma != own or self._known[lemma].times > 1):
                     edit = () if text == target else mark_edit(text, target)
-                    found[lemma] = route[0], self._ids.get(edit, _NO_FACT), route[2]
+                    found[lemma] = route[0], route[1], self._ids.get(edit, _NO_FACT), route[3]
             if text and rank < _MOST_NEW_LEMMAS:
                 text = with_marks(text, marks) if marks else text
                 for lemma in (text,) if word == lowered else casings(word, text):

@@ -1,4 +1,4 @@
-"""Edits that turn a word into its lemma: one for its ends, one for its accents, one for its case.
+"""Edits that turn a word into its lemma: for its beginning, its end, its accents and its case.
 
 Kept apart, each edit serves many words. `Κανόνων` and `αγώνων` lose the same ending whatever
 their accents, and an Arabic word loses the same article whatever vowels its lemma is given.
@@ -52,17 +52,31 @@ def letters(text: str) -> Sequence[str]:
     return found
 
 
-class AffixEdit(NamedTuple):
-    """What is taken from and put on each end of a word. What is taken has no accents."""
+class Swap(NamedTuple):
+    """What is taken from one end of a word, without its accents, and what is put there."""
 
-    old_prefix: str
-    new_prefix: str
-    old_suffix: str
-    new_suffix: str
+    old: str
+    new: str
+
+
+KEEP = Swap("", "")
+
+
+class Ending(NamedTuple):
+    """A new end for a word, and the accents that then change."""
+
+    swap: Swap
+    marks: MarkEdit
+
+
+class Rule(NamedTuple):
+    """From a word to its lemma, both in lower case, around the longest stem that they share."""
+
+    prefix: Swap
+    ending: Ending
 
     @classmethod
-    def between(cls, word: str, lemma: str) -> "AffixEdit":
-        """Around the longest stem that the two share. Both are in lower case."""
+    def between(cls, word: str, lemma: str) -> "Rule":
         source, target = bare(word), bare(lemma)
         if source.startswith(target):
             start, lemma_start, size = 0, 0, len(target)
@@ -70,35 +84,16 @@ class AffixEdit(NamedTuple):
             matcher = SequenceMatcher(None, source, target, autojunk=False)
             start, lemma_start, size = matcher.find_longest_match()
         spelled = letters(lemma)
-        new_prefix, new_suffix = spelled[:lemma_start], spelled[lemma_start + size :]
-        return cls(source[:start], "".join(new_prefix), source[start + size :], "".join(new_suffix))
-
-    def fits(self, bare_word: str) -> bool:
-        """For a word that has the old suffix."""
-        prefix = self.old_prefix
-        return not prefix or bare_word.removesuffix(self.old_suffix).startswith(prefix)
-
-    def apply(self, word: Sequence[str]) -> str:
-        """`word` is the `letters` of a word that has the old prefix and suffix."""
-        old_prefix, new_prefix, old_suffix, new_suffix = self
-        stem = word[len(old_prefix) : len(word) - len(old_suffix)]
-        return new_prefix + (stem if isinstance(stem, str) else "".join(stem)) + new_suffix
+        prefix = Swap(source[:start], "".join(spelled[:lemma_start]))
+        suffix = Swap(source[start + size :], "".join(spelled[lemma_start + size :]))
+        marks = mark_edit(swapped(letters(word), prefix, suffix), lemma)
+        return cls(prefix, Ending(suffix, marks))
 
 
-class Rule(NamedTuple):
-    """From a word to its lemma, both in lower case."""
-
-    affixes: AffixEdit
-    marks: MarkEdit
-
-    @classmethod
-    def between(cls, word: str, lemma: str) -> "Rule":
-        affixes = AffixEdit.between(word, lemma)
-        return cls(affixes, mark_edit(affixes.apply(letters(word)), lemma))
-
-    @classmethod
-    def unchanged(cls) -> "Rule":
-        return cls(AffixEdit("", "", "", ""), ())
+def swapped(word: Sequence[str], prefix: Swap, suffix: Swap) -> str:
+    """`word` is the `letters` of a word that has the old prefix and suffix."""
+    stem = word[len(prefix.old) : len(word) - len(suffix.old)]
+    return prefix.new + (stem if isinstance(stem, str) else "".join(stem)) + suffix.new
 
 
 @lru_cache(maxsize=1 << 14)

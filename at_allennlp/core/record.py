@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Optional
@@ -45,7 +46,7 @@ class ModelRecord:
         """The record of a run folder or an unpacked archive. None before training has made one."""
         content = check_format(folder)
         if content.pop("format_version") == FORMAT_VERSION:
-            return cls(**{**content, "columns": [Column(**each) for each in content["columns"]]})
+            return cls._from_json(content, folder)
         if not (folder / "vocabulary").is_dir():
             return None
 
@@ -54,6 +55,15 @@ class ModelRecord:
             return path.read_text(encoding="utf-8").split() if path.exists() else []
 
         return cls.from_format_1(entries)
+
+    @classmethod
+    def _from_json(cls, content: dict[str, Any], folder: Path) -> "ModelRecord":
+        with suppress(KeyError, TypeError):
+            record = cls(**{**content, "columns": [Column(**each) for each in content["columns"]]})
+            # A column's name becomes part of a path.
+            if record.columns and all(str(each.name).isidentifier() for each in record.columns):
+                return record
+        raise _damaged(folder)
 
     @classmethod
     def from_format_1(cls, entries: Callable[[str], Iterable[str]]) -> "ModelRecord":
@@ -74,13 +84,17 @@ def check_format(folder: Path) -> dict[str, Any]:
     content = (read_json(path) or {}) if path.exists() else {"format_version": 1}
     version = content.get("format_version")
     if not isinstance(version, int):
-        raise InputError(f"{path} is damaged. Fetch the model again, or train it anew.")
+        raise _damaged(folder)
     if version > FORMAT_VERSION:
         raise InputError(
             f"This model has format version {version}, and this at_allennlp reads up to "
             f"{FORMAT_VERSION}. Upgrade at_allennlp."
         )
     return content
+
+
+def _damaged(folder: Path) -> InputError:
+    return InputError(f"{folder / FORMAT_FILE} is damaged. Copy the model again.")
 
 
 def write_format(folder: Path) -> None:

@@ -37,7 +37,10 @@ def from_columns(
 def from_jsonl(
     sentences: Iterator[Sentence], source: Source, choice: ColumnChoice
 ) -> Iterator[Sentence]:
-    """A column is a key of the object, or an entry of its `columns` as `tag` writes them."""
+    """A column is a key of the object, or an entry of its `columns` as `tag` writes them.
+
+    The first may also be under `tags`.
+    """
     names = column_names(choice)
     for sentence in sentences:
         record, count = sentence.record or {}, len(sentence.words)
@@ -46,7 +49,7 @@ def from_jsonl(
             entry = written.get(name) if isinstance(written, dict) else None
             values = entry.get("tags") if isinstance(entry, dict) else record.get(name)
             if values is None:
-                values = [None] * count
+                values = sentence.tags if name == names[0] else [None] * count
             if not is_tag_list(values, count):
                 raise source.error(
                     sentence.line,

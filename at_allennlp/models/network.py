@@ -56,7 +56,7 @@ class TorchNetwork:
             self._labels = label_set(model.vocab, self.record.columns[0].scheme)
             self.labels = self._labels.spellings()
         self.language: str = reader.language
-        settings = "word_column", "tag_column", "encoding"
+        settings = "word_column", "tag_column", "encoding", "columns"
         self.reader_settings: dict[str, Any] = {name: getattr(reader, name) for name in settings}
         if self.record.file_kind == "conllu":
             self.reader_settings["tag_column"] = reader.tag_column or "upos"

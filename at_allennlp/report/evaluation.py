@@ -1,10 +1,9 @@
-"""One model on one tagged file: what `at-allennlp evaluate` reads, runs and prints."""
+"""One model on one tagged file: what `at-allennlp evaluate` runs and prints."""
 
 import argparse
 import copy
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, Optional
 
 from allennlp.common import Params
@@ -24,77 +23,15 @@ from at_allennlp.analysis.scoring import (
 )
 from at_allennlp.core.record import Column, ModelRecord
 from at_allennlp.data.corpus_size import for_size
-from at_allennlp.data.readers import ColumnReader, TaggedTextReader
 from at_allennlp.data.tagged_text import TaggedText
-from at_allennlp.errors import InputError
-from at_allennlp.formats.conllu import NAMED_FIELDS, TAG_FIELDS, looks_like_conllu
-from at_allennlp.formats.ptb import looks_like_ptb
-from at_allennlp.formats.reading import BY_EXTENSION
+from at_allennlp.formats.conllu import NAMED_FIELDS, TAG_FIELDS
 from at_allennlp.formats.sentence import FEATURES, LEMMAS, TAGS
-from at_allennlp.formats.source import open_source
-from at_allennlp.models.network import TorchNetwork, is_tagger
+from at_allennlp.models.network import TorchNetwork
 from at_allennlp.report.table_formats import aligned, printable
-from at_allennlp.runtime.tagger import conllu_field
 from at_allennlp.training.progress import without_allennlps_bars
 
-_BY_EXTENSION = {key: name for key, name in BY_EXTENSION.items() if name != "text"}
 _CONFUSIONS = 10
 _LEMMAS_SHOWN = 10
-
-
-def read_gold(archive: Archive, source: Any, flags: Mapping[str, Any]) -> Optional[TaggedText]:
-    """None for a model that is no tagger of ours, whose own reader then reads the file."""
-    reader = archive.validation_dataset_reader
-    if not is_tagger(archive.model, reader):
-        return None
-    path, network = Path(source), TorchNetwork(archive.model, reader)
-    text = _reader_for(path, reader, network, flags).read_text([path], network.record.columns)
-    if not any(text.values(column.name) for column in text.columns):
-        raise InputError(
-            f"{path}: no word has a tag (`_` means unknown), so there is nothing to score. Check "
-            "--tag-column."
-        )
-    return text
-
-
-def _reader_for(
-    path: Path, reader: TaggedTextReader, network: TorchNetwork, flags: Mapping[str, Any]
-) -> TaggedTextReader:
-    """The model's own reader for files like those it was trained on, and else one for this file."""
-    given = {name: value for name, value in flags.items() if value is not None}
-    if "tag_column" in given and reader.columns:
-        raise InputError(
-            "This model has named columns, so --tag-column does not apply. To say where they are, "
-            """add: -o '{"dataset_reader.columns": {"NAME": NUMBER}}'"""
-        )
-    is_users_own = type(reader).__module__ != TaggedTextReader.__module__
-    if is_users_own or path.is_dir():
-        return reader
-    encoding = given.get("encoding", reader.encoding)
-    own = reader.format or _BY_EXTENSION.get(f".{network.record.file_kind}", "columns")
-    wanted = given.get("format") or _format_of(path, encoding, own, reader.format is not None)
-    if wanted == own and not given:
-        return reader
-    settings: dict[str, Any] = {"format": wanted, "encoding": encoding}
-    if wanted == own:
-        settings |= {"word_column": reader.word_column, "tag_column": reader.tag_column}
-    elif wanted == "conllu":
-        settings["tag_column"] = conllu_field(network)
-    if reader.columns:
-        settings |= {"columns": reader.columns, "tag_column": None}
-    return ColumnReader(**settings | given)
-
-
-def _format_of(path: Path, encoding: str, own: str, is_stated: bool) -> str:
-    """By the extension, except that a reader with a stated format takes files of any name."""
-    named = _BY_EXTENSION.get(path.suffix.lower())
-    if not is_stated or (named and own != "columns"):
-        return named or "columns"
-    if own in ("conllu", "ptb") and path.is_file():
-        with open_source(path, encoding) as source:
-            fits = looks_like_conllu(source) if own == "conllu" else looks_like_ptb(source)
-        return own if fits else "columns"
-    return own
 
 
 def run_evaluator(
@@ -138,7 +75,8 @@ def describe_scores(name: str, archive: Archive, text: TaggedText) -> str:
     network = TorchNetwork(archive.model, archive.validation_dataset_reader)
     words = [sentence.words for sentence in text.sentences]
     results = network.predict(words, confidences=False, n_best=0)
-    columns = [column for column in network.record.columns if text.values(column.name)]
+    read = [column.name for column in text.columns]
+    columns = [c for c in network.record.columns if c.name in read and text.values(c.name)]
     gold = {
         column.name: [network.respell(column.name, s.columns[column.name]) for s in text.sentences]
         for column in columns
@@ -158,10 +96,10 @@ def describe_scores(name: str, archive: Archive, text: TaggedText) -> str:
         f"{printable(name)}: {len(words):,} sentences, {text.count_words():,} words, "
         f"{count:,} ({count / text.count_words():.1%}) unseen in training"
     ]
-    for column in network.record.columns:
-        unknown = sum(sentence.columns[column.name].count(None) for sentence in text.sentences)
+    for column_name in read:
+        unknown = sum(sentence.columns[column_name].count(None) for sentence in text.sentences)
         if unknown:
-            lines.append(f"The file has no gold value in `{column.name}` for {unknown:,} words.")
+            lines.append(f"Words without a gold value in `{column_name}`: {unknown:,}")
     parts = ["\n".join(lines), aligned(rows, text_columns=1)]
     for column in columns:
         parts += _details(column, gold[column.name], predicted[column.name])
@@ -176,8 +114,10 @@ def _main_scores(
     renamed = {TAGS: field} if field in TAG_FIELDS else {}
     names = {c.name: renamed.get(c.name, c.name) for c in columns if c.scheme is None}
     treebank = {old: new for old, new in names.items() if new in NAMED_FIELDS}
-    sides = ({new: side[old] for old, new in treebank.items()} for side in (gold, predicted))
-    scores = conll18_scores(count_conll18(next(sides), next(sides), network.record.left_out))
+    wanted, found = (
+        {new: side[old] for old, new in treebank.items()} for side in (gold, predicted)
+    )
+    scores = conll18_scores(count_conll18(wanted, found, network.record.left_out))
     for column in columns:
         spans, prefix = column.scheme is not None, "" if column.name == TAGS else f"{column.name} "
         totals = count_totals(gold[column.name], predicted[column.name], spans)

@@ -59,6 +59,8 @@ def build_model(
     for namespace in (SCHEME, EXTENSION, SIZE):  # where format 1 kept the record
         vocab._token_to_index.pop(namespace, None)
         vocab._index_to_token.pop(namespace, None)
+    if record.left_out:
+        logger.info("Left out, as the corpus lacks them: %s.", ", ".join(record.left_out))
     logger.info("%d training words; using the %s settings.", train.count_words(), record.size)
 
     if not _is_ours(model):

@@ -28,11 +28,12 @@ from at_allennlp.modules.compiled import keep_forks_on_one_thread
 from at_allennlp.modules.stored import load_tensors
 from at_allennlp.training.archiving import ARCHIVE, REMEDY, unpacked
 from at_allennlp.training.overrides import apply_overrides, read_overrides
+from at_allennlp.training.settings import check_config
 
 __all__ = ["TorchNetwork", "load_model", "registered_names_only"]
 
-# Keys with which a config has AllenNLP open another archive, or transformers fetch and run code.
-_UNSAFE_KEYS = ("_pretrained", "archive_file", "trust_remote_code")
+# Keys with which a config opens another archive, fetches and runs code, or writes where it likes.
+_UNSAFE_KEYS = ("_pretrained", "archive_file", "trust_remote_code", "serialization_dir")
 # The parts of a config that are built when a model is loaded.
 _LOADED_PARTS = ("model", "dataset_reader", "validation_dataset_reader", "vocabulary")
 
@@ -53,8 +54,7 @@ def load_model(
         import_module_and_submodules(package)
     with unpacked(path) as folder, registered_names_only(path, packages):
         check_format(folder)
-        config = _read_config(path, folder)
-        config = apply_overrides(config, read_overrides(overrides), "--overrides")
+        config = _with_overrides(_read_config(path, folder), overrides)
         weights = Path(weights_file or get_weights_path(folder))
         if not weights.is_file() or not (folder / "vocabulary").is_dir():
             raise InputError(f"{weights_file or path} has no weights or no vocabulary. {REMEDY}")
@@ -87,12 +87,21 @@ def _read_config(path: Path, folder: Path) -> dict[str, Any]:
     def refuse_unsafe(part: dict[str, Any]) -> dict[str, Any]:
         for key in filter(part.get, _UNSAFE_KEYS):
             raise InputError(
-                f"{path} is refused: `{key}` in its config would load code or weights from "
-                "elsewhere. If you trust it, use `allennlp predict`, which makes no such check."
+                f"{path} is refused: `{key}` in its config would reach outside "
+                "the model. If you trust it, use `allennlp predict`, which makes no such check."
             )
         return part
 
     json.loads(json.dumps([config.get(part) for part in _LOADED_PARTS]), object_hook=refuse_unsafe)
+    return config
+
+
+def _with_overrides(config: dict[str, Any], text: str) -> dict[str, Any]:
+    overrides = read_overrides(text)
+    config = apply_overrides(config, overrides, "--overrides")
+    if overrides:
+        changed = {"type", *(key.partition(".")[0] for key in overrides)}
+        check_config({key: config[key] for key in changed & config.keys()})
     return config
 
 

@@ -64,6 +64,38 @@ def test_every_column_is_scored(cli, full_run, treebank, metrics_of):
     assert table_of(out, "Label (feats)")["Case=Nom"][0] == "20"
 
 
+@pytest.mark.parametrize(
+    "name, content, flags, scores",
+    [
+        ("a.tsv", "The\tDET\nbapoken\tVERB\n", [], {"UPOS": "50.00"}),
+        (
+            "a.jsonl",
+            '{"tokens": ["The"], "tags": ["X"], "lemma": ["the"]}',
+            [],
+            {"UPOS": "0.00", "Lemmas": "100.00"},
+        ),
+        (
+            "a.tsv",
+            "The\tthe\n",
+            ["-o", '{"dataset_reader.columns": {lemma: 2}}'],
+            {"Lemmas": "100.00"},
+        ),
+    ],
+)
+def test_a_file_with_fewer_columns_scores_those(
+    cli, full_run, tmp_path, name, content, flags, scores
+):
+    (tmp_path / name).write_text(content)
+    table = table_of(cli("evaluate", full_run, tmp_path / name, *flags)[1], "Score (%)")
+    assert {key: row[0] for key, row in table.items()} == scores
+
+
+def test_a_misspelt_override_is_not_ignored(cli, full_run, treebank):
+    override = '{"validation_data_loader.batchsize": 1}'
+    status, _, err = cli("evaluate", full_run, treebank["test_data_path"], "-o", override)
+    assert status == 1 and "validation_data_loader.batch_size" in err
+
+
 def test_spans_in_other_columns_and_another_scheme(cli, span_run, tmp_path):
     rows = ["1 Oslo S-LOC x", "2 and O x", "3 Cape B-LOC x", "4 Verde E-LOC x", "5 the S-PER x"]
     (tmp_path / "gold.tsv").write_text("\n".join(rows).replace(" ", "\t"))

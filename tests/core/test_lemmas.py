@@ -6,7 +6,7 @@ import pytest
 
 from at_allennlp.core.features import in_ud_order
 from at_allennlp.core.lemma_lexicon import FACTS, LemmaLexicon, collect_entries
-from at_allennlp.core.lemma_rules import Rule, letters, lower, with_marks
+from at_allennlp.core.lemma_rules import Rule, letters, lower, swapped, with_marks
 
 
 def lexicon_of(*pairs):
@@ -20,8 +20,8 @@ def test_the_edits_rebuild_any_lemma():
     for _ in range(2000):
         word, lemma = ("".join(draw.choices(alphabet, k=draw.randint(1, 6))) for _ in range(2))
         word, lemma = (lower(unicodedata.normalize("NFC", text)) for text in (word, lemma))
-        affixes, marks = Rule.between(word, lemma)
-        assert with_marks(affixes.apply(letters(word)), marks) == lemma
+        prefix, (suffix, marks) = Rule.between(word, lemma)
+        assert with_marks(swapped(letters(word), prefix, suffix), marks) == lemma
 
 
 @pytest.mark.parametrize(
@@ -32,6 +32,7 @@ def test_the_edits_rebuild_any_lemma():
         (["cities>city", "ladies>lady"], "Kennedies", "Kennedy"),
         (["cats>cat", "iPhone>iPhone"], "iphones", "iPhone"),
         (["gesagt>sagen", "gefragt>fragen", "geklagt>klagen"], "gewagt", "wagen"),
+        (["gesagt>sagen", "gefragt>fragen", "geklagt>klagen", "holte>holen"], "gelachte", "lachen"),
         (["almát>alma", "körtét>körte"], "szilvát", "szilva"),
         (["δρόμου>δρόμος", "άνθρωποι>άνθρωπος"], "ανθρώπου", "άνθρωπος"),
         # The article goes, and the vowels come from a lemma that another form gave.

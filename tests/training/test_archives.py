@@ -136,6 +136,12 @@ def test_a_class_loads_only_from_a_package_that_the_user_passed(part, repacked, 
     assert type(model.decoder).__module__ == "their_code"
 
 
+def test_a_columns_name_cannot_be_a_path(repacked):
+    record = {"format_version": 2, "columns": [{"name": "../../x", "head": "lemmas"}]}
+    with pytest.raises(InputError, match="at_allennlp.json is damaged"):
+        Tagger.load(repacked({"at_allennlp.json": json.dumps(record).encode()}))
+
+
 def test_a_config_is_data(repacked):
     with pytest.raises(InputError, match="no usable config.json"):
         Tagger.load(repacked({"config.json": b"{model: std.extVar('HOME'), dataset_reader: 1}"}))

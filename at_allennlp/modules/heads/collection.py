@@ -17,16 +17,16 @@ from at_allennlp.modules.heads.decoders import Decoder
 from at_allennlp.modules.heads.head import Distribution, Head
 from at_allennlp.modules.heads.metrics import TreebankScores
 
-# A CRF's cost grows with the square of its labels. Past this, named columns do without.
+# A CRF's cost grows with the square of its labels. Past this, further columns do without.
 _MOST_CRF_LABELS = 32
 
 Scores = dict[str, Any]  # what each head gave, by column
 
 
-def _usual_head(column: Column, examples: Sequence[Sentence]) -> str:
+def _usual_head(column: Column, is_first: bool, examples: Sequence[Sentence]) -> str:
     if column.name in (FEATURES, LEMMAS):
         return "features" if column.name == FEATURES else "lemmas"
-    if column.name == TAGS or column.scheme is not None:
+    if is_first or column.scheme is not None:
         return "crf"
     labels = {tag for sentence in examples for tag in sentence.columns[column.name] if tag}
     return "crf" if len(labels) <= _MOST_CRF_LABELS else "softmax"
@@ -57,7 +57,8 @@ class Heads(torch.nn.Module):
             )
         for column in record.columns:
             settings = _settings_of(recipes.get(column.name))
-            column.head = settings.setdefault("type", column.head or _usual_head(column, examples))
+            usual = column.head or _usual_head(column, column.name == self.names[0], examples)
+            column.head = settings.setdefault("type", usual)
             head = Head.from_params(
                 Params(settings, f"model.heads.{column.name}."),
                 column=column,

@@ -15,6 +15,7 @@ from at_allennlp.core.record import Column
 from at_allennlp.core.results import TaggedColumn
 from at_allennlp.data.fields import SentenceBatch
 from at_allennlp.data.labels import label_names, label_namespace
+from at_allennlp.formats.sentence import TAGS
 from at_allennlp.modules.heads.metrics import TaggingScores
 
 logger = logging.getLogger(__name__)
@@ -69,8 +70,9 @@ class Head(torch.nn.Module, Registrable):
         return []
 
     def _learn_labels(self, vocab: Vocabulary, seen: Iterable[str]) -> list[str]:
-        """The column's labels in the vocabulary. If it has none, it gets those `seen`."""
-        if not label_names(vocab, self.column.name):
+        """The column's labels, once those `seen` are in the vocabulary."""
+        # The labels of a lone column were counted with the words, under the vocabulary's settings.
+        if self.column.name != TAGS or not label_names(vocab):
             commonest_first = [label for label, _ in Counter(seen).most_common()]
             vocab.add_tokens_to_namespace(commonest_first, label_namespace(self.column.name))
         return label_names(vocab, self.column.name)
