@@ -62,6 +62,13 @@ local characters = {
     },
   },
 
+  // For several columns: a small corpus then has more to teach, so it gets longer and less decay.
+  full: self.default {
+    model+: { heads: {} },
+    epoch_budget+: { words+: { small: 1000000 }, fewest+: { small: 20 } },
+    trainer+: { optimizer+: { weight_decay+: { small: 0.25 } } },
+  },
+
   // Yasunaga, Kasai and Radev (2018). For its vectors, set model.word_embedding.pretrained_file.
   paper(hidden_size=150, embedding_dim=64):: self.common {
     model: {

@@ -2,4 +2,4 @@
 local recipes = import 'recipes.libsonnet';
 local tasks = import 'tasks.libsonnet';
 
-recipes.default + tasks.ud_full + { model+: { heads: {} } }
+recipes.full + tasks.ud_full

@@ -11,8 +11,9 @@ from at_allennlp.core.lemma_rules import KEEP, Ending, Swap, bare
 
 Chances = list[tuple[int, float]]  # endings by their numbers, likeliest first
 
-LEAST_CHANCE = 0.002
-MOST_GUESSES = 10
+# More guesses cost time in tagging, and gained nothing on dev sets.
+_LEAST_CHANCE = 0.005
+_MOST_GUESSES = 7
 _LONGEST_ENDING = 8
 # What a shorter ending says weighs as much as this many words with the longer one.
 _BACKOFF_WORDS = 3
@@ -67,21 +68,21 @@ class EndingGuesser:
         chances = {number: chance * _BACKOFF_WORDS / total for number, chance in shorter}
         for number, count in self._counts[key]:
             chances[number] = chances.get(number, 0) + (count - (number == left_out)) / total
-        return self._likeliest(item for item in chances.items() if item[1] >= LEAST_CHANCE)
+        return self._likeliest(item for item in chances.items() if item[1] >= _LEAST_CHANCE)
 
     def _likeliest(self, weighted: Iterable[tuple[int, float]]) -> Chances:
         """Edits that differ in accents alone must not crowd out others."""
         ranked = sorted(weighted, key=itemgetter(1), reverse=True)
-        if len(ranked) <= MOST_GUESSES:
+        if len(ranked) <= _MOST_GUESSES:
             return ranked
         uses: Counter[Swap] = Counter()
         kept = []
         for number, weight in ranked:
             swap = self._endings[number].swap
             uses[swap] += 1
-            if uses[swap] <= 3:
+            if uses[swap] <= 2:
                 kept.append((number, weight))
-        return kept[:MOST_GUESSES]
+        return kept[:_MOST_GUESSES]
 
 
 def _keys(word: str) -> list[str]:
@@ -95,7 +96,7 @@ class PrefixGuesser:
         stripped = [(bare(word), swap) for word, swap in dict.fromkeys(examples)]
         uses = Counter(swap for _, swap in stripped)
         common = {swap for swap, count in uses.items() if swap.old and count >= _PREFIX_WORDS}
-        self._chances: dict[str, list[tuple[Swap, float]]] = {}
+        self.chances: dict[str, list[tuple[Swap, float]]] = {}
         for prefix in sorted({swap.old for swap in common}, key=len, reverse=True):
             swaps = Counter(swap for word, swap in stripped if word.startswith(prefix))
             shares = {swap: count / swaps.total() for swap, count in swaps.most_common()}
@@ -105,11 +106,19 @@ class PrefixGuesser:
                 if swap in common and prefix.startswith(swap.old) and share >= _PREFIX_SHARE
             ]
             if likely:
-                self._chances[prefix] = [(KEEP, max(shares.get(KEEP, 0), _PREFIX_SHARE)), *likely]
-        self._prefixes = tuple(self._chances)
+                self.chances[prefix] = [(KEEP, max(shares.get(KEEP, 0), _PREFIX_SHARE)), *likely]
+        self._prefixes = tuple(self.chances)
 
-    def guess(self, bare_word: str) -> list[tuple[Swap, float]]:
-        """Empty if words that begin so keep their beginning."""
+    def key_of(self, bare_word: str) -> str:
+        """The word's longest beginning that is in `chances`; empty if it has none."""
         if not bare_word.startswith(self._prefixes):
-            return []
-        return self._chances[next(filter(bare_word.startswith, self._prefixes))]
+            return ""
+        return next(filter(bare_word.startswith, self._prefixes))
+
+    def pair(self, beginning: str, endings: Chances) -> list[tuple[float, Swap, int]]:
+        """The likeliest pairs of an edit to this beginning and one to the end."""
+        if not beginning:
+            return [(chance, KEEP, ending) for ending, chance in endings]
+        pairs = [(p * q, swap, end) for swap, p in self.chances[beginning] for end, q in endings]
+        pairs.sort(reverse=True)
+        return [pair for pair in pairs[:_MOST_GUESSES] if pair[0] >= _LEAST_CHANCE]

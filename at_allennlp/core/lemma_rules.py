@@ -111,7 +111,7 @@ def with_marks(text: str, edit: MarkEdit) -> str:
     spelled = list(letters(text))
     for place, marks in edit:
         if place <= len(spelled):
-            spelled[-place] = bare(spelled[-place]) + marks
+            spelled[-place] = _BARE[ord(spelled[-place][0])] + marks
     return unicodedata.normalize("NFC", "".join(spelled))
 
 

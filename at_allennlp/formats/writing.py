@@ -74,11 +74,11 @@ def _fill(table: list[list[str]], columns: Columns, tag_index: int) -> None:
     """Put each column in its field of CoNLL-U's rows, or else in MISC under its name."""
     for name, tags in columns.items():
         index = tag_index if name == TAGS else NAMED_FIELDS.get(name)
+        if index is None:
+            index = _MISC
+            tags = [_with_entry(fields[_MISC], name, tag) for fields, tag in zip(table, tags)]
         for fields, tag in zip(table, tags, strict=True):
-            if index is None:
-                fields[_MISC] = _with_entry(fields[_MISC], name, tag)
-            else:
-                fields[index] = tag
+            fields[index] = tag
 
 
 def _with_entry(misc: str, name: str, value: str) -> str:

@@ -5,7 +5,8 @@ import unicodedata
 import pytest
 
 from at_allennlp.core.features import in_ud_order
-from at_allennlp.core.lemma_lexicon import FACTS, LemmaLexicon, collect_entries
+from at_allennlp.core.lemma_facts import FACTS
+from at_allennlp.core.lemma_lexicon import LemmaLexicon, collect_entries
 from at_allennlp.core.lemma_rules import Rule, letters, lower, swapped, with_marks
 
 

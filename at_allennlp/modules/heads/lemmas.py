@@ -7,7 +7,8 @@ import numpy
 import torch
 
 from at_allennlp.core.labels import Tags
-from at_allennlp.core.lemma_lexicon import FACTS, Candidates, LemmaLexicon, collect_entries
+from at_allennlp.core.lemma_facts import FACTS
+from at_allennlp.core.lemma_lexicon import Candidates, LemmaLexicon, collect_entries
 from at_allennlp.core.record import Column
 from at_allennlp.core.results import TaggedColumn
 from at_allennlp.data.fields import SentenceBatch, normalize
@@ -74,18 +75,24 @@ class LemmaHead(Head):
         return batch.scratch[key]
 
     def _find_choices(self, batch: SentenceBatch) -> _Choices:
-        gold: list[Optional[str]] = [None] * len(batch.words)
+        gold: list[Optional[str]] = []
         if self.column.name in batch.columns:
             gold = [lemma for sentence in self.gold(batch) for lemma in sentence]
-        left_out = gold if self.training else [None] * len(gold)
-        candidates = list(map(self.lexicon.candidates, batch.words, left_out))
-        open_words = [place for place, found in enumerate(candidates) if found.facts]
-        options = Layout([len(candidates[place].lemmas) + 1 for place in open_words])
-        facts = numpy.frombuffer(b"".join([found.facts for found in candidates]), numpy.intc)
-        places = facts + numpy.repeat(options.owners * self.lexicon.size, FACTS)
-        right = [_option_of(gold[place], candidates[place]) for place in open_words]
-        open_array, right_array = (numpy.array(part, numpy.int64) for part in (open_words, right))
-        return _Choices(candidates, open_array, options, places, right_array)
+        if self.training and gold:
+            candidates = list(map(self.lexicon.candidates, batch.words, gold))
+        else:
+            distinct = {word: self.lexicon.candidates(word) for word in set(batch.words)}
+            candidates = list(map(distinct.__getitem__, batch.words))
+        facts = [found.facts for found in candidates]
+        sizes = numpy.array(list(map(len, facts))) // (FACTS * numpy.intc().itemsize)
+        open_words = numpy.flatnonzero(sizes)
+        options = Layout(sizes[open_words])
+        places = numpy.frombuffer(b"".join(facts), numpy.intc).reshape(-1, FACTS)
+        places = places + options.owners[:, None] * self.lexicon.size
+        right = [_option_of(gold[i], candidates[i]) for i in open_words.tolist()] if gold else []
+        return _Choices(
+            candidates, open_words, options, places.ravel(), numpy.array(right, numpy.int64)
+        )
 
     def loss(self, scores: torch.Tensor, batch: SentenceBatch) -> torch.Tensor:
         return self.distribution(scores, batch).loss(self._choices(batch).gold)

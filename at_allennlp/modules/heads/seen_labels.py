@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import repeat
 from typing import Optional
 
 import numpy
@@ -63,7 +64,8 @@ class SeenLabels(torch.nn.Module):
 
     def _hints(self, batch: SentenceBatch) -> tuple[numpy.ndarray, ...]:
         """For each label that a word was seen with: its place in the scores, a level, two hints."""
-        rows = self._counts[[self._rows.get(word.lower(), 0) for word in batch.words]]
+        words = map(self._rows.get, map(str.lower, batch.words), repeat(0))
+        rows = self._counts[numpy.fromiter(words, numpy.int64)]
         owners = numpy.repeat(numpy.arange(len(batch.words)), numpy.diff(rows.indptr))
         labels, counts = rows.indices, rows.data
         if self.training and self._column in batch.columns:
