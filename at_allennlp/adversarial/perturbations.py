@@ -25,6 +25,8 @@ class Attack:
 
 
 class Perturbation(Registrable):
+    """An adversary: given an `Attack`, it finds the offsets to add to the embeddings."""
+
     default_implementation = "gradient"
 
     # True if `loss` makes sense only when both passes drop the same units.

@@ -7,6 +7,8 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class InputFile:
+    """A file as it was when it was read."""
+
     path: Path
     size: int
     modified: int

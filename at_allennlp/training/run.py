@@ -31,7 +31,7 @@ from at_allennlp.training.archiving import write_archive
 from at_allennlp.training.building import INITIAL_WORD_TABLE, build_model
 from at_allennlp.training.callbacks import ExactRecovery, SafePoints
 from at_allennlp.training.progress import calm_logging, show_progress
-from at_allennlp.training.settings import check_config
+from at_allennlp.training.settings import check_config, refusals_explained
 from at_allennlp.training.splits import (
     FROM_CORPUS,
     Fold,
@@ -80,7 +80,7 @@ class TrainTagger(TrainModel):
         folder = Path(extras["serialization_dir"])
         # By now AllenNLP has taken some keys out of `params`, and left the whole in the folder.
         check_config({"type": "tagging", **(read_json(folder / "config.json") or params.params)})
-        with writing_under(folder, _WRITING_REMEDY):
+        with writing_under(folder, _WRITING_REMEDY), refusals_explained():
             return super().from_params(params, *arguments, **extras)
 
     @classmethod

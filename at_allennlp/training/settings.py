@@ -4,26 +4,32 @@ AllenNLP builds objects from the signatures of their constructors. This walks th
 so a part that a user registers is checked as ours are.
 """
 
-import collections.abc
 import dataclasses
 import difflib
-import inspect
 import json
 import re
+import traceback
 import types
-from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
-from typing import Any, Literal, NamedTuple, Optional, Union, get_args, get_origin
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple, Optional, Union, get_args, get_origin
 
 from allennlp.commands.train import TrainModel
-from allennlp.common import FromParams, Lazy, Registrable
+from allennlp.common import Lazy, Registrable
 from allennlp.common.checks import ConfigurationError
-from allennlp.common.from_params import infer_constructor_params
 from allennlp.nn.parallel import DdpAccelerator
 
 from at_allennlp.data.corpus_size import for_size
 from at_allennlp.errors import InputError
 from at_allennlp.training.overrides import Config
+from at_allennlp.training.signatures import (
+    has_shape,
+    is_built,
+    item_kind,
+    keys_of,
+    shape_of,
+    takes_any_key,
+)
 
 # By the name of a numeric key, in our parts and AllenNLP's: what its values must be.
 _RANGES: list[tuple[str, str, Callable[[float], bool]]] = [
@@ -46,13 +52,6 @@ _RANGES: list[tuple[str, str, Callable[[float], bool]]] = [
     (r"cuda_devices?", "-1 or a GPU's number", lambda x: x >= -1),
     (r"seeds|numpy_seed", "from 0 to 4294967295", lambda x: 0 <= x < 2**32),
 ]
-_PLAIN_TYPES: dict[Any, tuple[str, tuple[type, ...]]] = {
-    bool: ("true or false", (bool,)),
-    int: ("a whole number", (int,)),
-    float: ("a number", (int, float)),
-    str: ("a string", (str,)),
-    Path: ("a string", (str,)),
-}
 # Constructors take these from the run. As keys they would be no use to suggest.
 _PROVIDED = {"self", "vocab", "serialization_dir", "examples", "record", "column", "local_rank"}
 _KNOWN_PACKAGES = ("allennlp.", "at_allennlp.")
@@ -92,185 +91,146 @@ def check_settings(settings: Any, kind: type, where: str = "") -> None:
     """`kind` is built by `from_params`, or is a dataclass."""
     checker = _Checker()
     for problem in list(checker.value(settings, kind, "", has_ranges=True)):
-        text = problem.text or checker.describe_unknown(problem)
+        text = checker.describe(problem)
         raise SettingsError(f"{where}: {text}" if where else text)
 
 
-class _Problem(NamedTuple):
-    key: str
-    text: str = ""  # empty for a key that nothing reads
-    name: str = ""
-    siblings: Iterable[str] = ()
+@contextmanager
+def refusals_explained() -> Iterator[None]:
+    """AllenNLP's and torch's constructors refuse some mixes of settings with a ValueError."""
+    try:
+        yield
+    except ValueError as error:
+        *_, (frame, _line) = traceback.walk_tb(error.__traceback__)
+        is_theirs = frame.f_globals["__name__"].startswith(("allennlp.", "torch."))
+        if not is_theirs or frame.f_code.co_name != "__init__":
+            raise
+        part = type(frame.f_locals["self"]).__name__
+        raise SettingsError(f"The settings of {part} cannot be used: {error}") from error
+
+
+class _BadValue(NamedTuple):
+    message: str
+
+
+class _UnreadKey(NamedTuple):
+    prefix: str
+    name: str
+    siblings: list[str]
+
+
+_Problems = Iterator[Union[_BadValue, _UnreadKey]]
 
 
 class _Checker:
+    """Walks a config beside the annotations that it must fit, and collects the real keys."""
+
     def __init__(self) -> None:
         self._real_keys: list[str] = []
 
-    def describe_unknown(self, problem: _Problem) -> str:
-        name = problem.name
-        parent = problem.key.removesuffix(name)
-        # The right name in the wrong place is the likeliest slip, and then a misspelt one.
-        nearest = [key for key in self._real_keys if key.rpartition(".")[2] == name][:1]
-        for cutoff in (0.75, 0):
-            close = difflib.get_close_matches(name, problem.siblings, n=1, cutoff=cutoff)
-            if close and (cutoff or not nearest):
-                nearest = [parent + close[0]]
-                break
+    def describe(self, problem: Union[_BadValue, _UnreadKey]) -> str:
+        if isinstance(problem, _BadValue):
+            return problem.message
+        prefix, name, siblings = problem
+        misspelt = [prefix + key for key in difflib.get_close_matches(name, siblings, 1, 0.75)]
+        misplaced = [key for key in self._real_keys if key.rpartition(".")[2] == name]
+        remote = [prefix + key for key in difflib.get_close_matches(name, siblings, 1, 0)]
+        nearest = misspelt or misplaced or remote
         hint = f"The nearest real key is {nearest[0]}." if nearest else "Remove it."
-        if "." in name and "overrides" in problem.siblings:
+        if "." in name and "overrides" in siblings:
             hint = "Changes to the config go under `overrides`."
-        return f"Nothing reads the key {problem.key}. {hint}"
+        return f"Nothing reads the key {prefix}{name}. {hint}"
 
-    def value(self, value: Any, kind: Any, key: str, has_ranges: bool) -> Iterator[_Problem]:
-        origin, arguments = get_origin(kind), get_args(kind)
-        if origin in (Union, types.UnionType):
-            fitting = [each for each in arguments if _has_shape(value, each)]
+    def value(self, value: Any, kind: Any, key: str, has_ranges: bool) -> _Problems:
+        arguments = get_args(kind)
+        if get_origin(kind) in (Union, types.UnionType):
+            fitting = [each for each in arguments if has_shape(value, each)]
             found = [list(self.value(value, each, key, has_ranges)) for each in fitting]
-            yield from min(found, key=len) if found else [_mismatch(key, value, kind)]
-        elif not _has_shape(value, kind):
-            yield _mismatch(key, value, kind)
-        elif origin is Lazy:
+            yield from min(found, key=len) if found else [_mismatch(key, value, arguments)]
+        elif not has_shape(value, kind):
+            yield _mismatch(key, value, [kind])
+        elif get_origin(kind) is Lazy:
             yield from self.value(value, arguments[0], key, has_ranges)
-        elif _is_built(kind):
-            yield from self._part(value, kind, key)
+        elif is_built(kind):
+            settings = {"type": value} if isinstance(value, str) else value
+            yield from self._part(settings, kind, f"{key}." if key else "")
         elif isinstance(value, dict) and len(arguments) == 2:
             for name, item in value.items():
                 yield from self.value(item, arguments[1], f"{key}.{name}", has_ranges)
         elif isinstance(value, list) and arguments:
-            is_tuple = origin is tuple and ... not in arguments
             for index, item in enumerate(value):
-                each = arguments[index if is_tuple else 0]
-                yield from self.value(item, each, f"{key}.{index}", has_ranges)
+                yield from self.value(item, item_kind(kind, index), f"{key}.{index}", has_ranges)
         elif has_ranges and type(value) in (int, float):
-            name = re.sub(r"(\.\d+)+$", "", key).rpartition(".")[2]
-            for pattern, described, is_valid in _RANGES:
-                if re.fullmatch(pattern, name):
-                    if not is_valid(value):
-                        yield _Problem(key, f"{key} is {value}; it must be {described}.")
-                    break
+            yield from _out_of_range(key, value)
 
-    def _part(self, value: Any, base: Any, key: str) -> Iterator[_Problem]:
-        settings = {"type": value} if isinstance(value, str) else dict(value)
-        prefix = f"{key}." if key else ""
-        kind, constructor = base, None
-        if Registrable._registry.get(base):
-            name = settings.pop("type", base.default_implementation)
-            if "_pretrained" in settings:
-                return
-            if name is None:  # The part's owner may choose a type, so any of them will do.
-                choices = [{**settings, "type": each} for each in base.list_available()]
-                yield from min((list(self._part(each, base, key)) for each in choices), key=len)
-                return
-            try:
-                kind, constructor = base.resolve_class_name(str(name))
-            except ConfigurationError:
-                (close,) = difflib.get_close_matches(str(name), base.list_available(), 1, cutoff=0)
-                yield _Problem(key, _UNREGISTERED.format(prefix, json.dumps(name), close))
-                return
-        keys = _keys_of(kind, constructor)
+    def _part(self, settings: Config, base: Any, prefix: str) -> _Problems:
+        """The settings of one object, whose `type` may choose its class."""
+        if not Registrable._registry.get(base):
+            yield from self._keys(settings, base, None, prefix)
+            return
+        settings = dict(settings)
+        name = settings.pop("type", base.default_implementation)
+        if "_pretrained" in settings:
+            return
+        if name is None:  # The part's owner may choose a type, so any of them will do.
+            choices = [{**settings, "type": each} for each in base.list_available()]
+            yield from min((list(self._part(each, base, prefix)) for each in choices), key=len)
+            return
+        try:
+            kind, constructor = base.resolve_class_name(str(name))
+        except ConfigurationError:
+            (close,) = difflib.get_close_matches(str(name), base.list_available(), 1, cutoff=0)
+            yield _BadValue(
+                f"{prefix}type is {json.dumps(name)}, which is not registered. The nearest type is "
+                f'"{close}". For a part of your own, add --include-package.'
+            )
+            return
+        yield from self._keys(settings, kind, constructor, prefix)
+
+    def _keys(
+        self, settings: Config, kind: Any, constructor: Optional[str], prefix: str
+    ) -> _Problems:
+        keys = keys_of(kind, constructor)
         if keys is None:
             return
-        if base is TrainModel:
+        if issubclass(kind, TrainModel):
             keys |= _COMMAND_KEYS
-        siblings = [
-            name for name in keys if dataclasses.is_dataclass(kind) or name not in _PROVIDED
-        ]
+        siblings = [key for key in keys if dataclasses.is_dataclass(kind) or key not in _PROVIDED]
         self._real_keys += [prefix + name for name in siblings]
         is_known = kind.__module__.startswith(_KNOWN_PACKAGES)
-        for name, item in settings.items():
+        for place, name, item in _entries(settings, prefix):
             if name in keys:
-                yield from self.value(item, keys[name], prefix + name, is_known)
-            elif is_known or not _takes_any_key(kind, constructor):
-                yield _Problem(prefix + name, name=name, siblings=siblings)
-        groups = settings.get("parameter_groups")
-        for index, group in enumerate(groups if isinstance(groups, list) else ()):
-            options = group[-1] if isinstance(group, list) and group else None
-            for name, item in options.items() if isinstance(options, dict) else ():
-                place = f"{prefix}parameter_groups.{index}.1.{name}"
-                if name in keys:
-                    yield from self.value(item, keys[name], place, is_known)
-                elif name != "requires_grad":
-                    yield _Problem(place, name=name, siblings=siblings)
+                yield from self.value(item, keys[name], place + name, is_known)
+            elif is_known or not takes_any_key(kind, constructor):
+                yield _UnreadKey(place, name, siblings)
 
 
-_UNREGISTERED = (
-    '{}type is {}, which is not registered. The nearest type is "{}". For a part of your own, '
-    "add --include-package."
-)
+def _entries(settings: Config, prefix: str) -> Iterator[tuple[str, str, Any]]:
+    """Each key with its prefix and value. An optimiser's groups repeat its own keys."""
+    yield from ((prefix, name, item) for name, item in settings.items())
+    groups = settings.get("parameter_groups")
+    for index, group in enumerate(groups if isinstance(groups, list) else ()):
+        if isinstance(group, list) and len(group) == 2 and isinstance(group[1], dict):
+            place = f"{prefix}parameter_groups.{index}.1."
+            yield from ((place, *pair) for pair in group[1].items() if pair[0] != "requires_grad")
 
 
-def _is_built(kind: Any) -> bool:
-    is_class = inspect.isclass(kind) and get_origin(kind) is None
-    return is_class and (issubclass(kind, FromParams) or dataclasses.is_dataclass(kind))
+def _out_of_range(key: str, value: float) -> Iterator[_BadValue]:
+    name = re.sub(r"(\.\d+)+$", "", key).rpartition(".")[2]
+    for pattern, described, is_valid in _RANGES:
+        if re.fullmatch(pattern, name):
+            if not is_valid(value):
+                yield _BadValue(f"{key} is {value}; it must be {described}.")
+            return
 
 
-def _keys_of(kind: Any, constructor: Optional[str]) -> Optional[dict[str, Any]]:
-    """Each key's annotation. None for a class that reads its settings in a way of its own."""
-    if not inspect.isclass(kind):
-        return None
-    reader = getattr(kind, "from_params", FromParams.from_params)
-    if reader.__func__ is not FromParams.from_params.__func__:
-        if not reader.__module__.startswith("at_allennlp."):
-            return None
-    parameters = infer_constructor_params(kind, getattr(kind, constructor or "__init__"))
-    keys = {
-        name: Optional[each.annotation] if _may_be_null(each) else each.annotation
-        for name, each in parameters.items()
-        if each.kind is not each.VAR_KEYWORD
-    }
-    if "run_confidence_checks" in keys:  # The trainer reads this older name from its **kwargs.
-        keys["run_sanity_checks"] = bool
-    return keys
-
-
-def _may_be_null(parameter: inspect.Parameter) -> bool:
-    if isinstance(parameter.annotation, str):
-        return False
-    return parameter.default is None or parameter.annotation is bool
-
-
-def _takes_any_key(kind: type, constructor: Optional[str]) -> bool:
-    parameters = inspect.signature(getattr(kind, constructor or "__init__")).parameters
-    return any(each.kind is each.VAR_KEYWORD for each in parameters.values())
-
-
-def _shape(kind: Any) -> Optional[tuple[str, tuple[type, ...]]]:
-    """How to describe an annotation, and the JSON types that it takes. None for any value."""
-    origin = get_origin(kind) or kind
-    if kind is type(None):
-        return "null", (kind,)
-    if origin is Lazy or _is_built(kind):
-        return "an object", (dict, str) if origin is Lazy or issubclass(kind, FromParams) else (
-            dict,
-        )
-    if origin in (dict, collections.abc.Mapping):
-        return "an object", (dict,)
-    if origin in (list, tuple, set, collections.abc.Sequence, collections.abc.Iterable):
-        return "a list", (list,)
-    return None if origin is Literal else _PLAIN_TYPES.get(kind)
-
-
-def _has_shape(value: Any, kind: Any) -> bool:
-    shape = _shape(kind)
-    if kind is bool and value in (0, 1):
-        return True
-    if get_origin(kind) is tuple and isinstance(value, list) and ... not in get_args(kind):
-        return len(value) == len(get_args(kind))
-    if shape is None:  # No config can spell a torch.device, so it takes nothing as an alternative.
-        return not getattr(kind, "__module__", "").startswith("torch") or kind.__name__ != "device"
-    return type(None if value == "None" else value) in shape[1]
-
-
-def _mismatch(key: str, value: Any, kind: Any) -> _Problem:
-    kinds = get_args(kind) if get_origin(kind) in (Union, types.UnionType) else [kind]
-    wanted = dict.fromkeys(shape[0] for shape in map(_shape, kinds) if shape)
-    if get_origin(kind) is tuple:
-        wanted = {f"a list of {len(get_args(kind))}": None}
+def _mismatch(key: str, value: Any, kinds: Sequence[Any]) -> _BadValue:
+    shapes = filter(None, map(shape_of, kinds))
+    wanted = " or ".join(dict.fromkeys(shape.description for shape in shapes if shape.types))
     shown = json.dumps(value, ensure_ascii=False)
-    hint = " Write it without quotes." if re.fullmatch(r'"(true|false|[-\d.e]+)"', shown) else ""
-    if re.fullmatch(r'"\d+,\d+"', shown):
+    hint = ""
+    if re.fullmatch(r'"(true|false|[-\d.e]+)"', shown):
+        hint = " Write it without quotes."
+    elif re.fullmatch(r'"\d+,\d+"', shown):
         hint = " Write it with a decimal point, and without quotes."
-    return _Problem(
-        key, f"{key or 'The config'} is {shown}; it must be {' or '.join(wanted)}.{hint}"
-    )
+    return _BadValue(f"{key or 'The config'} is {shown}; it must be {wanted}.{hint}")

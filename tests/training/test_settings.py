@@ -121,3 +121,8 @@ def test_allennlps_own_command_is_stopped_too(train, tmp_path):
     with pytest.raises(ConfigurationError, match="trainer.num_epochs"):
         train("sample_at", {"trainer.num_epoch": 1}, tmp_path)
     assert not (tmp_path / "vocabulary").exists()
+
+
+def test_settings_that_a_constructor_refuses_together_get_a_message(train):
+    with pytest.raises(ConfigurationError, match="Trainer cannot be used: Using AMP requires"):
+        train("sample_at", {"trainer.use_amp": True})

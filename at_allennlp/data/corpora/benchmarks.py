@@ -39,6 +39,8 @@ class _SharedTask(Corpus):
 
 @Corpus.register("conll2000")
 class Conll2000(_SharedTask):
+    """Chunking, from the folder in CONLL2000_DIR. It has no dev set."""
+
     name = "conll2000"
     variable = "CONLL2000_DIR"
     advice = (
@@ -50,6 +52,8 @@ class Conll2000(_SharedTask):
 
 @Corpus.register("conll2003")
 class Conll2003(_SharedTask):
+    """Named entities, from the folder in CONLL2003_DIR."""
+
     name = "conll2003"
     variable = "CONLL2003_DIR"
     advice = (
