@@ -35,6 +35,7 @@ def make_run(tmp_path):
         study=None,
         dev=0.5,
         epochs=((2.0, 3.0),),
+        last_epoch=1,
         clusters=None,
         **data,
     ):
@@ -57,7 +58,7 @@ def make_run(tmp_path):
                 **(config or {}),
             },
             "data": {**defaults, "train_share": 1.0, "files": sources, **data},
-            "metrics": {"best_epoch": 0, "epoch": len(epochs) - 1, "best_validation_accuracy": dev},
+            "metrics": {"best_epoch": 0, "epoch": last_epoch, "best_validation_accuracy": dev},
         }
         for epoch, (train_loss, dev_loss) in enumerate(epochs):
             files[f"metrics_epoch_{epoch}"] = {

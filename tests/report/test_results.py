@@ -101,9 +101,9 @@ def test_a_narrow_interval_around_zero_is_no_significant_difference(make_run, re
     assert results_of()["answer"][0].startswith("There is no significant difference")
 
 
-@pytest.mark.parametrize("epochs", [1, 2])
-def test_runs_that_peaked_at_their_last_epoch_are_still_improving(make_run, results_of, epochs):
+@pytest.mark.parametrize("last", [0, 1])
+def test_runs_that_peaked_at_their_last_epoch_are_still_improving(make_run, results_of, last):
     for seed in (1, 2):
-        make_run(epochs=[(2, 3)] * epochs, seed=seed)
+        make_run(last_epoch=last, seed=seed)
     notes = " ".join(results_of()["notes"])
-    assert ("still improving" in notes) == ("2 of 2 runs" in notes) == (epochs == 1)
+    assert ("still improving" in notes) == ("2 of 2 runs" in notes) == (last == 0)
