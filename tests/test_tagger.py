@@ -138,6 +138,16 @@ def test_an_archive_of_format_1_still_opens():
     assert result.confidences == pytest.approx(expected["confidences"], abs=1e-4)
 
 
+def test_an_archive_of_format_2_still_opens():
+    folder = Path(__file__).parents[1] / "fixtures" / "archives"
+    expected = json.loads((folder / "format_2.json").read_text())
+    (result,) = Tagger.load(folder / "format_2.tar.gz").tag([expected["tokens"]])
+    assert list(result.columns) == list(expected["columns"])
+    for name, column in expected["columns"].items():
+        assert result.columns[name].tags == column["tags"]
+        assert result.columns[name].confidences == pytest.approx(column["confidences"], abs=1e-4)
+
+
 def test_long_words_are_embedded_a_few_at_a_time(french, monkeypatch):
     words = [f"{number}{'x' * 900}" for number in range(30)]
     (expected,) = french.tag([words])

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import sys
 from pathlib import Path
 from typing import Any, Optional
@@ -75,7 +76,7 @@ def _evaluate(args: argparse.Namespace) -> None:
 
 def _sources(text: str) -> list[Any]:
     """As AllenNLP reads the argument, except that a file's own name may hold a comma."""
-    if Path(text[:4000]).exists():
+    if os.path.exists(text):
         return [text]
     try:
         return json.loads(f"[{text}]")

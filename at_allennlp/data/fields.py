@@ -72,6 +72,10 @@ class SentenceBatch:
         """For models other than ours: the labels that agree with `gold`."""
         return numpy.concatenate([f.allowed for f in self._fields]) if self._fields else None
 
+    def to_json(self) -> list[list[str]]:
+        """For AllenNLP's evaluator, which writes each batch beside the model's outputs."""
+        return [list(sentence) for sentence in self.sentences]
+
     @cached_property
     def seed(self) -> int:
         """For random choices that every pass over this batch must make alike."""

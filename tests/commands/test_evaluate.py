@@ -90,6 +90,13 @@ def test_a_file_with_fewer_columns_scores_those(
     assert {key: row[0] for key, row in table.items()} == scores
 
 
+def test_the_predictions_can_be_written(cli, full_run, treebank, tmp_path):
+    flag = "--predictions-output-file", tmp_path / "out.jsonl"
+    assert cli("evaluate", full_run, treebank["test_data_path"], *flag)[0] == 0
+    batch = json.loads((tmp_path / "out.jsonl").read_text().splitlines()[0])
+    assert batch["columns"][0]["upos"] == batch["tags"][0] == "DET NOUN VERB PROPN PUNCT".split()
+
+
 def test_a_misspelt_override_is_not_ignored(cli, full_run, treebank):
     override = '{"validation_data_loader.batchsize": 1}'
     status, _, err = cli("evaluate", full_run, treebank["test_data_path"], "-o", override)
