@@ -3,6 +3,7 @@
 import argparse
 import json
 import shutil
+import statistics
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +51,14 @@ def difference(row: Row, digits: int = 2) -> str:
     return f"{value:+.{digits}f}{interval}"
 
 
+def over_seeds(runs: list[Row], key: str) -> Row:
+    values = [run[key] for run in runs]
+    return {
+        "mean": statistics.fmean(values),
+        "sd": statistics.stdev(values) if values[1:] else None,
+    }
+
+
 def having(rows: list[Row], **wanted: Any) -> list[Row]:
     return [row for row in rows if wanted.items() <= row.items()]
 
@@ -82,7 +91,9 @@ def pages() -> dict[Path, str]:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(score=score, difference=difference, having=having, find=find)
+    environment.filters.update(
+        score=score, difference=difference, having=having, find=find, over_seeds=over_seeds
+    )
     records = read_records()
     return {
         DOCS / path.stem: environment.get_template(path.name).render(records)

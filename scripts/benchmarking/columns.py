@@ -67,7 +67,7 @@ def measure_speed(treebank: Path, scratch: Path, rounds: int) -> dict[str, Any]:
                 torch.save(run.model.state_dict(), scratch / name / "best.th")
     text = scratch / "unseen.conllu"
     text.write_bytes(b"".join(split_of(treebank, name).read_bytes() for name in ("dev", "test")))
-    for _ in range(5):
+    for _ in range(7):
         for name in runs:
             tagger = Tagger.load(scratch / name)  # Anew, so that it remembers no word.
             started = time.perf_counter()
@@ -83,7 +83,9 @@ def measure_speed(treebank: Path, scratch: Path, rounds: int) -> dict[str, Any]:
     }
 
 
-def score_udpipe(treebank: Path, scratch: Path, model_path: Path) -> dict[str, float]:
+def score_udpipe(
+    treebank: Path, scratch: Path, model_path: Path, iterations: int
+) -> dict[str, float]:
     """Trains the model unless it is there. The dev set chooses its best iteration."""
     from ufal import udpipe
 
@@ -101,7 +103,8 @@ def score_udpipe(treebank: Path, scratch: Path, model_path: Path) -> dict[str, f
         return {name: [sentence.columns[name] for sentence in read] for name in COLUMNS}
 
     if not model_path.exists():
-        data, options = map(sentences, ("train", "dev")), ("none", UDPIPE_OPTIONS, "none")
+        data = map(sentences, ("train", "dev"))
+        options = "none", f"iterations={iterations};{UDPIPE_OPTIONS}", "none"
         model_path.write_bytes(udpipe.Trainer.train("morphodita_parsito", *data, *options))
     model, test = udpipe.Model.load(str(model_path)), split_of(treebank, "test")
     pipeline = udpipe.Pipeline(model, "conllu", "", "none", "conllu")
@@ -115,13 +118,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("treebank", type=Path, help="a folder with train, dev and test files")
     parser.add_argument("--udpipe", type=Path, metavar="MODEL", help="needs ufal.udpipe")
-    parser.add_argument("--rounds", type=int, default=4, help="epochs to time, 2 or more")
+    parser.add_argument("--iterations", type=int, default=20, help="of UDPipe's training")
+    parser.add_argument("--rounds", type=int, default=3, help="epochs to time, 2 or more")
     args = parser.parse_args()
     prevent_nltk_download()
     hide_import_warnings()
     with tempfile.TemporaryDirectory() as scratch:
         if args.udpipe:
-            print(json.dumps(score_udpipe(args.treebank, Path(scratch), args.udpipe)))
+            print(
+                json.dumps(score_udpipe(args.treebank, Path(scratch), args.udpipe, args.iterations))
+            )
         else:
             print(json.dumps(measure_speed(args.treebank, Path(scratch), args.rounds)))
 
