@@ -23,14 +23,9 @@ def _download(url: str, *arguments: Any, **options: Any) -> str:
     match = _FILE_URL.fullmatch(url)
     if match is None:
         return _own_download(url, *arguments, **options)
+    shared = {key: options[key] for key in options.keys() & {"local_files_only", "use_auth_token"}}
     try:
-        path = hf_hub_download(
-            match["model"],
-            match["file"],
-            revision=match["revision"],
-            local_files_only=options.get("local_files_only", False),
-            use_auth_token=options.get("use_auth_token"),
-        )
+        path = hf_hub_download(match["model"], match["file"], revision=match["revision"], **shared)
     except FileNotFoundError:  # Offline. Its own cache may have the file from earlier days.
         return _own_download(url, *arguments, **options)
     except EntryNotFoundError as error:  # It tries several optional files, and expects this.
