@@ -62,10 +62,14 @@ local characters = {
     },
   },
 
-  // For several columns: a small corpus then has more to teach, so it gets longer and less decay.
+  // For several columns. A corpus then has more to teach, so it gets more epochs and less decay.
   full: self.default {
     model+: { heads: {} },
-    epoch_budget+: { words+: { small: 1000000 }, fewest+: { small: 20 } },
+    epoch_budget: {
+      words: { small: 1000000, large: 3600000 },
+      fewest: { small: 20, large: 9 },
+      most: { small: 30, large: 18 },
+    },
     trainer+: { optimizer+: { weight_decay+: { small: 0.25 } } },
   },
 
