@@ -12,9 +12,13 @@ OWN_REQUIREMENTS = [
     "jinja2",
     "matplotlib>=3.7",
     "numba>=0.59,<0.69",  # the kernels write its IR by hand, so no later than what was tried
+    "onnx>=1.14",
+    "onnxruntime>=1.17",
+    "regex",
     "requests",
     "safetensors",
     "scipy",
+    "sentencepiece>=0.2",
     "setuptools<81",  # allennlp-models needs pkg_resources
     "threadpoolctl",
     "tqdm",
@@ -49,7 +53,6 @@ NEWER_PYTHON_REQUIREMENTS = [
     "pytest",
     "sacremoses",
     "scikit-learn",
-    "sentencepiece",
     "spacy>=3.8,<4",
     "tensorboardX",
     "termcolor",
@@ -89,7 +92,7 @@ setup(
     name="at_allennlp",
     version="0.1.0",
     description="Adversarially trained BiLSTM-CRF sequence taggers, as an AllenNLP plugin",
-    python_requires=">=3.10,<3.13",
+    python_requires=">=3.10",  # Past 3.12, only for tagging with an export.
     packages=find_namespace_packages(include=["at_allennlp", "at_allennlp.*"]),
     include_package_data=True,
     install_requires=[
@@ -100,6 +103,9 @@ setup(
     extras_require={
         "dev": ["import-linter<2.6", "mypy", "pytest", "ruff", "seqeval", "setuptools>=70.1"]
     },
-    entry_points={"console_scripts": ["at-allennlp = at_allennlp.commands.main:main"]},
+    entry_points={
+        "console_scripts": ["at-allennlp = at_allennlp.commands.main:main"],
+        "spacy_factories": ["at_allennlp = at_allennlp.runtime.spacy_component:make_component"],
+    },
     cmdclass={"build_py": BuildWithExtras},
 )

@@ -7,10 +7,25 @@ from typing import TYPE_CHECKING, Any
 import at_allennlp.moved  # noqa: F401
 
 if TYPE_CHECKING:
-    from at_allennlp.core.results import TaggedColumn, TaggedSentence, TaggedSpan, TagSequence
+    from at_allennlp.core.results import (
+        TaggedColumn,
+        TaggedSentence,
+        TaggedSpan,
+        TagSequence,
+        TextSentence,
+        TextSpan,
+    )
     from at_allennlp.runtime.tagger import Tagger
 
-__all__ = ["TagSequence", "TaggedColumn", "TaggedSentence", "TaggedSpan", "Tagger"]
+__all__ = [
+    "TagSequence",
+    "TaggedColumn",
+    "TaggedSentence",
+    "TaggedSpan",
+    "Tagger",
+    "TextSentence",
+    "TextSpan",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -35,6 +35,7 @@ _NAMES = {
     "commands.analyze.Analyze": "commands.subcommands.Analyze",
     "commands.init.Init": "commands.subcommands.Init",
     "commands.inspect.Inspect": "commands.subcommands.Inspect",
+    "commands.main.MISSING_ALLENNLP": "installation.MISSING_ALLENNLP",
     "commands.study.StudyCommand": "commands.subcommands.StudyCommand",
     "commands.tag.Tag": "commands.subcommands.Tag",
     "data.labels.EXTENSION": "core.record.EXTENSION",
@@ -44,6 +45,16 @@ _NAMES = {
     "data.labels.convert": "core.labels.convert",
     "data.labels.labels_needed": "core.labels.labels_needed",
     "formats.column_layout.Layout": "formats.column_layout.ColumnLayout",
+    **{
+        f"formats.column_layout.{name}": f"formats.rows.{name}"
+        for name in "split_on_spaces unquote is_document_marker is_metadata".split()
+    },
+    "formats.column_layout.column_number": "formats.released.column_number",
+    "formats.column_layout.find_layout": "formats.released.find_layout",
+    "formats.jsonl.read_jsonl": "formats.released.read_jsonl",
+    "formats.text.read_lines": "formats.lines.read_lines",
+    "kernels.crf.best_paths": "core.chains.best_paths",
+    "kernels.crf.path_probability": "core.chains.path_probability",
     "report.tables.Column": "report.tables.TableColumn",
     "study.definition.Dataset": "study.definition.DatasetSettings",
     "study.definition.Variant": "study.definition.VariantSettings",

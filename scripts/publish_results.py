@@ -17,8 +17,8 @@ RECORDS = DOCS / "results"
 KEYS = ("format_version", "datasets", "runs")
 TABLES = ("scores", "parsing", "sweep", "training")
 AVERAGED = ("frequency", "neighbours", "sentences", "tightness", "attack", "noise")
-# The data sets whose robustness is plotted, from the record low_resource.
-PLOTTED = ("hu", "ro", "ta")
+# The data set whose robustness is plotted, from the record low_resource.
+PLOTTED = "hu"
 
 Row = dict[str, Any]
 
@@ -32,7 +32,9 @@ def keep(name: str, folder: Path) -> None:
     tables = {table: rows for table, rows in results["tables"].items() if table in wanted}
     if name == "low_resource":
         for table in ("attack", "noise"):
-            tables[table] = [row for row in results["tables"][table] if row["dataset"] in PLOTTED]
+            tables[table] = having(results["tables"][table], dataset=PLOTTED)
+    if name == "entities":
+        tables["noise"] = results["tables"]["noise"]
     kept = {**{key: results[key] for key in KEYS}, "tables": tables}
     # A row to a line, so that a new run shows in a diff.
     (RECORDS / f"{name}.json").write_text(json.dumps(kept).replace("}, {", "},\n{") + "\n")
@@ -72,16 +74,9 @@ def read_records() -> dict[str, Any]:
     return {path.stem: json.loads(path.read_bytes()) for path in RECORDS.glob("*.json")}
 
 
-def draw_figures(records: dict[str, Any]) -> None:
-    small, large = records["low_resource"], records["large"]
-    both = {**small, "datasets": small["datasets"] + large["datasets"]}
-    rows = [row for row in large["tables"]["scores"] if row["metric"] == "accuracy"]
-    means = [{**row, "group": "smallest"} for row in small["tables"]["scores_averages"]]
-    both["tables"] = {"scores": small["tables"]["scores"] + rows, "scores_averages": means}
-    figures = {"differences": plots.draw(both, "differences")}
-    figures |= {f"robustness_{name}": plots.draw(small, "robustness", name) for name in PLOTTED}
-    for name, figure in figures.items():
-        (RECORDS / f"{name}.png").write_bytes(plots.render(figure, "png"))
+def draw_figure(records: dict[str, Any]) -> None:
+    figure = plots.draw(records["low_resource"], "robustness", PLOTTED)
+    (RECORDS / f"robustness_{PLOTTED}.png").write_bytes(plots.render(figure, "png"))
 
 
 def pages() -> dict[Path, str]:
@@ -115,7 +110,7 @@ def main() -> None:
         keep(name, Path(folder))
     for path, text in pages().items():
         path.write_text(text, encoding="utf-8")
-    draw_figures(read_records())
+    draw_figure(read_records())
 
 
 if __name__ == "__main__":

@@ -206,10 +206,12 @@ def full_run(train, treebank):
 def cli(tmp_path_factory, monkeypatch, capsys):
     """Runs `at-allennlp` in this process, undoing what it sets globally: (status, out, err)."""
     import logging
+    import signal
     import sys
 
     from allennlp.common import plugins, util
 
+    from at_allennlp import startup
     from at_allennlp.commands import main
 
     monkeypatch.delenv("ALLENNLP_DEBUG", raising=False)
@@ -219,7 +221,8 @@ def cli(tmp_path_factory, monkeypatch, capsys):
     monkeypatch.setattr(logging, "basicConfig", lambda **settings: None)
     monkeypatch.setattr(logging, "raiseExceptions", True)
     monkeypatch.setattr(logging.getLogger(), "handlers", [])
-    monkeypatch.setattr(main.startup.atexit, "register", lambda *arguments, **keywords: None)
+    monkeypatch.setattr(main, "_terminate", signal.getsignal(signal.SIGTERM))
+    monkeypatch.setattr(startup.atexit, "register", lambda *arguments, **keywords: None)
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["at-allennlp", *map(str, arguments)])

@@ -189,7 +189,8 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
 
 
 def test_a_forked_worker_loads_and_tags(sample_run):
-    subprocess.run([sys.executable, "-c", FORKING, sample_run], check=True, capture_output=True)
+    archive = sample_run / "model.tar.gz"
+    subprocess.run([sys.executable, "-c", FORKING, archive], check=True, capture_output=True)
 
 
 def test_kernels_compile_where_nothing_can_be_cached(caplog):

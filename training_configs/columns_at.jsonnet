@@ -1,4 +1,4 @@
 // Your own file: -o '{"train_data_path": "my.tsv"}'.
 local recipes = import 'recipes.libsonnet';
 
-(import 'columns_baseline.jsonnet') + recipes.adversarial()
+(import 'columns_baseline.jsonnet') + recipes.robust()

@@ -2,4 +2,4 @@
 local recipes = import 'recipes.libsonnet';
 local tasks = import 'tasks.libsonnet';
 
-recipes.default + tasks.conll2000
+recipes.chunks + tasks.conll2000

@@ -35,16 +35,20 @@ local characters = {
         model_name: 'FacebookAI/xlm-roberta-base',
         piece_dim: 128,
         pooling: ['mean', 'last'],
+        recase: true,
       },
       character_encoder: characters { encoder+: { hidden_size: { small: 50, large: 64 } } },
       encoder: lstm(128) { num_layers: { small: 1, large: 2 }, dropout: { small: 0, large: 0.2 } },
       decoder: { type: 'fast_crf' },
+      ignore_case: true,
+      span_margin: 0.75,
       standardize: true,
       dropout: { small: 0.3, large: 0.25 },
       character_dropout: 0.1,
       unknown_smoothing: 1.0,
     },
     data_loader+: { batch_size: { small: 16, large: 32 } },
+    unlabeled_ratio: 2,
     epoch_budget: {
       words: { small: 500000, large: 2400000 },
       fewest: { small: 12, large: 6 },
@@ -73,6 +77,12 @@ local characters = {
     trainer+: { optimizer+: { weight_decay+: { small: 0.25 } } },
   },
 
+  // For chunks. Every word is in one, so a large corpus has more to teach and needs less dropout.
+  chunks: self.default {
+    model+: { dropout+: { large: 0.15 }, word_embedding+: { embedding_dim: 64 } },
+    data_loader+: { batch_size: 16 },
+  },
+
   // Yasunaga, Kasai and Radev (2018). For its vectors, set model.word_embedding.pretrained_file.
   paper(hidden_size=150, embedding_dim=64):: self.common {
     model: {
@@ -92,6 +102,16 @@ local characters = {
     },
   },
 
+  // In this order: a span that is swapped in then gets the other edits.
+  edits:: ['swap', 'case', 'accents', 'typography', 'typos', 'hide'],
+
+  // What the default `_at` configs add: the paper's adversary, on text that the others have edited.
+  robust(alpha=0.05, embeddings=null, without=[])::
+    local edits = [name for name in self.edits if !std.member(without, name)];
+    local paper = self.adversarial(alpha, embeddings=embeddings).trainer.callbacks[0];
+    { trainer+: { callbacks: [paper { edits: edits }] } },
+
+  // The paper's adversary alone.
   adversarial(alpha=0.05, perturbation='gradient', embeddings=null):: {
     trainer+: {
       callbacks: [{

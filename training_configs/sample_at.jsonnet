@@ -1,4 +1,4 @@
 // The shipped French sample. It needs no download.
 local recipes = import 'recipes.libsonnet';
 
-(import 'sample_baseline.jsonnet') + recipes.adversarial()
+(import 'sample_baseline.jsonnet') + recipes.robust()

@@ -2,4 +2,4 @@
 // For a current release: -o '{"corpus.release": "2.17"}'.
 local recipes = import 'recipes.libsonnet';
 
-(import 'ud_fr_baseline.jsonnet') + recipes.adversarial()
+(import 'ud_fr_baseline.jsonnet') + recipes.robust()

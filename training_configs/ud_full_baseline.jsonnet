@@ -2,4 +2,4 @@
 local recipes = import 'recipes.libsonnet';
 local tasks = import 'tasks.libsonnet';
 
-recipes.full + tasks.ud_full
+recipes.full + tasks.ud_full + { splitter: true }

@@ -1,8 +1,9 @@
-"""The trainer callback that adds the loss on perturbed embeddings."""
+"""The trainer callback that adds the loss on perturbed embeddings and edited text."""
 
 import inspect
 import logging
-from contextlib import ExitStack
+import random
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
 from typing import Any, Optional
 
@@ -14,8 +15,11 @@ from allennlp.training import GradientDescentTrainer, TrainerCallback
 from allennlp.training.callbacks.backward import OnBackwardException
 
 from at_allennlp.adversarial.ball import Ball, Offsets
+from at_allennlp.adversarial.editor import Editor, Inputs, can_carry_over, carry_over
+from at_allennlp.adversarial.edits import TextEdit
 from at_allennlp.adversarial.perturbations import Attack, GradientStep, Outputs, Perturbation
 from at_allennlp.adversarial.repeating import RandomState, find_metrics, unchanged
+from at_allennlp.adversarial.self_training import SelfTraining
 from at_allennlp.adversarial.taps import find_embeddings, tapped
 
 logger = logging.getLogger(__name__)
@@ -25,7 +29,8 @@ logger = logging.getLogger(__name__)
 class AdversarialCallback(TrainerCallback):
     """Trains on gamma * loss(embeddings) + (1 - gamma) * loss(embeddings + perturbation).
 
-    docs/method.md describes the arguments.
+    With `edits`, the second loss is that of an edited copy of the text. The run sets
+    `self_training` if it has plain text. docs/method.md describes the arguments.
     """
 
     trainer: GradientDescentTrainer
@@ -40,8 +45,11 @@ class AdversarialCallback(TrainerCallback):
         perturbation: Optional[Perturbation] = None,
         share_dropout: Optional[bool] = None,
         scale_to_spread: Optional[bool] = None,
+        edits: Optional[list[TextEdit]] = None,
     ) -> None:
         super().__init__(serialization_dir)
+        self.self_training: Optional[SelfTraining] = None
+        self._edits = edits or []
         self._perturbation = perturbation or GradientStep()
         if alpha < 0:
             raise ConfigurationError(f"alpha is {alpha}; it must be 0 or more.")
@@ -60,19 +68,22 @@ class AdversarialCallback(TrainerCallback):
 
     def on_start(self, trainer: GradientDescentTrainer, is_primary: bool = True, **_: Any) -> None:
         super().on_start(trainer, is_primary)
-        self._embeddings = find_embeddings(trainer.model, self._names)
+        if self._gamma < 1:
+            self._embeddings = find_embeddings(trainer.model, self._names)
         can_skip = "loss_only" in inspect.signature(trainer.model.forward).parameters
         self._repeat_arguments = {"loss_only": True} if can_skip else {}
         self._metrics = [] if can_skip else find_metrics(trainer.model)
+        if self._edits or self.self_training:
+            self._editor = Editor(self._edits, trainer.model, trainer.data_loader)
         # No hook of the trainer's sees a batch before `on_backward`, so we stand in for its pass.
         self._plain_pass = trainer.batch_outputs
-        if self._gamma < 1:
-            trainer.batch_outputs = self._tapped_pass
+        trainer.batch_outputs = self._tapped_pass
 
-    def _tapped_pass(self, batch: dict[str, Any], for_training: bool) -> Outputs:
-        if not for_training:
+    def _tapped_pass(self, batch: Inputs, for_training: bool) -> Outputs:
+        self._batch = batch
+        if not for_training or self._gamma == 1:
             return self._plain_pass(batch, for_training)
-        self._batch, self._random_state = batch, RandomState(self.trainer.cuda_device)
+        self._random_state = RandomState(self.trainer.cuda_device)
         with tapped(self._embeddings, batch) as self._taps:
             outputs = self._plain_pass(batch, for_training)
         if not self._taps:
@@ -89,36 +100,63 @@ class AdversarialCallback(TrainerCallback):
         backward_called: bool,
         **_: Any,
     ) -> bool:
-        if self._gamma == 1:
+        if self._gamma == 1 and self.self_training is None:
             return False
         if backward_called:
             raise OnBackwardException("List the adversarial callback first.")
         share = self._make_room_for_batch()
-        clean_loss, zeros = batch_outputs["loss"], [tap.offset for tap in self._taps]
         if self._gamma > 0:
-            self._scaled(clean_loss * (self._gamma * share)).backward()
+            self._scaled(batch_outputs["loss"] * (self._gamma * share)).backward()
+        if self._gamma < 1:
+            self._learn_from_attack(batch_outputs, (1 - self._gamma) * share)
+        if self.self_training is not None and self.self_training.has_begun:
+            with self._precision():
+                loss = self.self_training.loss(self._editor, len(self._batch["sentences"].words))
+            self._scaled(loss * share).backward()
+        return True
+
+    def _learn_from_attack(self, clean: Outputs, weight: float) -> None:
+        batch, offsets = self._with_edits(self._find_offsets(clean))
+        loss = self._perturbed_loss(self.trainer._pytorch_model, batch, offsets, clean)
+        if "reg_loss" in clean:
+            loss = loss + self.trainer.model.get_regularization_penalty()
+        self._scaled(loss * weight).backward()
+        losses = torch.tensor([1, clean["loss"].item(), loss.item()])
+        if losses.isfinite().all():  # mixed precision overflows now and then, and skips that step
+            self._epoch_totals += losses
+
+    def _find_offsets(self, clean: Outputs) -> Offsets:
+        zeros = [tap.offset for tap in self._taps]
+        if self._gamma > 0:  # The clean loss's backward pass has left it there.
             gradient = [
                 torch.zeros_like(zero) if zero.grad is None else zero.grad for zero in zeros
             ]
         else:
-            gradient = list(torch.autograd.grad(self._scaled(clean_loss), zeros))
+            gradient = list(torch.autograd.grad(self._scaled(clean["loss"]), zeros))
 
         def gradient_at(offsets: Offsets) -> Offsets:
             leaves = [offset.detach().requires_grad_() for offset in offsets]
             # Past the distributed wrapper, which expects a full backward after each of its passes.
-            loss = self._perturbed_loss(trainer.model, leaves, batch_outputs)
+            loss = self._perturbed_loss(self.trainer.model, self._batch, leaves, clean)
             return list(torch.autograd.grad(self._scaled(loss), leaves))
 
         ball = Ball(self._taps, self._alpha, self._norm == "joint", self._scale_to_spread)
-        offsets = [o.detach() for o in self._perturbation.find(Attack(ball, gradient, gradient_at))]
-        loss = self._perturbed_loss(trainer._pytorch_model, offsets, batch_outputs)
-        if "reg_loss" in batch_outputs:
-            loss = loss + trainer.model.get_regularization_penalty()
-        self._scaled(loss * ((1 - self._gamma) * share)).backward()
-        losses = torch.tensor([1, clean_loss.item(), loss.item()])
-        if losses.isfinite().all():  # mixed precision overflows now and then, and skips that step
-            self._epoch_totals += losses
-        return True
+        offsets = self._perturbation.find(Attack(ball, gradient, gradient_at))
+        return [offset.detach() for offset in offsets]
+
+    def _with_edits(self, offsets: Offsets) -> tuple[Inputs, Optional[Offsets]]:
+        """The second pass's batch, and the offsets that fit it."""
+        if not self._edits:
+            return self._batch, offsets
+        clean = self._batch["sentences"]
+        if not all(map(can_carry_over, self._taps)):
+            # Nothing says which word a row of a named table belongs to, so the two take turns.
+            if random.random() < 0.5:
+                return self._batch, offsets
+            return self._editor.edited(clean), None
+        batch = self._editor.edited(clean)
+        pairs = zip(offsets, self._taps, strict=True)
+        return batch, [carry_over(offset, tap, clean, batch["sentences"]) for offset, tap in pairs]
 
     def _make_room_for_batch(self) -> float:
         """Keep the gradients a running mean, as we are not told how many batches a step has."""
@@ -131,16 +169,21 @@ class AdversarialCallback(TrainerCallback):
         return share
 
     def _perturbed_loss(
-        self, model: torch.nn.Module, offsets: Offsets, clean: Outputs
+        self, model: torch.nn.Module, batch: Inputs, offsets: Optional[Offsets], clean: Outputs
     ) -> torch.Tensor:
         with ExitStack() as stack:
-            stack.enter_context(tapped(self._embeddings, self._batch, offsets))
+            if offsets is not None:
+                stack.enter_context(tapped(self._embeddings, batch, offsets))
             stack.enter_context(unchanged(self._metrics))
             if self._share_dropout:
                 stack.enter_context(self._random_state.replayed())
-            if self.trainer._use_amp:
-                stack.enter_context(torch.autocast(self.trainer.cuda_device.type))
-            return self._perturbation.loss(model(**self._batch, **self._repeat_arguments), clean)
+            stack.enter_context(self._precision())
+            return self._perturbation.loss(model(**batch, **self._repeat_arguments), clean)
+
+    def _precision(self) -> AbstractContextManager[Any]:
+        if self.trainer._use_amp:
+            return torch.autocast(self.trainer.cuda_device.type)
+        return nullcontext()
 
     def _scaled(self, loss: torch.Tensor) -> torch.Tensor:
         return loss if self.trainer._scaler is None else self.trainer._scaler.scale(loss)
@@ -168,6 +211,13 @@ class AdversarialCallback(TrainerCallback):
         if is_primary and self.serialization_dir:
             # The trainer wrote this file before asking us.
             dump_metrics(str(Path(self.serialization_dir, f"metrics_epoch_{epoch}.json")), metrics)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"plain_sentences": self.self_training.sentences_read} if self.self_training else {}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        if self.self_training is not None:
+            self.self_training.go_to(state_dict.get("plain_sentences", 0))
 
     def on_end(self, trainer: GradientDescentTrainer, *_: Any, **__: Any) -> None:
         trainer.batch_outputs = self._plain_pass

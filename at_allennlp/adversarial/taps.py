@@ -23,6 +23,7 @@ class Tap:
     units: torch.Tensor  # (rows,), rows that share a norm when norms are separate
     real: torch.Tensor  # (rows,), false on padding
     standardized: bool  # whether the model saw to the vectors' scale itself
+    name: str = ""  # of the site or the module
 
 
 def find_embeddings(
@@ -91,7 +92,7 @@ def tapped(
             sentences, units, real = _describe_lookup(name, inputs, output, batch)
         vectors = output.detach().flatten(0, -2)
         offset = torch.zeros_like(vectors, requires_grad=True)
-        taps.append(Tap(vectors, offset, sentences, units, real, standardized=own))
+        taps.append(Tap(vectors, offset, sentences, units, real, standardized=own, name=name))
         return output + offset.view(output.shape)
 
     with ExitStack() as hooks:

@@ -8,6 +8,8 @@ from collections.abc import Callable, Sequence
 TYPO_RATE = 0.2
 # Only Latin, Greek and Cyrillic accents: in other scripts combining marks are vowels.
 _ACCENTS = re.compile("[\u0300-\u036f]")
+# As a scanner misreads Latin letters.
+_LOOK_ALIKES = str.maketrans({"o": "0", "O": "0", "l": "1", "I": "1", "S": "5", "m": "rn"})
 
 
 def _typo(word: str, generator: random.Random) -> str:
@@ -24,11 +26,31 @@ def _strip_accents(word: str, _: random.Random) -> str:
     return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", word)))
 
 
+def _cut_short(word: str, generator: random.Random) -> str:
+    return word[:4] + "." if len(word) > 6 and word.isalpha() and _strikes(generator) else word
+
+
+def _look_alikes(word: str, generator: random.Random) -> str:
+    return word.translate(_LOOK_ALIKES) if _strikes(generator) else word
+
+
+def _misdecode(word: str, _: random.Random) -> str:
+    return word.encode(errors="replace").decode("latin-1")
+
+
+def _strikes(generator: random.Random) -> bool:
+    return generator.random() < TYPO_RATE
+
+
 NOISES: dict[str, Callable[[str, random.Random], str]] = {
     "typos": _typo,
     "lower case": lambda word, _: word.lower(),
     "upper case": lambda word, _: word.upper(),
     "no accents": _strip_accents,
+    # No shipped adversary makes these, so they show whether its lesson carries over.
+    "cut short": _cut_short,
+    "look-alikes": _look_alikes,
+    "wrong encoding": _misdecode,
 }
 
 

@@ -3,14 +3,28 @@
 import argparse
 import json
 import os
-import sys
 from pathlib import Path
 from typing import Any, Optional
 
-from at_allennlp.commands.input_flags import add_input_flags, positive_integer
+from at_allennlp.commands.input_flags import (
+    INPUT_FLAGS,
+    RULES_HELP,
+    add_input_flags,
+    positive_integer,
+)
 from at_allennlp.commands.plugins import add_model_flags, json_object, load_from_flags
+from at_allennlp.commands.printing import print_text
+from at_allennlp.commands.tag import MODEL_HELP, load_tagger
 from at_allennlp.errors import InputError
-from at_allennlp.formats.destination import check_destination
+from at_allennlp.formats.destination import check_destination, open_destination
+from at_allennlp.formats.terminal import aligned, printable
+from at_allennlp.formats.treebank_text import read_written
+from at_allennlp.runtime.tagger import Network, Tagger, choose_splitter, find_export
+
+# For each gold file: itself, and where its metrics and its predictions go.
+Outputs = list[tuple[Any, Optional[str], Optional[str]]]
+
+_ARCHIVE_FLAGS = ("overrides", "weights_file", "extend_vocab")
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParser:
@@ -20,9 +34,11 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
         description="Print each column's scores: overall, on words unseen in training, by label, "
         "and the commonest confusions.",
     )
-    add_model_flags(parser)
+    add_model_flags(parser, MODEL_HELP)
     add = parser.add_argument
     add("input_file", metavar="GOLD", help="a tagged file, or several with commas between them")
+    add("--from-text", action="store_true", help="start from a treebank's text, not its words")
+    add("--rules", action="store_true", help=f"with --from-text: {RULES_HELP}")
     add("--output-file", metavar="FILE", help="write the metrics as JSON; one file for each GOLD")
     add("--predictions-output-file", metavar="FILE", help="write the model's outputs; likewise")
     add(
@@ -35,7 +51,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     add("--batch-weight-key", default="", metavar="KEY", help="the output that weights the loss")
     add("--extend-vocab", action="store_true", help="add GOLD's words to the vocabulary")
     add("--embedding-sources-mapping", type=json_object, metavar="JSON", help="their vector files")
-    add_input_flags(parser, tagged=True)
+    add_input_flags(parser, tagged=True, scheme=True)
     parser.set_defaults(func=_evaluate, encoding=None)
     return parser
 
@@ -50,28 +66,98 @@ def _evaluate(args: argparse.Namespace) -> None:
     )
     for path in filter(None, metrics_files + prediction_files):
         check_destination(path, args.archive_file, *(s for s in sources if isinstance(s, str)))
+    outputs = list(zip(sources, metrics_files, prediction_files))
+    needs_archive = bool(any(prediction_files) or any(getattr(args, n) for n in _ARCHIVE_FLAGS))
+    if args.rules and not args.from_text:
+        raise InputError("--rules says how to split text. Add --from-text.")
+    if args.from_text:
+        if needs_archive:
+            raise InputError("--from-text gives scores alone, of the model as it is. Drop one.")
+        return _evaluate_from_text(args, outputs)
+    model = Path(args.archive_file)
+    # A folder's archive also gives the loss, which metrics files have always had.
+    export = find_export(model, args.cuda_device, needs_archive or any(metrics_files))
+    if export and needs_archive:
+        flags = ", ".join(f"--{name.replace('_', '-')}" for name in _ARCHIVE_FLAGS)
+        raise InputError(
+            f"{export} is an export, which takes none of {flags} and writes no predictions here. "
+            "Give the model's archive, or use `at-allennlp tag` for predictions."
+        )
+    network = Tagger.load(export).network if export else None
+    if network is None or (network.has_own_reader and model.is_dir()):
+        _evaluate_archive(args, outputs)
+    else:
+        _evaluate_export(args, network, outputs)
+
+
+def _evaluate_export(args: argparse.Namespace, network: Network, outputs: Outputs) -> None:
+    from at_allennlp.runtime import scores
+    from at_allennlp.runtime.gold import read_gold
+
+    for source, metrics_file, _ in outputs:
+        gold = read_gold(network, Path(source), _reading_flags(args))
+        scored = scores.score(network, gold)
+        if metrics_file:
+            _write_metrics(metrics_file, scores.metrics_of(network, scored))
+        print_text(scores.describe_scores(source, network, gold, scored), end="\n\n")
+
+
+def _evaluate_from_text(args: argparse.Namespace, outputs: Outputs) -> None:
+    from at_allennlp.runtime import text_scores
+    from at_allennlp.runtime.gold import read_gold
+
+    network = load_tagger(args.archive_file, args).network
+    splitter = choose_splitter(network, args.rules, args.language)
+    for source, metrics_file, _ in outputs:
+        gold = read_gold(network, Path(source), _reading_flags(args))
+        written = read_written(source, args.encoding or "utf-8")
+        if not written:
+            raise InputError(
+                f"{source} is no CoNLL-U that records its spaces, in `# text` lines or as "
+                "SpaceAfter=No, so it has no text to start from. Drop --from-text."
+            )
+        resplit = text_scores.split_anew(written, splitter, args.language or network.language)
+        metrics = resplit.scores | text_scores.column_scores(network, gold, resplit)
+        if metrics_file:
+            _write_metrics(metrics_file, metrics)
+        rows = [["Score (%)", "F1"], *([key, f"{100 * f1:.2f}"] for key, f1 in metrics.items())]
+        how = "the model's splitter" if splitter else "rules"
+        print_text(f"{printable(source)}: from its text, split by {how}", end="\n\n")
+        print_text(aligned(rows, text_columns=1), end="\n\n")
+
+
+def _write_metrics(path: str, metrics: dict[str, float]) -> None:
+    with open_destination(path) as file:
+        file.write(json.dumps(metrics, indent=2).encode())
+
+
+def _evaluate_archive(args: argparse.Namespace, outputs: Outputs) -> None:
     archive = load_from_flags(args)
+    from at_allennlp.models.network import TorchNetwork, is_tagger
     from at_allennlp.report import evaluation
-    from at_allennlp.report.gold import read_gold
+    from at_allennlp.runtime import scores
+    from at_allennlp.runtime.gold import read_gold
     from at_allennlp.training.loading import registered_names_only
 
-    flags = {
-        name: getattr(args, name) for name in ("format", "word_column", "tag_column", "encoding")
-    }
-    for source, metrics_file, predictions in zip(sources, metrics_files, prediction_files):
-        gold = read_gold(archive, source, flags)
-        metrics = None
-        if metrics_file or predictions or args.extend_vocab or gold is None:
-            with registered_names_only(Path(args.archive_file), args.include_package):
-                metrics = evaluation.run_evaluator(
-                    archive, gold or source, args, metrics_file, predictions
-                )
-        if gold is None:
-            text = evaluation.describe_metrics(str(source), metrics or {})
-        else:
-            text = evaluation.describe_scores(source, archive, gold)
-        encoding = sys.stdout.encoding or "utf-8"  # A terminal's may lack the labels' characters.
-        print(text.encode(encoding, "backslashreplace").decode(encoding), end="\n\n")
+    def run_evaluator(data: Any, *files: Optional[str]) -> dict[str, Any]:
+        with registered_names_only(Path(args.archive_file), args.include_package):
+            return evaluation.run_evaluator(archive, data, args, *files)
+
+    for source, *files in outputs:
+        if not is_tagger(archive.model, archive.validation_dataset_reader):
+            metrics = run_evaluator(source, *files)  # The model's own reader reads the file.
+            print_text(evaluation.describe_metrics(str(source), metrics), end="\n\n")
+            continue
+        network = TorchNetwork(archive.model, archive.validation_dataset_reader)
+        gold = read_gold(network, Path(source), _reading_flags(args))
+        if any(files) or args.extend_vocab:
+            run_evaluator(gold, *files)
+        scored = scores.score(network, gold)
+        print_text(scores.describe_scores(source, network, gold, scored), end="\n\n")
+
+
+def _reading_flags(args: argparse.Namespace) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in (*INPUT_FLAGS, "scheme")}
 
 
 def _sources(text: str) -> list[Any]:

@@ -2,18 +2,21 @@
 
 import argparse
 import os
-import sys
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from sys import intern
 
-from at_allennlp.commands.input_flags import add_input_flags, input_options
+from at_allennlp.commands.input_flags import add_input_flags, read_options
+from at_allennlp.commands.printing import print_text
 from at_allennlp.errors import quoted
 from at_allennlp.formats import schemes
+from at_allennlp.formats.file_labels import NO_PREFIX, FileLabels
+from at_allennlp.formats.options import Reading, ReadOptions, TagUse
 from at_allennlp.formats.ptb import read_ptb
-from at_allennlp.formats.reading import Reading, read_source
+from at_allennlp.formats.reading import open_reading
+from at_allennlp.formats.rows import SEPARATOR_NAMES
 from at_allennlp.formats.sentence import Sentence
 from at_allennlp.formats.source import open_source
 from at_allennlp.moved import forwarding
@@ -35,7 +38,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
         nargs="+",
         help="a file, a Penn Treebank folder, or - for standard input",
     )
-    add_input_flags(parser)
+    add_input_flags(parser, scheme=True)
     parser.set_defaults(func=_inspect_from_args)
     return parser
 
@@ -53,65 +56,72 @@ class _Summary:
     scheme: str | None = None
     ill_formed: int = 0
 
-    def count(self, sentences: Iterable[Sentence]) -> "_Summary":
-        pairs: Counter[tuple[str | None, str | None]] = Counter()
-        ill_formed: Counter[str] = Counter()  # For every scheme, which is known only at the end.
+    def count(self, sentences: Iterable[Sentence], scheme: str | None) -> "_Summary":
+        labels, tag_lists = FileLabels(self.name), []
         for sentence in sentences:
             if sentence.source_lines and not sentence.words:
                 continue
             self.sentences += 1
             self.longest = max(self.longest, len(sentence.words))
+            self.words.update(unicodedata.normalize("NFC", word) for word in sentence.words)
             if self.first is None and sentence.words:
                 self.first = sentence
-            self.words.update(unicodedata.normalize("NFC", word) for word in sentence.words)
-            self.tags.update(filter(None, sentence.tags))
-            schemes.count_tag_pairs(sentence.tags, pairs)
-            if spans := schemes.extract_spans(sentence.tags):
-                self.spans.update(span.label for span in spans)
-                for scheme in schemes.SCHEMES:
-                    ill_formed[scheme] += schemes.count_ill_formed(sentence.tags, scheme)
-        self.scheme = schemes.scheme_of_pairs(pairs)
-        self.ill_formed = ill_formed[self.scheme or ""]
+            if any(sentence.tags):
+                tag_lists.append([tag and intern(tag) for tag in sentence.tags])
+                labels.add(tag_lists[-1], sentence.line_of)
+        self.tags = labels.counts.copy()
+        labels.settle(scheme)
+        if labels.scheme:
+            self.scheme = labels.scheme if labels.spelling.prefixes else NO_PREFIX
+            for tags in tag_lists:
+                self.spans.update(span.label for span in schemes.extract_spans(tags))
+                self.ill_formed += schemes.count_ill_formed(tags, labels.scheme)
         return self
 
 
 def _inspect_from_args(args: argparse.Namespace) -> None:
-    options = input_options(args)
+    options = read_options(args, TagUse.SHOWN)
     first = None
     for path in args.files:
-        summary = _summarize(path, **options)
+        summary = _summarize(path, args, options)
         rows = _rows(summary) + (_comparison(summary, first) if first else [])
         title = summary.name if summary.name.isprintable() else repr(path)
         text = "\n".join([title, *(f"  {name + ':':<15}{value}" for name, value in rows)])
-        encoding = sys.stdout.encoding or "utf-8"  # A terminal's may lack the words' characters.
-        print("\n" * bool(first) + text.encode(encoding, "backslashreplace").decode(encoding))
+        print_text("\n" * bool(first) + text)
         first = first or summary
 
 
-def _summarize(
-    path: str, format: str | None, encoding: str, language: str | None, **columns: Any
-) -> _Summary:
-    if os.path.isdir(path) and format in (None, "ptb"):
-        return _Summary(path, "ptb").count(read_ptb(path, encoding=encoding))
-    with open_source(path, encoding) as source:
-        reading = read_source(source, format, language=language or "xx", tagged=False, **columns)
-        description = _describe(reading, columns["tag_column"])
-        return _Summary(source.name, description).count(reading.sentences)
+def _summarize(path: str, args: argparse.Namespace, options: ReadOptions) -> _Summary:
+    if os.path.isdir(path) and args.format in (None, "ptb"):
+        return _Summary(path, "ptb").count(read_ptb(path, encoding=args.encoding), args.scheme)
+    with open_source(path, args.encoding) as source:
+        reading = open_reading(source, args.format, options)
+        description = _describe(reading, options.tag_column)
+        return _Summary(source.name, description).count(reading.sentences, args.scheme)
 
 
 def _describe(reading: Reading, tag_column: int | str | None) -> str:
     layout = reading.layout
+    if layout is None and reading.headings:
+        return f"{reading.format} (columns {', '.join(map(_printable, reading.headings))})"
     if layout is None:
         detail = f" (tags in column {tag_column or 'upos'})" if reading.format == "conllu" else ""
         return reading.format + detail
     if layout.width == 1:
         return "columns (a word a line, no tags)"
-    separators = "spaces" if layout.separator == " " else "tabs"
-    tags = "no --tag-column" if layout.tag_index is None else f"tags in {layout.tag_index + 1}"
-    return (
-        f"columns ({layout.width}, separated by {separators}; "
-        f"words in {layout.word_index + 1}, {tags})"
-    )
+
+    def column(index: int) -> str:
+        return (
+            f"{index + 1} {quoted(layout.headings[index])}" if layout.headings else str(index + 1)
+        )
+
+    parts = [
+        f"words in {column(layout.word_index)}",
+        "no --tag-column" if layout.tag_index is None else f"tags in {column(layout.tag_index)}",
+        *(f"sentence ids in {column(index)}" for index in layout.sentence_indices),
+    ]
+    separators = SEPARATOR_NAMES[layout.separator]
+    return f"{reading.format} ({layout.width}, separated by {separators}; {', '.join(parts)})"
 
 
 def _rows(summary: _Summary) -> list[tuple[str, str]]:

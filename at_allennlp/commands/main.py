@@ -4,8 +4,9 @@ Arguments are parsed before torch or AllenNLP is imported, which takes seconds.
 """
 
 import argparse
+import atexit
+import gc
 import importlib
-import importlib.metadata
 import importlib.util
 import logging
 import os
@@ -14,41 +15,35 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from at_allennlp import startup
-from at_allennlp.commands.plugins import PLUGIN, is_verbose
+from at_allennlp.commands.plugins import PLUGIN, is_verbose, prepare_for_allennlp
 from at_allennlp.errors import InputError
+from at_allennlp.installation import has_allennlp
+from at_allennlp.moved import forwarding
 from at_allennlp.signals import interruptible, is_interruption
 
-OWN_COMMANDS = ("train", "tag", "evaluate", "predict", "study", "analyze", "inspect", "init")
+OWN_COMMANDS = tuple(
+    "train tag review evaluate export predict study analyze inspect convert init".split()
+)
 ALLENNLP_COMMANDS = (
     "build-vocab cached-path checklist count-instances diff find-lr print-results push-to-hf "
     "test-install"
 ).split()
-_WITHOUT_ALLENNLP = ("init", "inspect")
 # Jsonnet and AllenNLP's overrides raise built-in exceptions, known only by how they begin.
 CONFIG_ERRORS = ("STATIC ERROR", "RUNTIME ERROR", "overrides ")
-MISSING_ALLENNLP = """\
-AllenNLP is not fully installed. Its pins are too old for pip to resolve on Python 3.11 and later,
-so installing takes two steps, where SOURCE is this project's checkout, wheel or git URL:
-
-    pip install SOURCE && pip install --no-deps allennlp==2.10.1 allennlp-models==2.10.1
-"""
 
 
 def main() -> None:
-    if not all(map(importlib.util.find_spec, ("allennlp", "allennlp_models"))):
-        sys.exit(MISSING_ALLENNLP)
     command = sys.argv[1] if len(sys.argv) > 1 else ""
     if command == "--version":
-        ours, theirs = map(importlib.metadata.version, ("at_allennlp", "allennlp"))
-        print(f"at-allennlp {ours} (allennlp {theirs})")
+        print(_version())
         return
+    atexit.register(gc.freeze)  # Python's last collections would take a fifth of a short command.
     try:
         with interruptible():
             if command in ALLENNLP_COMMANDS or _may_be_a_plugins(command):
                 _run_allennlps()
             else:
-                _run_ours()
+                _run_ours(command)
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader has gone. Python would complain as it flushes stdout on the way out.
@@ -62,7 +57,14 @@ def main() -> None:
         _report(error)
 
 
-def _run_ours() -> None:
+def _version() -> str:
+    from importlib.metadata import version  # Slow to import, and only this needs it.
+
+    theirs = f"allennlp {version('allennlp')}" if has_allennlp() else "for exports only"
+    return f"at-allennlp {version('at_allennlp')} ({theirs})"
+
+
+def _run_ours(command: str) -> None:
     parser = argparse.ArgumentParser(
         prog="at-allennlp",
         description="Train and use sequence taggers with adversarial training.",
@@ -71,21 +73,25 @@ def _run_ours() -> None:
     )
     parser.add_argument("--version", action="store_true", help="show the version and exit")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", dest="command")
-    for name in OWN_COMMANDS:
+    for name in [command] if command in OWN_COMMANDS else OWN_COMMANDS:
         importlib.import_module(f"{__package__}.{name}").add_parser(subparsers)
     args = parser.parse_args()
     if args.command is None:
         parser.print_help()
         return
-    if args.command not in _WITHOUT_ALLENNLP:
-        startup.prevent_nltk_download()
-        startup.hide_import_warnings()
-    if is_verbose():
+    if is_verbose() and has_allennlp():
+        prepare_for_allennlp()
         importlib.import_module("allennlp.__main__")  # It sets up AllenNLP's usual logging.
     else:
         logging.basicConfig(format="%(levelname)s: %(message)s", level=logging.WARNING)
         logging.raiseExceptions = False  # On a full disk, each line of a log would be a traceback.
+    signal.signal(signal.SIGTERM, _terminate)  # AllenNLP puts in its own, if it is started.
     args.func(args)
+
+
+def _terminate(number: int, _: object) -> NoReturn:
+    """As an exception, so that half-written files are removed."""
+    sys.exit(128 + number)
 
 
 def _may_be_a_plugins(command: str) -> bool:
@@ -100,8 +106,7 @@ def _may_be_a_plugins(command: str) -> bool:
 
 
 def _run_allennlps() -> None:
-    startup.prevent_nltk_download()
-    startup.hide_import_warnings()
+    prepare_for_allennlp()
     importlib.import_module("allennlp.__main__")
     importlib.import_module(PLUGIN)
     from allennlp import commands
@@ -125,3 +130,6 @@ def _report(error: Exception) -> NoReturn:
         message = str(error).strip()
     print(f"at-allennlp: error: {message}", file=sys.stderr)
     sys.exit(1)
+
+
+__getattr__ = forwarding(__name__)

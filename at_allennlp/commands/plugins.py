@@ -4,8 +4,12 @@ import argparse
 import importlib
 import json
 import os
+import sys
 from collections.abc import Sequence
 from typing import Any
+
+from at_allennlp import startup
+from at_allennlp.installation import MISSING_ALLENNLP, has_allennlp
 
 PLUGIN = "at_allennlp.plugin"
 
@@ -20,10 +24,12 @@ def add_package_flag(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_model_flags(parser: argparse.ArgumentParser) -> None:
+def add_model_flags(
+    parser: argparse.ArgumentParser, kinds: str = "a model.tar.gz or its run folder"
+) -> None:
     """Those that AllenNLP's `evaluate` and `predict` both have."""
     add = parser.add_argument
-    add("archive_file", metavar="MODEL", help="a model.tar.gz or its run folder")
+    add("archive_file", metavar="MODEL", help=kinds)
     add("--cuda-device", type=int, default=-1, metavar="N", help="a GPU's number")
     add("--weights-file", metavar="FILE", help="weights to use in place of the model's")
     add("-o", "--overrides", default="", metavar="JSONNET", help="changes to the model's config")
@@ -64,8 +70,16 @@ def is_verbose() -> bool:
     return bool(os.environ.get("ALLENNLP_DEBUG")) or level in ("DEBUG", "INFO")
 
 
+def prepare_for_allennlp() -> None:
+    if not has_allennlp():
+        sys.exit(MISSING_ALLENNLP)
+    startup.prevent_nltk_download()
+    startup.hide_import_warnings()
+
+
 def start_allennlp(packages: Sequence[str] = (), all_plugins: bool = False) -> None:
     """Register our parts and the user's. `all_plugins` adds allennlp-models and listed plugins."""
+    prepare_for_allennlp()
     from allennlp.common import plugins, util
 
     importlib.import_module(PLUGIN)

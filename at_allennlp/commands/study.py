@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from at_allennlp.commands.input_flags import positive_integer
+from at_allennlp.commands.input_flags import INPUT_FLAGS, add_input_flags, positive_integer
 from at_allennlp.commands.plugins import add_package_flag, start_allennlp
 from at_allennlp.errors import InputError
 from at_allennlp.moved import forwarding
@@ -16,7 +16,7 @@ from at_allennlp.signals import is_interruption
 if TYPE_CHECKING:
     from at_allennlp.study.definition import Study
 
-_DATA_OPTIONS = ("folds", "word_column", "tag_column", "encoding")
+_DATA_OPTIONS = ("folds", "scheme", *INPUT_FLAGS)
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParser:
@@ -28,7 +28,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
         "--data",
         type=Path,
         metavar="FILE",
-        help="cross-validate baseline against adversarial on this CoNLL-U or column file",
+        help="cross-validate baseline against adversarial on this tagged file",
     )
     add = parser.add_argument
     add(
@@ -52,17 +52,11 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     add("--column", metavar="NAME", help="of models with several: the one to compare them on")
     add_package_flag(parser)
     add("--dry-run", action="store_true", help="list the runs and any missing data, and stop")
+    add("--no-archives", action="store_true", help="save disk: keep no run's model.tar.gz")
 
-    add = parser.add_argument_group("with --data").add_argument
-    add("--folds", type=int, metavar="K", help="number of folds (5 if unset)")
-    add("--word-column", type=positive_integer, metavar="N", help="the words' column, from 1")
-    add(
-        "--tag-column",
-        type=_tag_column,
-        metavar="N",
-        help="the tags' column, from 1; for CoNLL-U, upos or xpos",
-    )
-    add("--encoding", help="the file's encoding, if not UTF-8")
+    add("--folds", type=int, metavar="K", help="with --data: the number of folds (5 if unset)")
+    add_input_flags(parser, tagged=True, scheme=True, title="reading the file of --data")
+    parser.set_defaults(encoding=None)
 
     add = parser.add_argument_group("hardware").add_argument
     add(
@@ -103,6 +97,7 @@ def _study(args: argparse.Namespace) -> None:
             report=not args.no_report,
             parsing=args.parsing,
             packages=args.include_package,
+            archives=not args.no_archives,
         )
     except BaseException as error:
         if not is_interruption(error):
@@ -128,10 +123,6 @@ def _load(args: argparse.Namespace) -> "Study":
         )
     study = read_study(args.study, args.overrides)
     return replace(study, column=args.column or study.column)
-
-
-def _tag_column(text: str) -> int | str:
-    return text.lower() if text.lower() in ("upos", "xpos") else positive_integer(text)
 
 
 def _shard(text: str) -> tuple[int, int]:

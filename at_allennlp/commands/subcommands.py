@@ -5,7 +5,7 @@ from types import ModuleType
 
 from allennlp.commands import Subcommand
 
-from at_allennlp.commands import analyze, init, inspect, study, tag
+from at_allennlp.commands import analyze, convert, export, init, inspect, review, study, tag
 
 
 def _register(name: str, module: ModuleType) -> type[Subcommand]:
@@ -20,7 +20,10 @@ def _register(name: str, module: ModuleType) -> type[Subcommand]:
 
 
 Analyze = _register("analyze", analyze)
+Convert = _register("convert", convert)
+Export = _register("export", export)
 Init = _register("init", init)
 Inspect = _register("inspect", inspect)
+Review = _register("review", review)
 StudyCommand = _register("study", study)
 Tag = _register("tag", tag)

@@ -4,44 +4,73 @@ import argparse
 import logging
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
-from tqdm import tqdm
-
-from at_allennlp.commands.input_flags import add_input_flags, input_options, positive_integer
+from at_allennlp.commands import folders
+from at_allennlp.commands.input_flags import (
+    add_input_flags,
+    add_splitting_flags,
+    input_options,
+    positive_integer,
+    read_options,
+)
 from at_allennlp.commands.plugins import add_package_flag, start_allennlp
+from at_allennlp.core.record import ARCHIVE, EXPORT
 from at_allennlp.errors import InputError
-from at_allennlp.formats import writing
-from at_allennlp.formats.conllu import TAG_FIELDS, tag_field
+from at_allennlp.formats import arriving, writing
+from at_allennlp.formats.conllu import TAG_FIELDS
 from at_allennlp.formats.destination import check_destination, open_destination
-from at_allennlp.formats.reading import BY_EXTENSION, read_source
+from at_allennlp.formats.headings import column_index, index_of
+from at_allennlp.formats.options import ColumnName, Reading, ReadOptions, TagUse
+from at_allennlp.formats.reading import BY_EXTENSION, TABLE, format_of, open_reading
 from at_allennlp.formats.sentence import Sentence
 from at_allennlp.formats.source import STANDARD_STREAM, PathLike, Source, open_bytes, open_source
 from at_allennlp.moved import forwarding
-from at_allennlp.runtime.tagger import Tagger, conllu_field
+from at_allennlp.runtime.tagger import Tagger, choose_splitter, conllu_field, find_export
 from at_allennlp.runtime.writer import Writer
 
 logger = logging.getLogger(__name__)
 
-_BATCH_WORDS = 20_000
+_BATCH_WORDS = 12_000
 _BATCH_BYTES = 4_000_000
+_EXTENSIONS = {
+    "conllu": ".conllu",
+    "columns": ".tsv",
+    "jsonl": ".jsonl",
+    "lines": ".txt",
+    "doccano": ".jsonl",
+    "label-studio": ".json",
+    writing.PAGE: ".html",
+}
+MODEL_HELP = "an export, a model.tar.gz or a run folder"
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParser:
     parser = subparsers.add_parser(
         "tag",
-        help="Tag a file with a trained model.",
-        description="Tag CoNLL-U, columns, JSON lines, tokenised lines or raw text. CoNLL-U "
+        help="Tag files with a trained model.",
+        description="Tag CoNLL-U, columns, tables, JSON, tokenised lines or raw text. CoNLL-U "
         "changes only in the model's columns, and a column file gains them at the end.",
     )
-    parser.add_argument("model", metavar="MODEL", help="a model.tar.gz or its run folder")
-    parser.add_argument("input", metavar="INPUT", help="a file, or - for standard input")
-    parser.add_argument("-o", "--output", help="a file; by default standard output")
+    parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    parser.add_argument(
+        "inputs", nargs="+", metavar="INPUT", help="files or folders, or - for standard input"
+    )
+    parser.add_argument(
+        "-o",
+        "--output",
+        default=STANDARD_STREAM,
+        help="a file, by default standard output; for several inputs, a folder",
+    )
     parser.add_argument(
         "--output-format",
-        choices=writing.OUTPUT_FORMATS,
-        help="by default the input's (conllu for raw text); jsonl has confidences and spans",
+        choices=writing.MODEL_OUTPUT_FORMATS,
+        help="by default the input's (conllu for raw text); jsonl has confidences and spans; "
+        "doccano and label-studio have spans of characters, for those tools to import; "
+        "html is a page to read",
     )
     parser.add_argument(
         "--n-best",
@@ -49,31 +78,65 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
         metavar="N",
         help="add the N likeliest tag sequences to jsonl output",
     )
+    parser.add_argument(
+        "--stream",
+        action="store_true",
+        help="answer each sentence as it arrives, for a program that holds the pipe open",
+    )
     parser.add_argument("--cuda-device", type=int, default=-1, help="a GPU's number")
     add_package_flag(parser)
     add_input_flags(parser)
+    add_splitting_flags(parser)
     parser.set_defaults(func=_tag_from_args)
     return parser
 
 
-def _tag_from_args(args: argparse.Namespace) -> None:
-    # Slips in the arguments are reported before the model takes its time to load.
-    options = input_options(args)
-    output = STANDARD_STREAM if args.output is None else args.output
-    check_destination(output, args.input, args.model, Path(args.model, "model.tar.gz"))
-    if args.input != STANDARD_STREAM and not Path(args.input).is_fifo():
-        with open_bytes(args.input):
+def load_for(args: argparse.Namespace, input_path: str) -> Tagger:
+    """Slips in the arguments are reported before the model takes its time to load."""
+    input_options(args)
+    check_destination(args.output, input_path, *_model_files(args))
+    if input_path != STANDARD_STREAM and not Path(input_path).is_fifo():
+        with open_bytes(input_path):
             pass
-    start_allennlp()
-    tagger = Tagger.load(args.model, args.cuda_device, args.include_package)
-    tag_file(
-        tagger,
-        args.input,
-        output,
-        output_format=args.output_format,
-        n_best=args.n_best or 0,
-        **options,
-    )
+    return load_tagger(args.model, args)
+
+
+def _model_files(args: argparse.Namespace) -> list[Path]:
+    return [Path(args.model), Path(args.model, ARCHIVE), Path(args.model, EXPORT)]
+
+
+def load_tagger(path: str, args: argparse.Namespace) -> Tagger:
+    model = Path(path)
+    if model.exists() and not find_export(model, args.cuda_device):
+        start_allennlp()
+    return Tagger.load(model, args.cuda_device, args.include_package)
+
+
+def _tag_from_args(args: argparse.Namespace) -> None:
+    options = input_options(args)
+    options |= {"output_format": args.output_format, "n_best": args.n_best or 0}
+    options |= {"rules": args.rules, "split_at_lines": args.split_at_lines}
+    if args.stream:
+        arriving.check_format(args.format)
+    if folders.names_many(args.inputs, args.output):
+        places = folders.find_inputs(args.inputs, args.output)
+        tagger = load_tagger(args.model, args)
+        check_spans(tagger, args.output_format)
+        process = partial(tag_file, tagger, **options)
+        folders.process_each(places, Path(args.output), partial(_extension, args), process)
+    else:
+        (path,) = args.inputs
+        tag_file(load_for(args, path), path, args.output, stream=args.stream, **options)
+
+
+def _extension(args: argparse.Namespace, path: Path) -> str:
+    """An input's own, if its output has its format."""
+    with open_source(path, args.encoding) as source:
+        format = format_of(source, args.format, read_options(args, TagUse.IGNORED))
+    output_format = args.output_format or TABLE[format].output
+    is_table = args.output_format is None and format in ("csv", "hipe")
+    is_kept = output_format == format != "jsonl" or is_table
+    return path.suffix if is_kept else _EXTENSIONS[output_format]
 
 
 def tag_file(
@@ -83,56 +146,105 @@ def tag_file(
     *,
     format: str | None = None,
     output_format: str | None = None,
-    word_column: int | None = None,
-    tag_column: int | str | None = None,
+    word_column: ColumnName = None,
+    tag_column: ColumnName = None,
+    sentence_column: ColumnName = None,
+    label_names: Sequence[str] | None = None,
     encoding: str = "utf-8",
     language: str | None = None,
     n_best: int = 0,
+    stream: bool = False,
+    rules: bool = False,
+    split_at_lines: bool = False,
 ) -> int:
     """Tag a file in bounded memory, and return how many words it has. Options are `tag`'s flags."""
     check_destination(output_path, input_path)
     names_field = tag_column in TAG_FIELDS
     if names_field and tagger.reader_settings.get("columns"):
         raise InputError("This model writes each column to its own field. Drop --tag-column.")
-    trained_word_column = tagger.reader_settings.get("word_column")
-    with open_source(input_path, encoding) as source:
-        reading = read_source(
-            source,
-            format,
-            word_column=word_column,
-            tag_column=None if names_field else tag_column,
-            language=language or tagger.language or "xx",
-            tagged=False,
-            usual_word_column=trained_word_column,
+    check_spans(tagger, output_format)
+    options = ReadOptions(
+        word_column=word_column,
+        tag_column=None if names_field else tag_column,
+        sentence_column=sentence_column,
+        label_names=label_names,
+        language=language or tagger.language or "xx",
+        tag_use=TagUse.IGNORED,
+        usual_word_column=tagger.reader_settings.get("word_column"),
+        usual_sentence_column=tagger.reader_settings.get("sentence_column"),
+        splitter=choose_splitter(tagger.network, rules, language),
+        split_at_lines=split_at_lines,
+    )
+    with open_source(input_path, encoding, by_line=stream) as source:
+        reading = (arriving.open_arriving if stream else open_reading)(source, format, options)
+        # Asked for by name, columns have tabs between them and not commas.
+        in_place = output_format is None or (
+            output_format == TABLE[reading.format].output and reading.format != "csv"
         )
-        output_format = _output_format(output_format, reading.format, output_path, n_best)
-        if tag_column is None or not (names_field or reading.format == "conllu"):
-            tag_column = conllu_field(tagger)
-        writer = Writer(source, reading.format, output_format, tag_field(tag_column))
+        output_format = choose_output_format(output_format, reading.format, output_path, n_best)
+        writer = Writer(
+            source,
+            reading,
+            output_format,
+            _field(tagger, reading, tag_column),
+            in_place=in_place and output_format in ("conllu", "columns"),
+            columns=tagger.columns,
+        )
+        wants_confidences = output_format in ("jsonl", "label-studio", writing.PAGE)
 
-        # Tagged text on the same terminal would tear the bar, and shows progress by itself.
-        to_terminal = os.fspath(output_path) == STANDARD_STREAM and sys.stdout.isatty()
-        quiet = to_terminal or not sys.stderr.isatty()
         count = 0
-        with (
-            open_destination(output_path) as output,
-            tqdm(desc="Tagging", unit=" words", unit_scale=True, disable=quiet) as progress,
-        ):
-            for batch in _batches(reading.sentences, source):
+        with open_destination(output_path) as output, _progress(output_path) as advance:
+            for batch in batches(reading.sentences, source, one_by_one=stream):
                 sentences = [sentence.words for sentence in batch]
-                results = tagger.tag(sentences, n_best, confidences=output_format == "jsonl")
+                results = tagger.tag(sentences, n_best, confidences=wants_confidences)
                 writer.write(output, batch, results)
                 words = sum(map(len, sentences))
                 count += words
-                progress.update(words)
+                advance(words)
             writer.finish(output)
     return count
 
 
-def _output_format(chosen: str | None, input_format: str, path: PathLike, n_best: int) -> str:
-    format = chosen or (input_format if input_format in writing.OUTPUT_FORMATS else "conllu")
-    if format not in writing.OUTPUT_FORMATS:
-        raise InputError(f"The output formats are {', '.join(writing.OUTPUT_FORMATS)}.")
+@contextmanager
+def _progress(output_path: PathLike) -> Iterator[Callable[[int], object]]:
+    # Tagged text on the same terminal would tear the bar, and shows progress by itself.
+    to_terminal = os.fspath(output_path) == STANDARD_STREAM and sys.stdout.isatty()
+    if to_terminal or not sys.stderr.isatty():
+        yield lambda words: None
+        return
+    from tqdm import tqdm  # Late, as it would add a tenth to the start of a script's every call.
+
+    with tqdm(desc="Tagging", unit=" words", unit_scale=True) as bar:
+        yield bar.update
+
+
+def check_spans(tagger: Tagger, output_format: str | None) -> None:
+    if output_format in writing.SPAN_FORMATS and not tagger.has_spans:
+        raise InputError(
+            f"{output_format} holds spans, and this model gives plain tags. Use --output-format "
+            "jsonl."
+        )
+
+
+def _field(tagger: Tagger, reading: Reading, tag_column: ColumnName) -> str:
+    """The column of CoNLL-U that the tags go to."""
+    if tag_column is None or not (tag_column in TAG_FIELDS or reading.format == "conllu"):
+        trained = str(tagger.reader_settings.get("tag_column"))
+        is_plus = reading.format == "conllu" and index_of(trained, reading.headings) is not None
+        return trained if is_plus else conllu_field(tagger)
+    if reading.format == "conllu" and reading.headings:
+        return reading.headings[column_index(tag_column, reading.headings, "tag_column") or 0]
+    return str(tag_column)
+
+
+def names_page(path: PathLike) -> bool:
+    return Path(path).suffix.lower() == ".html"
+
+
+def choose_output_format(chosen: str | None, input_format: str, path: PathLike, n_best: int) -> str:
+    format = chosen or (writing.PAGE if names_page(path) else TABLE[input_format].output)
+    if format not in writing.MODEL_OUTPUT_FORMATS:
+        raise InputError(f"The output formats are {', '.join(writing.MODEL_OUTPUT_FORMATS)}.")
     if n_best and format != "jsonl":
         raise InputError(f"{format} has no place for --n-best. Add --output-format jsonl.")
     suggested = BY_EXTENSION.get(Path(path).suffix.lower())
@@ -143,13 +255,15 @@ def _output_format(chosen: str | None, input_format: str, path: PathLike, n_best
     return format
 
 
-def _batches(sentences: Iterable[Sentence], source: Source) -> Iterator[list[Sentence]]:
+def batches(
+    sentences: Iterable[Sentence], source: Source, one_by_one: bool = False
+) -> Iterator[list[Sentence]]:
     batch = []
     words = start = 0
     for sentence in sentences:
         batch.append(sentence)
         words += len(sentence.words) or 1
-        if words >= _BATCH_WORDS or source.bytes_read - start >= _BATCH_BYTES:
+        if one_by_one or words >= _BATCH_WORDS or source.bytes_read - start >= _BATCH_BYTES:
             yield batch
             batch, words, start = [], 0, source.bytes_read
     if batch:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from at_allennlp.commands.plugins import PLUGIN, add_package_flag, is_verbose, start_allennlp
-from at_allennlp.core.record import ModelRecord
+from at_allennlp.core.record import ARCHIVE, EXPORT, ModelRecord
 from at_allennlp.errors import InputError
 from at_allennlp.files import read_json
 from at_allennlp.signals import is_interruption
@@ -76,9 +76,9 @@ def _train(args: argparse.Namespace) -> None:
 
 
 def _say_stopped(folder: Path) -> None:
-    lines = ["Stopped."]
-    if (folder / "model.tar.gz").exists():
-        lines.append(f"The best model so far is {folder / 'model.tar.gz'}.")
+    lines, archive = ["Stopped."], folder / ARCHIVE
+    if archive.exists():
+        lines.append(f"The best model so far is {archive}.")
     lines.append(f"To go on, repeat the command with: -s {shlex.quote(str(folder))} --recover")
     print("\n".join(lines), file=sys.stderr)
 
@@ -88,12 +88,14 @@ def _summarize(folder: Path, metrics: dict[str, Any], record: ModelRecord) -> No
 
     best, last = metrics["best_epoch"] + 1, metrics.get("epoch", -1) + 1
     trend = "; still improving, so more epochs may help" if best == last else ""
-    archive = shlex.quote(str(folder / "model.tar.gz"))
+    archive = str(folder / ARCHIVE)
+    export = str(folder / EXPORT) if (folder / EXPORT).exists() else ""
     rows = {
         "Dev": f"{main_scores(record, metrics, 'best_validation_')}  (epoch {best}{trend})",
         "Test": main_scores(record, metrics, "test_"),
         "Log": str(folder / "out.log"),
-        "Model": str(folder / "model.tar.gz"),
-        "To tag": f"at-allennlp tag {archive} FILE",
+        "Model": archive,
+        "Export": export,
+        "To tag": f"at-allennlp tag {shlex.quote(export or archive)} FILE",
     }
     print("\n".join(f"{name + ':':<8}{value}" for name, value in rows.items() if value))

@@ -20,10 +20,14 @@ def in_ud_order(bundle: str) -> str:
     return "|".join(sorted(features, key=lambda feature: (feature.lower(), feature)))
 
 
+def features_in(bundles: Sequence[str]) -> list[str]:
+    return sorted({feature for bundle in bundles for feature in bundle.split("|")})
+
+
 def composition(bundles: Sequence[str]) -> numpy.ndarray:
     """(features, bundles): 1 where a bundle has the feature, such as `Case=Nom`."""
     parts = [bundle.split("|") for bundle in bundles]
-    rows = {feature: row for row, feature in enumerate(sorted(set().union(*parts)))}
+    rows = {feature: row for row, feature in enumerate(features_in(bundles))}
     matrix = numpy.zeros((len(rows), len(bundles)), numpy.float32)
     for index, features in enumerate(parts):
         matrix[[rows[feature] for feature in features], index] = 1

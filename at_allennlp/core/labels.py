@@ -5,19 +5,11 @@ from typing import Optional
 
 import numpy
 
-from at_allennlp.formats.schemes import extract_spans, spans_to_tags
+from at_allennlp.formats.schemes import convert, extract_spans, spans_to_tags
 
 Tags = Sequence[Optional[str]]
 
 _PREFIXES = {(True, True): "U", (True, False): "B", (False, True): "L", (False, False): "I"}
-
-
-def convert(tags: Tags, scheme: Optional[str]) -> list[Optional[str]]:
-    """The same spans in `scheme`; unknown tags stay unknown."""
-    if scheme is None:
-        return list(tags)
-    converted = spans_to_tags(extract_spans(tags), len(tags), scheme)
-    return [None if old is None else new for old, new in zip(tags, converted, strict=True)]
 
 
 def labels_needed(tags: Tags, scheme: Optional[str]) -> list[str]:

@@ -53,6 +53,8 @@ class FactIds:
         facts += dict.fromkeys(tags)
         self._ids = {fact: index for index, fact in enumerate(facts, _NO_FACT + 1)}
         self.size = _NO_FACT + 1 + len(facts)
+        # What each id stands for, in any corpus.
+        self.meanings: list[Hashable] = [*range(_NO_FACT + 1), *facts]
 
     def of_affixes(self, prefix: Swap, suffix: Swap, likelihood: int) -> bytes:
         edits = ("prefix", prefix), suffix

@@ -100,6 +100,7 @@ class LemmaLexicon:
         edits = ((prefix, self._endings[ending]) for _, prefix, ending in rules)
         self._ids = facts.FactIds(edits, (entry[2] for entry in entries))
         self._mark_facts, self._guess_of = cache(self._ids.of_marks), cache(self._lay_out)
+        self.facts = self._ids.meanings
         self.size, self.certainty = self._ids.size, _measure_certainty(self._by_word.values())
 
         self._known: dict[str, _KnownLemma] = {}
@@ -133,7 +134,7 @@ class LemmaLexicon:
     def _find(self, word: str, own: Optional[str]) -> Candidates:
         lowered = lower(word)
         seen, any_case = self._by_word.get(word, _UNSEEN), self._by_lower.get(lowered, _UNSEEN)
-        if own in seen:
+        if own in any_case:  # An adversary may have changed the word's case.
             seen, any_case = _less_one(seen, own), _less_one(any_case, own)
         else:
             own = None

@@ -10,7 +10,10 @@ from typing import Any, Optional
 from at_allennlp.errors import InputError
 from at_allennlp.files import read_json, write_json
 from at_allennlp.formats.sentence import TAGS
+from at_allennlp.formats.spellings import STANDARD, Spelling
 
+ARCHIVE = "model.tar.gz"
+EXPORT = "tagger.zip"
 FORMAT_FILE = "at_allennlp.json"
 FORMAT_VERSION = 2
 
@@ -26,6 +29,7 @@ class Column:
     name: str = TAGS
     scheme: Optional[str] = None  # if its tags mark spans
     head: Optional[str] = None  # the registered type that learnt it
+    spelling: Spelling = STANDARD  # of the training file's span labels
 
 
 @dataclass
@@ -37,16 +41,32 @@ class ModelRecord:
     size: str = "small"
     file_kind: str = ""  # the training file's extension
     revisions: dict[str, Optional[str]] = field(default_factory=dict)  # by Hugging Face model
+    # The settings of the model that this one started from, which stand in for the config's.
+    inherited: dict[str, Any] = field(default_factory=dict)
+    marks: dict[str, int] = field(default_factory=dict)  # how often training had `’`, `'` and so on
 
     def write(self, folder: Path) -> None:
-        write_json(folder / FORMAT_FILE, {"format_version": FORMAT_VERSION, **asdict(self)})
+        write_json(folder / FORMAT_FILE, {"format_version": FORMAT_VERSION, **self.to_json()})
+
+    def to_json(self) -> dict[str, Any]:
+        content = asdict(self)
+        for key in ("inherited", "marks"):
+            if not content[key]:
+                del content[key]
+        for column, entry in zip(self.columns, content["columns"]):
+            if column.spelling == STANDARD:  # Earlier releases can then open the model too.
+                del entry["spelling"]
+        return content
 
     @classmethod
     def read(cls, folder: Path) -> Optional["ModelRecord"]:
         """The record of a run folder or an unpacked archive. None before training has made one."""
         content = check_format(folder)
         if content.pop("format_version") == FORMAT_VERSION:
-            return cls._from_json(content, folder)
+            try:
+                return cls.from_json(content)
+            except ValueError:
+                raise _damaged(folder) from None
         if not (folder / "vocabulary").is_dir():
             return None
 
@@ -57,13 +77,17 @@ class ModelRecord:
         return cls.from_format_1(entries)
 
     @classmethod
-    def _from_json(cls, content: dict[str, Any], folder: Path) -> "ModelRecord":
-        with suppress(KeyError, TypeError):
-            record = cls(**{**content, "columns": [Column(**each) for each in content["columns"]]})
+    def from_json(cls, content: dict[str, Any]) -> "ModelRecord":
+        with suppress(AttributeError, KeyError, TypeError):
+            columns = [
+                Column(**{**each, "spelling": Spelling(**each.get("spelling", {}))})
+                for each in content["columns"]
+            ]
+            record = cls(**{**content, "columns": columns})
             # A column's name becomes part of a path.
             if record.columns and all(str(each.name).isidentifier() for each in record.columns):
                 return record
-        raise _damaged(folder)
+        raise ValueError("its record of the columns is unusable")
 
     @classmethod
     def from_format_1(cls, entries: Callable[[str], Iterable[str]]) -> "ModelRecord":

@@ -1,9 +1,10 @@
 """What tagging gives back."""
 
-from dataclasses import asdict, dataclass, field
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Optional
 
-from at_allennlp.formats.sentence import TAGS
+from at_allennlp.formats.sentence import TAGS, Multiword
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,15 @@ class TaggedSpan:
     start: int
     end: int  # exclusive
     probability: Optional[float]
+
+
+@dataclass(frozen=True)
+class TextSpan(TaggedSpan):
+    """A span of running text: `text` is characters `start_char` to `end_char` of the whole."""
+
+    start_char: int
+    end_char: int  # exclusive
+    text: str
 
 
 @dataclass(frozen=True)
@@ -61,4 +71,39 @@ class TaggedSentence:
         record = {"tokens": self.tokens, **first.to_json()}
         if self.columns.keys() - {TAGS}:
             record["columns"] = {name: column.to_json() for name, column in self.columns.items()}
+        return record
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextSentence(TaggedSentence):
+    """A sentence of running text. `offsets` has each word's start and end in the whole."""
+
+    text: str
+    offsets: list[tuple[int, int]]
+    multiwords: list[Multiword] = field(default_factory=list)
+
+    @classmethod
+    def within(
+        cls,
+        whole: str,
+        sentence: TaggedSentence,
+        offsets: list[tuple[int, int]],
+        multiwords: Sequence[Multiword] = (),
+    ) -> "TextSentence":
+        def located(span: TaggedSpan) -> TaggedSpan:
+            start, end = offsets[span.start][0], offsets[span.end - 1][1]
+            return TextSpan(**vars(span), start_char=start, end_char=end, text=whole[start:end])
+
+        columns = {
+            name: replace(column, spans=column.spans and list(map(located, column.spans)))
+            for name, column in sentence.columns.items()
+        }
+        own = vars(TaggedSentence.of(sentence.tokens, columns))
+        text = whole[offsets[0][0] : offsets[-1][1]]
+        return cls(**own, text=text, offsets=offsets, multiwords=list(multiwords))
+
+    def to_json(self) -> dict[str, Any]:
+        record = {**super().to_json(), "text": self.text, "offsets": list(map(list, self.offsets))}
+        if self.multiwords:
+            record["multiwords"] = [token._asdict() for token in self.multiwords]
         return record

@@ -1,7 +1,6 @@
 """Fields that batch without padding, and the batch that they give."""
 
 import random
-import unicodedata
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Optional, TypeVar
@@ -13,6 +12,7 @@ from allennlp.data.fields import MetadataField
 
 from at_allennlp.core.labels import Tags, labels_needed
 from at_allennlp.core.record import SCHEME
+from at_allennlp.core.spelling import normalize
 from at_allennlp.data.labels import LABELS, label_set
 from at_allennlp.data.layout import Layout
 from at_allennlp.formats.sentence import TAGS
@@ -21,12 +21,6 @@ Target = TypeVar("Target")
 
 WORDS = "words"
 CHARACTERS = "characters"
-
-
-def normalize(word: str) -> str:
-    """The spelling that models see, the same for composed and decomposed accents."""
-    # AllenNLP's vocabulary files read both of these back as line ends.
-    return unicodedata.normalize("NFC", word).replace("\r", "\n").replace("@@NEWLINE@@", "\n")
 
 
 class SentenceBatch:
@@ -50,6 +44,7 @@ class SentenceBatch:
             self._fields = list(map(SentenceField, sentences, gold))
         names = self._fields[0].columns if self._fields else ()
         self.columns = {name: [field.columns[name] for field in self._fields] for name in names}
+        self.hidden: list[int] = []  # places in `words` that are to get no word vector
         # For what a part works out once, and needs in every pass over this batch.
         self.scratch: dict[Hashable, Any] = {}
         if allowed is not None:

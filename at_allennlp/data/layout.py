@@ -1,11 +1,9 @@
-"""Where each sequence lies when a batch is laid end to end, without padding."""
-
-from collections.abc import Sequence
-from functools import cached_property
-from typing import Union
+"""Moving between flat tensors, where sequences lie end to end, and padded ones."""
 
 import numpy
 import torch
+
+from at_allennlp.core.packing import Packing
 
 
 def on_device(array: numpy.ndarray, device: torch.device) -> torch.Tensor:
@@ -13,32 +11,12 @@ def on_device(array: numpy.ndarray, device: torch.device) -> torch.Tensor:
     return torch.from_numpy(array).to(device, non_blocking=True)
 
 
-class Layout:
-    """The lengths of sequences (sentences of words, or words of characters) in one flat tensor."""
-
-    def __init__(self, lengths: Union[Sequence[int], numpy.ndarray]) -> None:
-        self.lengths = numpy.asarray(lengths, dtype=numpy.int64)
-        self.bounds = numpy.zeros(len(self.lengths) + 1, dtype=numpy.int64)
-        numpy.cumsum(self.lengths, out=self.bounds[1:])
-        self.starts = self.bounds[:-1]
-        self.size = int(self.bounds[-1])
+class Layout(Packing):
+    """A `Packing` for tensors."""
 
     @classmethod
     def of_mask(cls, mask: torch.Tensor) -> "Layout":
         return cls(mask.sum(-1).cpu().numpy())
-
-    def __len__(self) -> int:
-        return len(self.lengths)
-
-    @cached_property
-    def owners(self) -> numpy.ndarray:
-        """The sequence that each position belongs to."""
-        return numpy.repeat(numpy.arange(len(self)), self.lengths)
-
-    @cached_property
-    def longest_first(self) -> numpy.ndarray:
-        """The sequences that are not empty, by falling length."""
-        return numpy.argsort(-self.lengths, kind="stable")[: numpy.count_nonzero(self.lengths)]
 
     def mask(self, device: torch.device, width: int = 0) -> torch.Tensor:
         positions = numpy.arange(width or self.lengths.max())
@@ -58,10 +36,6 @@ class Layout:
         """(positions,) -> (sequences,)"""
         owners = on_device(self.owners, flat.device)
         return flat.new_zeros(len(self)).index_add(0, owners, flat)
-
-    def split(self, flat: list) -> list[list]:
-        bounds = self.bounds.tolist()
-        return [flat[bounds[index] : bounds[index + 1]] for index in range(len(self))]
 
     def _places(self, width: int, device: torch.device) -> torch.Tensor:
         places = self.owners * width + numpy.arange(self.size) - self.starts[self.owners]

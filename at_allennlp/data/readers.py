@@ -8,15 +8,16 @@ from allennlp.common.checks import ConfigurationError
 from allennlp.data import DatasetReader, Field, Instance, Token, TokenIndexer
 from allennlp.data.fields import TextField
 
+from at_allennlp.core.file_reader import read_file, read_tagged
 from at_allennlp.core.labels import Tags
 from at_allennlp.core.record import Column, ModelRecord
+from at_allennlp.core.tagged_text import TaggedText
 from at_allennlp.data.fields import LabelIdsField, SentenceField, normalize
-from at_allennlp.data.tagged_text import PLAIN, TaggedText, find_scheme, keep_file
-from at_allennlp.errors import InputError
+from at_allennlp.formats.file_labels import (
+    SCHEME_SETTINGS,
+)
 from at_allennlp.formats.named_columns import column_names
 from at_allennlp.formats.ptb import read_ptb
-from at_allennlp.formats.reading import read_sentences
-from at_allennlp.formats.schemes import SCHEMES
 from at_allennlp.formats.sentence import TAGS, Sentence
 
 # Written with |, which AllenNLP passes on as it is: its own unions turn an object into a list.
@@ -28,13 +29,16 @@ _RESERVED_NAMES = (TAGS, "tokens", "sentence")
 class TaggedTextReader(DatasetReader):
     """The base of our readers.
 
-    `language` picks the tokeniser for raw text. `scheme` is recognised unless given, and "plain"
-    means that tags are never spans; with named columns it may be an object with an entry for each.
+    `language` picks the tokeniser for raw text. `scheme` is recognised unless given: "IO" means
+    that labels with no prefix are spans, and "plain" that tags never are. With named columns it may
+    be an object with an entry for each.
     `token_indexers` adds the fields `tokens` and `tags`, for AllenNLP's own embedders and taggers.
     """
 
-    word_column: Optional[int] = None
+    word_column: Union[int, str, None] = None
     tag_column: Union[int, str, None] = None
+    sentence_column: Union[int, str, None] = None
+    label_names: Optional[list[str]] = None
     columns: Columns = None
     format: Optional[str] = None
 
@@ -48,9 +52,9 @@ class TaggedTextReader(DatasetReader):
     ) -> None:
         super().__init__(**kwargs)
         for each in scheme.values() if isinstance(scheme, dict) else [scheme]:
-            if each not in (None, PLAIN, *SCHEMES):
+            if each not in (None, *SCHEME_SETTINGS):
                 raise ConfigurationError(
-                    f"scheme is {each!r}; use null, 'plain' or one of {SCHEMES}."
+                    f"scheme is {each!r}; use null or one of {', '.join(SCHEME_SETTINGS)}."
                 )
         self.encoding, self.language, self.scheme = encoding, language or "xx", scheme
         self.token_indexers = token_indexers
@@ -85,40 +89,18 @@ class TaggedTextReader(DatasetReader):
         self, paths: Sequence[Path], trained: Optional[Sequence[Column]] = None
     ) -> TaggedText:
         """`trained` are the columns of a model that is to be scored on this text."""
-        given = self._given_schemes()
+        if isinstance(self.scheme, dict):
+            for name in self.scheme.keys() - set(self.column_names):
+                raise ConfigurationError(
+                    f"scheme.{name} names no column. The reader has {', '.join(self.column_names)}."
+                )
         for column in trained or ():
-            if column.name not in given:
+            if column.name not in self.column_names:
                 raise ConfigurationError(
                     f"The model learns the column {column.name!r}, which this reader does not "
                     "read. Give it the same `columns` as the training reader."
                 )
-            if column.scheme is None:
-                given[column.name] = PLAIN
-        spans = {column.name: column.scheme for column in trained or () if column.scheme}
-        spans |= {name: scheme for name, scheme in given.items() if scheme and scheme != PLAIN}
-        sentences = [
-            sentence for path in paths for sentence in keep_file(path, self._read_file(path), spans)
-        ]
-        name = str(paths[0]) + (f" and {len(paths) - 1} more" if paths[1:] else "")
-        if not sentences:
-            raise InputError(f"{name}: there is no sentence in it. Check the path.")
-        schemes = {
-            column: find_scheme(name, sentences, column, scheme) or spans.get(column)
-            for column, scheme in given.items()
-        }
-        if not self.columns:
-            return TaggedText(sentences, schemes[TAGS])
-        text = TaggedText(sentences, next(iter(schemes.values())), schemes)
-        return text.with_only([column.name for column in trained]) if trained else text
-
-    def _given_schemes(self) -> dict[str, Optional[str]]:
-        if not isinstance(self.scheme, dict):
-            return dict.fromkeys(self.column_names, self.scheme)
-        for name in self.scheme.keys() - set(self.column_names):
-            raise ConfigurationError(
-                f"scheme.{name} names no column. The reader has {', '.join(self.column_names)}."
-            )
-        return {name: self.scheme.get(name) for name in self.column_names}
+        return read_tagged(self, self._read_file, paths, trained)
 
     def _read(self, source: Union[str, Path, TaggedText]) -> Iterator[Instance]:
         if not isinstance(source, TaggedText):
@@ -166,39 +148,35 @@ class ConlluReader(TaggedTextReader):
         self._set_columns(columns, has_tag_column=tag_column not in (None, "upos"))
 
     def _read_file(self, path: Path) -> Iterable[Sentence]:
-        return read_sentences(
-            path, "conllu", tag_column=self.tag_column, encoding=self.encoding, columns=self.columns
-        )
+        return read_file(self, path)
 
 
 @DatasetReader.register("column_tags")
 class ColumnReader(TaggedTextReader):
-    """A word a line, with columns counted from 1; or another `format`, by default by extension.
+    """A word a line, or another `format`, by default the one that the file declares.
 
-    `columns`, such as {pos: 2, ner: 4}, reads several in place of `tag_column`.
+    A column is a number from 1, a heading or a JSON key. `sentence_column` has a table's sentence
+    ids. `columns`, such as {pos: 2, ner: 4}, reads several in place of `tag_column`. `label_names`
+    says what the labels 0, 1, 2 and so on stand for.
     """
 
     def __init__(
         self,
-        word_column: Optional[int] = None,
+        word_column: Union[int, str, None] = None,
         tag_column: Union[int, str, None] = None,
         format: Optional[str] = None,
         columns: Columns = None,
+        sentence_column: Union[int, str, None] = None,
+        label_names: Optional[list[str]] = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.word_column, self.tag_column, self.format = word_column, tag_column, format
+        self.sentence_column, self.label_names = sentence_column, label_names
         self._set_columns(columns, has_tag_column=tag_column is not None)
 
     def _read_file(self, path: Path) -> Iterable[Sentence]:
-        return read_sentences(
-            path,
-            self.format,
-            word_column=self.word_column,
-            tag_column=self.tag_column,
-            encoding=self.encoding,
-            columns=self.columns,
-        )
+        return read_file(self, path)
 
 
 @DatasetReader.register("ptb_tags")

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from at_allennlp.errors import InputError
 from at_allennlp.formats.conllu import NAMED_FIELDS
-from at_allennlp.formats.jsonl import is_tag_list
+from at_allennlp.formats.headings import index_of, listed
+from at_allennlp.formats.jsonl import tags_from_json
 from at_allennlp.formats.sentence import UNKNOWN_TAG, Sentence
 from at_allennlp.formats.source import Source
 
-# CoNLL-U's fields and JSON's keys have names. A column file needs each name's number, from 1.
+# Fields, keys or headings by their names; or names of one's own, each with a number from 1.
 ColumnChoice = Sequence[str] | Mapping[str, int]
 
 
@@ -18,24 +19,46 @@ def column_names(choice: ColumnChoice) -> list[str]:
 
 
 def from_conllu(
-    sentences: Iterator[Sentence], source: Source, choice: ColumnChoice
+    sentences: Iterator[Sentence], source: Source, choice: ColumnChoice, headings: Sequence[str]
 ) -> Iterator[Sentence]:
-    indices = {name: _conllu_index(name, choice, source) for name in column_names(choice)}
+    """`headings` are those of CoNLL-U Plus."""
+    if headings:
+        indices = indices_of(choice, headings, source)
+    else:
+        indices = {name: _conllu_index(name, choice, source) for name in column_names(choice)}
     for sentence in sentences:
         rows = [sentence.source_lines[row].split("\t") for row in sentence.word_rows]
         yield _with_fields(sentence, rows, indices, source)
 
 
 def from_columns(
-    sentences: Iterator[Sentence], source: Source, numbers: Mapping[str, int]
+    sentences: Iterator[Sentence], source: Source, indices: Mapping[str, int]
 ) -> Iterator[Sentence]:
-    indices = {name: numbers[name] - 1 for name in column_names(numbers)}
     for sentence in sentences:
         yield _with_fields(sentence, sentence.fields, indices, source)
 
 
+def indices_of(choice: ColumnChoice, headings: Sequence[str], source: Source) -> dict[str, int]:
+    """Each column's place from 0, by its number or else by its heading."""
+    if isinstance(choice, Mapping):
+        return {name: choice[name] - 1 for name in column_names(choice)}
+    indices = {}
+    for name in choice:
+        if (index := index_of(name, headings)) is None:
+            known = f" (it has {listed(headings)})" if headings else ""
+            raise InputError(
+                f"{source.name} has no heading {name!r}{known}, so `columns` must give each "
+                'name\'s number, as in {"pos": 2, "ner": 4}.'
+            )
+        indices[name] = index
+    return indices
+
+
 def from_jsonl(
-    sentences: Iterator[Sentence], source: Source, choice: ColumnChoice
+    sentences: Iterator[Sentence],
+    source: Source,
+    choice: ColumnChoice,
+    label_names: Sequence[str] | None = None,
 ) -> Iterator[Sentence]:
     """A column is a key of the object, or an entry of its `columns` as `tag` writes them.
 
@@ -50,13 +73,12 @@ def from_jsonl(
             values = entry.get("tags") if isinstance(entry, dict) else record.get(name)
             if values is None:
                 values = sentence.tags if name == names[0] else [None] * count
-            if not is_tag_list(values, count):
-                raise source.error(
-                    sentence.line,
-                    f'"{name}" must be a list with a string for each of the {count} tokens. '
-                    "Write null for a value that is not known.",
-                )
-            sentence.columns[name] = [None if tag == UNKNOWN_TAG else tag for tag in values]
+            try:
+                own_names = label_names if name == names[0] else None
+                sentence.columns[name] = tags_from_json(values, count, name, own_names)
+            except InputError as error:
+                remedy = "" if name == names[0] else " Only the first column can hold numbers."
+                raise source.error(sentence.line, f"{error}{remedy}") from None
         sentence.tags = sentence.columns[names[0]]
         yield sentence
 
@@ -72,10 +94,10 @@ def _conllu_index(name: str, choice: ColumnChoice, source: Source) -> int:
 
 
 def _with_fields(
-    sentence: Sentence, rows: Sequence[list[str]], indices: dict[str, int], source: Source
+    sentence: Sentence, rows: Sequence[list[str]], indices: Mapping[str, int], source: Source
 ) -> Sentence:
     for name, index in indices.items():
-        values = [fields[index].strip(" \r\n") for fields in rows]
+        values = ["".join(fields[index : index + 1]).strip(" \r\n") for fields in rows]
         if "" in values:
             raise source.error(
                 sentence.line_of(values.index("")),

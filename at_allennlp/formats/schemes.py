@@ -76,6 +76,14 @@ def spans_to_tags(spans: Iterable[Span], length: int, scheme: str) -> list[str]:
     return tags
 
 
+def convert(tags: Tags, scheme: str | None) -> list[str | None]:
+    """The same spans in `scheme`; unknown tags stay unknown."""
+    if scheme is None:
+        return list(tags)
+    converted = spans_to_tags(extract_spans(tags), len(tags), scheme)
+    return [None if old is None else new for old, new in zip(tags, converted, strict=True)]
+
+
 def count_ill_formed(tags: Tags, scheme: str) -> int:
     """How many spans the scheme spells differently, unless an unknown neighbour explains it."""
     spans = extract_spans(tags)
@@ -97,14 +105,6 @@ def count_ill_formed(tags: Tags, scheme: str) -> int:
                 count += 1
                 break
     return count
-
-
-def find_misfit(tags: Tags) -> int | None:
-    """The position of the first tag that no span scheme has, and that would so be read as O."""
-    for position, tag in enumerate(tags):
-        if tag is not None and tag != OUTSIDE and _split(tag)[0] == OUTSIDE:
-            return position
-    return None
 
 
 def count_tag_pairs(tags: Tags, pairs: Counter[tuple[str | None, str | None]]) -> None:
@@ -154,9 +154,13 @@ def _are_span_tags(counts: Counter[str]) -> bool:
     opened = {label for prefix, label in parts if prefix == "B"}
     continued = any(prefix in "IEL" and label in opened for prefix, label in parts)
     if strays:
-        if labelled and continued and sum(counts[tag] for tag in strays) < counts.total() / 2:
+        stray_count = sum(counts[tag] for tag in strays)
+        in_spans = counts.total() - counts[OUTSIDE] - stray_count
+        has_spans = continued or (OUTSIDE in counts and in_spans >= stray_count)
+        is_other_outside = len(strays) == 1 and bool(opened)
+        if labelled and (is_other_outside or (has_spans and stray_count < counts.total() / 2)):
             logger.warning(
-                "Most tags mark spans, but these do not: %s. So all are read as plain tags, with "
+                "Most labels mark spans, but these do not: %s. So all are read as plain tags, with "
                 "no spans and no F1. To get spans, make each tag O or a prefix and a label, such "
                 "as B-LOC.",
                 ", ".join(map(quoted, strays[:5])),

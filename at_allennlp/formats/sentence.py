@@ -1,8 +1,8 @@
 """What every reader returns, and the limits on its size."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from at_allennlp.errors import InputError, quoted
 
@@ -11,6 +11,14 @@ MAX_WORD_CHARACTERS = 10_000
 UNKNOWN_TAG = "_"
 # The column of a file that is read for one column alone, and two whose names have a meaning.
 TAGS, FEATURES, LEMMAS = "tags", "feats", "lemma"
+
+
+class Multiword(NamedTuple):
+    """Words `start` to `end` are written as the one token `form`, as `de le` is as `du`."""
+
+    start: int
+    end: int  # exclusive
+    form: str
 
 
 @dataclass(slots=True)
@@ -30,11 +38,24 @@ class Sentence:
     separator: str = field(default="\t", compare=False, repr=False)
     # Tokenised text: each word's start and end, in characters.
     offsets: list[tuple[int, int]] | None = field(default=None, compare=False, repr=False)
-    # JSON lines: the whole object.
+    # JSON: the whole object.
     record: dict[str, Any] | None = field(default=None, compare=False, repr=False)
     # Columns: each word's row, split.
     fields: Sequence[list[str]] = field(default=(), compare=False, repr=False)
     columns: dict[str, list[str | None]] = field(default_factory=dict, compare=False)
+    # JSON with a text: the string that `offsets` count in.
+    text: str | None = field(default=None, compare=False, repr=False)
+    # Text that a learned splitter has split.
+    multiwords: Sequence[Multiword] = field(default=(), compare=False, repr=False)
+
+    def tokens(self) -> Iterator[Multiword]:
+        """All of them as they were written, also those of one word."""
+        multiwords = {each.start: each for each in self.multiwords}
+        start = 0
+        while start < len(self.words):
+            token = multiwords.get(start) or Multiword(start, start + 1, self.words[start])
+            yield token
+            start = token.end
 
     def line_of(self, position: int) -> int:
         """The line of one of its words."""

@@ -10,6 +10,7 @@ from itertools import chain
 from typing import IO
 
 from at_allennlp.errors import InputError
+from at_allennlp.formats.tally import Tally
 
 PathLike = str | os.PathLike[str]
 
@@ -38,13 +39,20 @@ def count_line_ends(text: str) -> int:
 
 
 class Source:
-    """One pass over a text. Only LF, CRLF and CR end a line, and lines keep their ends."""
+    """One pass over a text. Only LF, CRLF and CR end a line, and lines keep their ends.
 
-    def __init__(self, stream: IO[bytes], name: str, encoding: str = "utf-8") -> None:
+    With `by_line` it never waits for more than the next line, and `head` is the first one alone.
+    """
+
+    def __init__(
+        self, stream: IO[bytes], name: str, encoding: str = "utf-8", by_line: bool = False
+    ) -> None:
+        self._by_line = by_line
         self.name = name
         self.encoding = codec_name(encoding)
         self.bom = ""
         self.bytes_read = 0
+        self.tally = Tally()
         self._blocks = self._decode(stream)
         self._first_blocks: list[str] = []
 
@@ -58,6 +66,8 @@ class Source:
         """The first lines, to tell the layout by. They are not used up."""
         text = "".join(self._first_blocks)
         while len(text) < _BLOCK_BYTES:
+            if self._by_line and text.endswith("\n"):
+                return _split_lines(text)
             block = next(self._blocks, None)
             if block is None:
                 return _split_lines(text)
@@ -97,9 +107,13 @@ class Source:
         held = ""
         at_start = True
         while True:
-            data = stream.read(_BLOCK_BYTES)
+            if self._by_line:
+                data = stream.readline(_BLOCK_BYTES)
+                final = not data
+            else:
+                data = stream.read(_BLOCK_BYTES)
+                final = len(data) < _BLOCK_BYTES  # A terminal would wait again after its end.
             self.bytes_read += len(data)
-            final = len(data) < _BLOCK_BYTES  # A terminal would wait again after its end.
             try:
                 text = held + decoder.decode(data, final)
             except UnicodeDecodeError as error:
@@ -151,10 +165,10 @@ def open_bytes(path: PathLike) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def open_source(path: PathLike, encoding: str = "utf-8") -> Iterator[Source]:
+def open_source(path: PathLike, encoding: str = "utf-8", by_line: bool = False) -> Iterator[Source]:
     """Open a file, or standard input for `-`."""
     if os.fspath(path) == STANDARD_STREAM:
-        yield Source(sys.stdin.buffer, "standard input", encoding)
+        yield Source(sys.stdin.buffer, "standard input", encoding, by_line)
     else:
         with open_bytes(path) as stream:
-            yield Source(stream, os.fspath(path), encoding)
+            yield Source(stream, os.fspath(path), encoding, by_line)

@@ -1,20 +1,28 @@
 """Tagged sentences as text, in each output format."""
 
+import csv
+import io
 import json
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Optional
 
 from at_allennlp.errors import InputError, quoted
-from at_allennlp.formats.conllu import NAMED_FIELDS
+from at_allennlp.formats.conllu import NAMED_FIELDS, declared_fields
+from at_allennlp.formats.headings import index_of
+from at_allennlp.formats.rows import CSV_SEPARATORS
 from at_allennlp.formats.sentence import TAGS, Sentence
 
-OUTPUT_FORMATS = ("conllu", "columns", "jsonl", "lines")
+SPAN_FORMATS = ("doccano", "label-studio")
+JSON_FORMATS = ("jsonl", *SPAN_FORMATS)
+OUTPUT_FORMATS = ("conllu", "columns", "jsonl", "lines", *SPAN_FORMATS)
+PAGE = "html"
+MODEL_OUTPUT_FORMATS = (*OUTPUT_FORMATS, PAGE)
 
 Columns = Mapping[str, Sequence[str]]  # one sentence's, by name
 
 _MISC = 9
-_RESULT_KEYS = ("tags", "confidences", "spans", "n_best")
+_RESULT_KEYS = ("tags", "confidences", "spans", "n_best", "multiwords")
 # Legal in JSON strings, but line ends to str.splitlines and to some editors.
 _LINE_SEPARATORS = re.compile("[\x85\u2028\u2029]")
 
@@ -31,17 +39,52 @@ def retag_conllu(
     return "".join(lines)
 
 
-def append_column(sentence: Sentence, tags: Sequence[str], *others: Sequence[str]) -> str:
+def retag_conllu_plus(sentence: Sentence, headings: Sequence[str], columns: Columns) -> str:
+    """Likewise for CoNLL-U Plus, which gains the columns that it lacks."""
+    added = [name.upper() for name in columns if index_of(name, headings) is None]
+    indices = [index_of(name, [*headings, *added]) or 0 for name in columns]
+    values = dict(zip(sentence.word_rows, zip(*columns.values()), strict=True))
+    lines = []
+    for row, line in enumerate(sentence.source_lines):
+        content = line.rstrip("\r\n")
+        fields = [content]
+        if row in values or (content.strip() and not content.lstrip('" ').startswith("#")):
+            fields = content.split("\t")[: len(headings)] + ["_"] * len(added)
+            for index, value in zip(indices, values.get(row, ())):
+                fields[index] = value
+        elif added and declared_fields(content):
+            fields = [" ".join([content.rstrip(), *added])]
+        lines.append("\t".join(fields) + line[len(content) :])
+    return "".join(lines)
+
+
+def append_column(
+    sentence: Sentence, tags: Sequence[str], *others: Sequence[str], in_quotes: bool = False
+) -> str:
     """A column file's own lines, with the model's columns at their ends."""
     lines = list(sentence.source_lines)
     separator = sentence.separator
-    for values in others:
-        _refuse(separator, values, "this column file")
+    if separator not in CSV_SEPARATORS:
+        for values in (tags, *others):
+            _refuse(separator, values, "this column file")
     for row, *fields in zip(sentence.word_rows, tags, *others, strict=True):
-        line = lines[row]
-        content = line.rstrip("\r\n")
-        lines[row] = separator.join([content, *fields]) + line[len(content) :]
+        lines[row] = with_fields(lines[row], fields, separator, in_quotes)
     return "".join(lines)
+
+
+def with_fields(line: str, fields: Sequence[str], separator: str, in_quotes: bool) -> str:
+    """A row with more fields at its end, quoted as its file's are."""
+    content = line.rstrip("\r\n")
+    if in_quotes or separator in CSV_SEPARATORS:
+        added = io.StringIO()
+        csv.writer(
+            added,
+            delimiter=separator,
+            quoting=csv.QUOTE_ALL if in_quotes else csv.QUOTE_MINIMAL,
+            lineterminator="",
+        ).writerow(fields)
+        fields = [added.getvalue()]
+    return separator.join([content, *fields]) + line[len(content) :]
 
 
 def as_conllu(
@@ -53,26 +96,29 @@ def as_conllu(
 ) -> str:
     """A new CoNLL-U sentence. Offsets go to MISC, as TokenRange and SpaceAfter."""
     _refuse("\t\r\n", sentence.words, "CoNLL-U")
+    table = [[str(index), word, *"_" * 8] for index, word in enumerate(sentence.words, 1)]
     offsets = sentence.offsets
-    text = []
-    table = []
-    for index, word in enumerate(sentence.words):
-        fields = [str(index + 1), word, *"_" * 8]
+    text, rows = [], []
+    for first, last, form in sentence.tokens():
+        if last - first > 1:
+            rows.append([f"{first + 1}-{last}", form, *"_" * 8])
+        own = rows[-1] if last - first > 1 else table[first]
+        rows += table[first:last]
         joined = False
         if offsets:
-            start, end = offsets[index]
-            joined = index + 1 < len(offsets) and offsets[index + 1][0] == end
-            fields[_MISC] = f"{'SpaceAfter=No|' * joined}TokenRange={start}:{end}"
-        text.append(word if joined else word + " ")
-        table.append(fields)
+            start, end = offsets[first][0], offsets[last - 1][1]
+            joined = last < len(offsets) and offsets[last][0] == end
+            own[_MISC] = f"{'SpaceAfter=No|' * joined}TokenRange={start}:{end}"
+        text.append(form if joined else form + " ")
     _fill(table, columns or {TAGS: tags}, tag_index)
-    rows = "".join("\t".join(fields) + "\n" for fields in table)
-    return f"# sent_id = {number}\n# text = {''.join(text)[:-1]}\n{rows}\n"
+    lines = "".join("\t".join(fields) + "\n" for fields in rows)
+    return f"# sent_id = {number}\n# text = {''.join(text)[:-1]}\n{lines}\n"
 
 
 def _fill(table: list[list[str]], columns: Columns, tag_index: int) -> None:
     """Put each column in its field of CoNLL-U's rows, or else in MISC under its name."""
     for name, tags in columns.items():
+        _refuse("\t\r\n", tags, "CoNLL-U")
         index = tag_index if name == TAGS else NAMED_FIELDS.get(name)
         if index is None:
             index = _MISC
@@ -90,7 +136,8 @@ def _with_entry(misc: str, name: str, value: str) -> str:
 
 
 def as_columns(sentence: Sentence, tags: Sequence[str], *others: Sequence[str]) -> str:
-    _refuse("\t\r\n", sentence.words, "a column file")
+    for values in (sentence.words, tags, *others):
+        _refuse("\t\r\n", values, "a column file")
     rows = ["\t".join(fields) + "\n" for fields in zip(sentence.words, tags, *others, strict=True)]
     return "".join(rows) + "\n"
 
@@ -109,6 +156,12 @@ def as_json(sentence: Sentence, result: dict[str, Any]) -> str:
     record.update(result)
     if sentence.offsets is not None:
         record["offsets"] = sentence.offsets
+    if sentence.multiwords:
+        record["multiwords"] = [token._asdict() for token in sentence.multiwords]
+    return json_line(record)
+
+
+def json_line(record: Mapping[str, Any]) -> str:
     text = json.dumps(record, ensure_ascii=False)
     return _LINE_SEPARATORS.sub(lambda match: f"\\u{ord(match[0]):04x}", text) + "\n"
 

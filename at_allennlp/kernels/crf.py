@@ -9,6 +9,7 @@ import numpy
 from numpy import inf, ndarray
 
 from at_allennlp.kernels.compiler import kernel
+from at_allennlp.moved import forwarding
 
 # A sum of probabilities under this may have lost terms to underflow, and is redone in log space.
 _TINY = 1e-200
@@ -106,19 +107,6 @@ def expected_counts(
 
 
 @kernel
-def path_probability(
-    prefixes: ndarray, marginals: ndarray, transitions: ndarray, first: int, path: ndarray
-) -> float:
-    """The probability that the words from `first` on, within one sentence, have the tags `path`."""
-    before = numpy.empty(prefixes.shape[1])
-    probability = marginals[first + len(path) - 1, path[-1]]
-    for step in range(len(path) - 1):
-        _softmax(prefixes[first + step], transitions[:, path[step + 1]], before)
-        probability *= before[path[step]]
-    return probability
-
-
-@kernel
 def viterbi(
     scores: ndarray, bounds: ndarray, transitions: ndarray, start: ndarray, end: ndarray
 ) -> tuple[ndarray, ndarray]:
@@ -153,27 +141,4 @@ def viterbi(
     return path, totals
 
 
-def best_paths(
-    scores: ndarray, transitions: ndarray, start: ndarray, end: ndarray, count: int
-) -> list[tuple[list[int], float]]:
-    """One sentence's `count` best paths with their scores, best first; fewer if no more exist."""
-    best = (start + scores[0])[:, None]  # (tags, ranks)
-    pointers = []
-    for word_scores in scores[1:]:
-        # (tags, previous tags * ranks)
-        candidates = (best[None] + transitions.T[:, :, None]).reshape(len(best), -1)
-        kept = numpy.argsort(-candidates, axis=1, kind="stable")[:, :count]
-        pointers.append(numpy.divmod(kept, best.shape[1]))
-        best = numpy.take_along_axis(candidates, kept, axis=1) + word_scores[:, None]
-    totals = (best + end[:, None]).ravel()
-    paths = []
-    for index in numpy.argsort(-totals, kind="stable")[:count]:
-        if totals[index] == -inf:
-            break
-        tag, rank = divmod(int(index), best.shape[1])
-        path = [tag]
-        for previous_tags, previous_ranks in reversed(pointers):
-            tag, rank = int(previous_tags[tag, rank]), int(previous_ranks[tag, rank])
-            path.append(tag)
-        paths.append((path[::-1], float(totals[index])))
-    return paths
+__getattr__ = forwarding(__name__)

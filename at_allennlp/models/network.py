@@ -9,6 +9,7 @@ from allennlp.data import Batch, DatasetReader
 from allennlp.models import Model
 from allennlp.nn.util import move_to_device
 
+from at_allennlp.core.decoding import best_tags
 from at_allennlp.core.labels import Tags, convert
 from at_allennlp.core.record import ModelRecord
 from at_allennlp.core.results import TaggedColumn
@@ -16,11 +17,12 @@ from at_allennlp.data.fields import WORDS, SentenceBatch, normalize
 from at_allennlp.data.labels import label_set, record_of
 from at_allennlp.data.readers import TaggedTextReader
 from at_allennlp.errors import InputError
+from at_allennlp.formats.options import TextSplitter
 from at_allennlp.formats.sentence import TAGS
 from at_allennlp.models.sequence_tagger import SequenceTagger, best_threading
-from at_allennlp.modules.compiled import keep_forks_on_one_thread
+from at_allennlp.modules.compiled import keep_forks_on_one_thread, on_host
 from at_allennlp.modules.crf import Chain
-from at_allennlp.modules.heads.posterior import best_tags
+from at_allennlp.runtime.splitter import Splitter
 from at_allennlp.signals import interruptible
 
 # Flat batches gain from size, as a repeated word is embedded once. Padded ones do not.
@@ -47,16 +49,19 @@ class TorchNetwork:
             )
         keep_forks_on_one_thread()
         self.model, self.reader = model.eval(), reader
+        self.has_own_reader = type(reader).__module__ != TaggedTextReader.__module__
         self.record: ModelRecord
+        self.splitter: Optional[TextSplitter] = None
         if isinstance(model, SequenceTagger):
             self.record = model.record
             self.labels = model.heads.first.label_names()
+            self.splitter = Splitter(model.splitter) if model.splitter else None
         else:
             self.record = reader.record or record_of(model.vocab)
             self._labels = label_set(model.vocab, self.record.columns[0].scheme)
             self.labels = self._labels.spellings()
         self.language: str = reader.language
-        settings = "word_column", "tag_column", "encoding", "columns"
+        settings = "word_column", "tag_column", "sentence_column", "encoding", "columns"
         self.reader_settings: dict[str, Any] = {name: getattr(reader, name) for name in settings}
         if self.record.file_kind == "conllu":
             self.reader_settings["tag_column"] = reader.tag_column or "upos"
@@ -80,8 +85,8 @@ class TorchNetwork:
         model, batch = self.model, inputs["sentences"]
         if isinstance(model, SequenceTagger):
             return model.predict(batch, inputs.get("tokens"), confidences, n_best)
-        scores = batch.layout.unpad(model(**inputs)["logits"])
-        chain = Chain.of(model.crf).constrained(model.crf._constraint_mask)
+        scores = on_host(batch.layout.unpad(model(**inputs)["logits"]))
+        chain = Chain.of(model.crf).constrained(model.crf._constraint_mask).arrays()
         return {TAGS: best_tags(scores, batch.layout, chain, self._labels, confidences, n_best)}
 
     def inputs(

@@ -11,14 +11,17 @@ from at_allennlp.errors import InputError, quoted
 from at_allennlp.formats.jsonl import sentence_from_json
 from at_allennlp.formats.source import BOM
 from at_allennlp.models.network import TorchNetwork
-from at_allennlp.runtime.tagger import Tagger
+from at_allennlp.runtime.tagger import Tagger, choose_splitter
 
 Record = dict[str, Any]
 
 
 @Predictor.register("sequence_tagger")
 class SequenceTaggerPredictor(Predictor):
-    """Takes {"tokens": [...]} or {"sentence": "..."}. `language` picks the latter's tokeniser."""
+    """Takes {"tokens": [...]} or {"sentence": "..."}.
+
+    `rules` and `language` say how to split the latter, as the flags of `at-allennlp tag` do.
+    """
 
     def __init__(
         self,
@@ -27,10 +30,12 @@ class SequenceTaggerPredictor(Predictor):
         frozen: bool = True,
         n_best: int = 0,
         language: Optional[str] = None,
+        rules: bool = False,
     ) -> None:
         super().__init__(model, dataset_reader, frozen)
         self._tagger, self._n_best = Tagger(TorchNetwork(model, dataset_reader)), n_best
         self._language = language or self._tagger.language
+        self._splitter = choose_splitter(self._tagger.network, rules, language)
         self._records_seen = 0
 
     def load_line(self, line: str) -> Record:
@@ -59,7 +64,8 @@ class SequenceTaggerPredictor(Predictor):
 
     def _words(self, record: Record) -> list[str]:
         self._records_seen += 1
-        return sentence_from_json(record, f"Input {self._records_seen}", self._language).words
+        where = f"Input {self._records_seen}"
+        return sentence_from_json(record, where, self._language, splitter=self._splitter).words
 
     def _tag(self, sentences: list[list[str]]) -> list[Record]:
         return [result.to_json() for result in self._tagger.tag(sentences, self._n_best)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from itertools import chain
 from pathlib import Path
 from typing import Any, Optional
 
@@ -15,10 +16,11 @@ from allennlp.modules import Embedding, Seq2SeqEncoder, TextFieldEmbedder, Token
 from allennlp.modules.token_embedders import TokenCharactersEncoder
 from allennlp.nn import InitializerApplicator
 
+from at_allennlp.core.marks import TrainedMarks
 from at_allennlp.core.record import ModelRecord, with_current_names
 from at_allennlp.core.results import TaggedColumn
 from at_allennlp.data.corpus_size import for_size
-from at_allennlp.data.fields import SentenceBatch
+from at_allennlp.data.fields import WORDS, SentenceBatch, normalize
 from at_allennlp.data.labels import record_of
 from at_allennlp.data.layout import Layout
 from at_allennlp.formats.sentence import Sentence
@@ -31,6 +33,7 @@ from at_allennlp.modules.heads import Head, Heads
 from at_allennlp.modules.heads.decoders import Decoder
 from at_allennlp.modules.lstm import FastLstmEncoder, encode_characters, encode_words
 from at_allennlp.modules.site import EmbeddingSite
+from at_allennlp.modules.stored import stored_splitter
 
 # Outside training, words are embedded in runs of about this many characters, to bound memory.
 _CHARACTERS_AT_ONCE = 100_000
@@ -63,10 +66,12 @@ class SequenceTagger(Model):
     `word_embedding` and `subword_vectors` together are the embedding site "words"; the character
     encoder's embedding is the site "characters". `text_field_embedder` takes any of AllenNLP's
     embedders, and needs `token_indexers` in the reader. `character_dropout`, on the character
-    embeddings, defaults to `dropout`, which is on the encoder's inputs and outputs.
+    embeddings, defaults to `dropout`, which is on the encoder's inputs and outputs. With
+    `ignore_case`, all the casings of a word share one row of `word_embedding`.
 
-    `heads` chooses or sets up the head of any column, by its name; `decoder` is for the CRF heads.
-    The training run gives `record`, which lists the columns, and `examples`, its sentences.
+    `heads` chooses or sets up the head of any column, by its name; `decoder` and `span_margin` are
+    for the CRF heads. The training run gives `record`, which lists the columns, and `examples`, its
+    sentences.
     """
 
     default_predictor = "sequence_tagger"
@@ -88,10 +93,14 @@ class SequenceTagger(Model):
         heads: Optional[dict[str, Lazy[Head]]] = None,
         record: Optional[ModelRecord] = None,
         examples: Sequence[Sentence] = (),
+        ignore_case: bool = False,
+        span_margin: float = 0.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(vocab, **kwargs)
         self.record = record or _find_record(vocab, self.serialization_dir)
+        self.splitter = stored_splitter(self.serialization_dir)  # as data, which a network opens
+        self._marks = TrainedMarks(self.record.marks, self.has_seen)
         _require("word_embedding", word_embedding, Embedding)
         _require("subword_vectors", subword_vectors, SubwordVectors)
         self.word_embedding, self.subword_vectors = word_embedding, subword_vectors
@@ -108,7 +117,9 @@ class SequenceTagger(Model):
                 "character_encoder and text_field_embedder."
             )
         if word_embedding is not None:
-            self.word_lexicon = Lexicon(vocab, word_embedding, standardize, unknown_smoothing)
+            self.word_lexicon = Lexicon(
+                vocab, word_embedding, standardize, unknown_smoothing, ignore_case
+            )
         if word_embedding is not None or subword_vectors is not None:
             self.word_site = EmbeddingSite("words")
         if self.character_encoder is not None:
@@ -122,7 +133,14 @@ class SequenceTagger(Model):
             self.encoder = encoder.construct(input_size=size, input_dim=size)
             size = self.encoder.get_output_dim()
         self.heads = Heads(
-            self.record, heads or {}, decoder, examples, size, vocab, self.serialization_dir
+            self.record,
+            heads or {},
+            decoder,
+            examples,
+            size,
+            vocab,
+            self.serialization_dir,
+            span_margin,
         )
         self.dropout = FastDropout(dropout)
         self.character_dropout = FastDropout(
@@ -138,7 +156,8 @@ class SequenceTagger(Model):
     def from_params(cls, params: Params, *arguments: Any, **extras: Any) -> "SequenceTagger":
         if extras.get("record") is None:
             extras["record"] = _find_record(extras["vocab"], extras.get("serialization_dir"))
-        params.params = for_size(params.params, extras["record"].size)
+        record = extras["record"]
+        params.params = for_size({**params.params, **record.inherited}, record.size)
         return super().from_params(params, *arguments, **extras)
 
     def load_state_dict(
@@ -191,11 +210,13 @@ class SequenceTagger(Model):
         self, batch: SentenceBatch, tokens: Optional[TextFieldTensors] = None
     ) -> torch.Tensor:
         """(words, size): what the heads see."""
+        if not self.training:  # The heads read these words too.
+            sentences = map(self._marks.respelled, batch.layout.split(batch.words))
+            batch.words = list(chain.from_iterable(sentences))
         sources = None
         if self._occurrences_differ():
-            parts = self._embed(
-                batch.words, batch.layout.owners, batch.seed if self.training else 0
-            )
+            seed = batch.seed if self.training else 0
+            parts = self._embed(batch.words, batch.layout.owners, seed, batch.hidden)
         else:
             rows: dict[str, int] = {}
             sources = numpy.array([rows.setdefault(word, len(rows)) for word in batch.words])
@@ -210,19 +231,27 @@ class SequenceTagger(Model):
             return self.dropout(encode_words(self.encoder, states, batch.layout, sources))
         return states if sources is None else states[torch.from_numpy(sources)]
 
+    def has_seen(self, word: str) -> bool:
+        return normalize(word) in self.vocab.get_token_to_index_vocabulary(WORDS)
+
     def _occurrences_differ(self) -> bool:
         """If not, everything below the encoder is computed once for each distinct word."""
         in_context = self.text_field_embedder is not None
         return self.training or in_context or any(site.is_watched for site in self._sites)
 
-    def _embed(self, words: list[str], owners: numpy.ndarray, seed: int) -> list[torch.Tensor]:
+    def _embed(
+        self, words: list[str], owners: numpy.ndarray, seed: int, hidden: Sequence[int] = ()
+    ) -> list[torch.Tensor]:
         parts = []
         if self.word_embedding is not None:
             parts.append(self.word_lexicon(self.word_embedding, words, seed))
         if self.subword_vectors is not None:
             parts.append(self.subword_vectors(words))
         if parts:
-            parts = [self.word_site(torch.cat(parts, dim=1), owners, owners)]
+            vectors = torch.cat(parts, dim=1)
+            if hidden:
+                vectors[hidden] = 0
+            parts = [self.word_site(vectors, owners, owners)]
         if self.character_encoder is not None:
             layout = Layout([len(word) for word in words])
             table = self.character_encoder._embedding._module

@@ -24,6 +24,11 @@ def as_array(tensor: torch.Tensor) -> numpy.ndarray:
     return tensor.data.contiguous().numpy()
 
 
+def on_host(tensor: torch.Tensor) -> numpy.ndarray:
+    """From any device and precision, in float32."""
+    return as_array(tensor.float().cpu())
+
+
 def uses_second_core() -> bool:
     return (_lent.saved if _lent.holders else torch.get_num_threads()) > 1
 

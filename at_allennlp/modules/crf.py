@@ -6,6 +6,7 @@ import numpy
 import torch
 from allennlp.modules import ConditionalRandomField
 
+from at_allennlp.core.chains import ChainScores
 from at_allennlp.data.layout import Layout, on_device
 from at_allennlp.kernels import crf as kernels
 from at_allennlp.modules.compiled import as_array, is_compiled_for
@@ -35,8 +36,8 @@ class Chain(NamedTuple):
         parts = zip(self, masks, strict=True)
         return Chain(*(part.detach().masked_fill(mask == 0, -torch.inf) for part, mask in parts))
 
-    def arrays(self) -> list[numpy.ndarray]:
-        return [as_array(part.cpu().double()) for part in self]
+    def arrays(self) -> ChainScores:
+        return ChainScores(*(as_array(part.cpu().double()) for part in self))
 
 
 class _LogPartition(torch.autograd.Function):

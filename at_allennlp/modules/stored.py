@@ -11,9 +11,12 @@ import torch
 from filelock import FileLock
 
 from at_allennlp.files import replacing
+from at_allennlp.runtime.exported.container import Members, decoded, encoded
 
 VECTORS = "vectors"
-_JSON = "entries.json"
+ENTRIES = "entries.json"
+WORD_LISTS = "word-lists"  # No column's own table can have this name.
+_SPLITTER = "text-splitter"  # nor this
 
 Loaded = TypeVar("Loaded")
 
@@ -54,6 +57,29 @@ def stored_json(serialization_dir: Optional[str], name: str, make: Callable[[], 
     """Plain data that is made once, when training begins, and read back from then on."""
     return write_once(
         stored_folder(serialization_dir, name),
-        lambda folder: (folder / _JSON).write_text(json.dumps(make()), encoding="ascii"),
-        lambda folder: json.loads((folder / _JSON).read_bytes()),
+        lambda folder: (folder / ENTRIES).write_text(json.dumps(make()), encoding="ascii"),
+        lambda folder: json.loads((folder / ENTRIES).read_bytes()),
     )
+
+
+def stored_word_lists(serialization_dir: Optional[str]) -> dict[str, Any]:
+    """By column."""
+    folder = stored_folder(serialization_dir, WORD_LISTS)
+    return json.loads((folder / ENTRIES).read_bytes()) if folder and folder.exists() else {}
+
+
+def store_splitter(run: Path, members: Members) -> Members:
+    def write(folder: Path) -> None:
+        for name, content in members.items():
+            (folder / name).write_bytes(encoded(name, content))
+
+    return write_once(run / VECTORS / _SPLITTER, write, _read_members)
+
+
+def stored_splitter(serialization_dir: Optional[str]) -> Optional[Members]:
+    folder = stored_folder(serialization_dir, _SPLITTER)
+    return _read_members(folder) if folder and folder.exists() else None
+
+
+def _read_members(folder: Path) -> Members:
+    return {path.name: decoded(path.name, path.read_bytes()) for path in sorted(folder.iterdir())}

@@ -30,7 +30,7 @@ from at_allennlp.training.building import INITIAL_WORD_TABLE
 from at_allennlp.training.pool import Failure, Pool
 
 # Raise it whenever `observe` would give something else for the same run.
-CACHE_VERSION = 2
+CACHE_VERSION = 3
 ATTACK_SIZES = (0.01, 0.02, 0.05, 0.1, 0.2)
 ROBUSTNESS_WORDS = 3000
 _PICTURED_WORDS = 100  # of each tag
@@ -70,7 +70,9 @@ def write_cache(path: Path, content: dict[str, Any]) -> None:
 
 
 def observe(run: Run, packages: Sequence[str] = ()) -> Observation:
-    tagger, text = Tagger.load(run.folder, packages=packages), run.text(run.split)
+    model = run.weights if run.weights.name == ARCHIVE else run.folder
+    tagger = Tagger.load(model, packages=packages).with_standard_labels()
+    text = run.text(run.split)
     tagged = [sentence.columns[run.column or TAGS] for sentence in tagger.tag(text.words)]
     tags = [sentence.tags for sentence in tagged]
     return {
@@ -101,7 +103,7 @@ def _observe_each(
 
 def _key(run: Run) -> str:
     # The whole archive, so that one damaged since it was analysed is opened again, and refused.
-    digest = InputFile.read(run.folder / ARCHIVE).sha256
+    digest = InputFile.read(run.weights).sha256
     return f"{CACHE_VERSION}-{digest[:16]}-{run.fingerprint[:16]}"
 
 

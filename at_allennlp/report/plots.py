@@ -215,6 +215,7 @@ class _Plots:
         labels = {row["noise"]: row["noise"].replace(" ", "\n") for row in self._rows("noise")}
         self._dots(noise, self._rows("noise"), "noise", labels)
         noise.set(title="Noisy text", ylabel=_axis_label(self._metric))
+        noise.tick_params("x", labelrotation=90)
         return self._finish(figure)
 
     def reliability(self) -> "Figure | None":

@@ -36,6 +36,11 @@ class Run:
     column: str | None = None  # None if the model has one column, with no name.
 
     @property
+    def weights(self) -> Path:
+        """The file that they are loaded from. A study may have deleted the archive."""
+        return self.folder / (ARCHIVE if (self.folder / ARCHIVE).is_file() else "best.th")
+
+    @property
     def seed(self) -> Any:
         return self.labels.get("seed", self.config.get("random_seed"))
 
@@ -105,7 +110,7 @@ def find_runs(paths: Iterable[Path], notes: list[str], column: str | None = None
     runs = []
     for folder in folders:
         name = folder.relative_to(root).as_posix()
-        if (folder / ARCHIVE).is_file():
+        if (folder / ARCHIVE).is_file() or _is_trained_in_a_study(folder):
             runs.append(_read_run(folder, name, column))
         else:
             notes.append(f"The run {name} is left out: it has not finished.")
@@ -128,6 +133,10 @@ def check_column(config: dict[str, Any], column: str | None, where: str) -> None
     if column not in names:
         has = ", ".join(names) if reader.get("columns") else "only one"
         raise InputError(f"{where}: the model has no column {column!r}; it has {has}.")
+
+
+def _is_trained_in_a_study(folder: Path) -> bool:
+    return all((folder / name).is_file() for name in ("study_run.json", "metrics.json", "best.th"))
 
 
 def _run_folders(folder: Path) -> Iterable[Path]:

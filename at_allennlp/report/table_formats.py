@@ -3,13 +3,12 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
 from typing import Any
 
+from at_allennlp.formats.terminal import printable, side_by_side
 from at_allennlp.report.tables import Row, Table, TableColumn
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _LATEX = str.maketrans(
     {
         **{character: "\\" + character for character in "#$%&_{}"},
@@ -25,11 +24,6 @@ _LATEX = str.maketrans(
         "'": r"\textquotesingle{}",
     }
 )
-
-
-def printable(text: str) -> str:
-    """Control characters spelled out, so that none moves a cursor or breaks an SVG file."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def to_csv(table: Table) -> bytes:
@@ -58,28 +52,12 @@ def to_latex(table: Table) -> bytes:
 
 
 def to_text(table: Table) -> str:
-    return _side_by_side(
+    return side_by_side(
         [
             ([column.heading, *map(column.show, table.rows)], bool(column.number_format))
             for column in table.tidied().columns
         ]
     )
-
-
-def aligned(rows: list[list[str]], text_columns: int) -> str:
-    """Rows for a terminal. Columns after the first `text_columns` hold numbers."""
-    columns = list(zip(*rows, strict=True))
-    return _side_by_side([(cells, index >= text_columns) for index, cells in enumerate(columns)])
-
-
-def _side_by_side(columns: list[tuple[Sequence[str], bool]]) -> str:
-    """Each column is its cells, and whether they are numbers."""
-    padded = []
-    for cells, are_numbers in columns:
-        cells = list(map(printable, cells))
-        align, width = str.rjust if are_numbers else str.ljust, max(map(len, cells))
-        padded.append([align(cell, width) for cell in cells])
-    return "\n".join("  ".join(cells).rstrip() for cells in zip(*padded, strict=True))
 
 
 def _csv_cell(column: TableColumn, row: Row) -> Any:

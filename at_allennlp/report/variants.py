@@ -42,7 +42,7 @@ class Variant:
 
     @property
     def is_papers_method(self) -> bool:
-        """Whether all that it adds to its baseline is the paper's one-step adversary."""
+        """Whether all that it adds to its baseline is the paper's adversary, with any edits."""
         return (
             self.adversarial
             and self.baseline is not None

@@ -1,16 +1,46 @@
 """Tagging sentences from Python with a trained model."""
 
+import io
+import logging
 from collections.abc import Iterable, Mapping, Sequence, Set
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Optional, Protocol, Union
+from typing import TYPE_CHECKING, Any, Optional, Protocol, Union
 
-from at_allennlp.core.record import ModelRecord
-from at_allennlp.core.results import TaggedColumn, TaggedSentence, TaggedSpan, TagSequence
+from at_allennlp.core.record import ARCHIVE, EXPORT, ModelRecord, check_format
+from at_allennlp.core.results import (
+    TaggedColumn,
+    TaggedSentence,
+    TaggedSpan,
+    TagSequence,
+    TextSentence,
+    TextSpan,
+)
 from at_allennlp.errors import InputError
-from at_allennlp.formats.conllu import TAG_FIELDS, UNIVERSAL_TAGS
+from at_allennlp.formats.conllu import TAG_FIELDS, field_for_labels
+from at_allennlp.formats.options import TextSplitter
+from at_allennlp.formats.schemes import Tags
 from at_allennlp.formats.sentence import check_limits
+from at_allennlp.formats.source import Source
+from at_allennlp.formats.spellings import STANDARD, Spelling
+from at_allennlp.formats.text import check_language, read_text
+from at_allennlp.installation import MISSING_ALLENNLP, has_allennlp
 
-__all__ = ["Network", "TagSequence", "TaggedColumn", "TaggedSentence", "TaggedSpan", "Tagger"]
+if TYPE_CHECKING:
+    from at_allennlp.core.file_reader import Reader
+
+__all__ = [
+    "Network",
+    "TagSequence",
+    "TaggedColumn",
+    "TaggedSentence",
+    "TaggedSpan",
+    "Tagger",
+    "TextSentence",
+    "TextSpan",
+]
+
+logger = logging.getLogger(__name__)
 
 _EXAMPLE = '[["Le", "chat", "dort", "."]]'
 
@@ -22,17 +52,29 @@ class Network(Protocol):
     labels: list[str]  # of the first column
     language: str
     reader_settings: dict[str, Any]
+    has_own_reader: bool  # Its training files were read by a class of the user's.
+    splitter: Optional[TextSplitter]
+
+    @property
+    def reader(self) -> "Reader":
+        """For files like those that it was trained on."""
 
     def predict(
         self, texts: Sequence[Sequence[str]], confidences: bool, n_best: int
     ) -> list[dict[str, TaggedColumn]]:
         """Each sentence's columns. No sentence is empty."""
 
+    def respell(self, column: str, gold: Tags) -> Tags:
+        """Gold values as the model would write them, so that the two can be compared."""
+
+    def has_seen(self, word: str) -> bool: ...
+
 
 class Tagger:
     """A trained model, ready to tag. Get one from `Tagger.load`. Threads may share it.
 
     `columns` names what it predicts. `labels` and `scheme` are those of the first column.
+    Span tags are spelled as in the training file.
     """
 
     def __init__(self, model: Any, reader: Any = None) -> None:
@@ -40,16 +82,41 @@ class Tagger:
         self.network: Network = model if reader is None else _loading().TorchNetwork(model, reader)
         self.columns = [column.name for column in self.network.record.columns]
         self.scheme: Optional[str] = self.network.record.columns[0].scheme
+        self.has_spans = any(column.scheme for column in self.network.record.columns)
+        self._spellings = {
+            column.name: column.spelling
+            for column in self.network.record.columns
+            if column.spelling != STANDARD
+        }
         self.labels, self.language = self.network.labels, self.network.language
+        if spelling := self._spellings.get(self.columns[0]):
+            self.labels = list(dict.fromkeys(map(spelling.write, self.labels)))
         self.reader_settings = self.network.reader_settings
 
     @classmethod
     def load(
         cls, path: Union[str, Path], cuda_device: int = -1, packages: Sequence[str] = ()
     ) -> "Tagger":
-        """`path` is a model.tar.gz or its run folder. `packages` hold parts of your own."""
+        """`path` is an export, a model.tar.gz or a run folder, whose export is preferred on a CPU.
+
+        `packages` hold parts of your own.
+        """
+        if not Path(path).exists():
+            raise InputError(
+                f"{path} does not exist. Give a model.tar.gz, a {EXPORT} or their run folder."
+            )
+        if export := find_export(Path(path), cuda_device):
+            from at_allennlp.runtime.exported.network import ExportedNetwork
+
+            return cls(ExportedNetwork(export))
         archive = _loading().load_model(path, cuda_device, packages=packages)
         return cls(archive.model, archive.validation_dataset_reader)
+
+    def with_standard_labels(self) -> "Tagger":
+        """The same model, giving `B-PER` and `O` however its training file spelled them."""
+        tagger = Tagger(self.network)
+        tagger._spellings, tagger.labels = {}, self.network.labels
+        return tagger
 
     def tag(
         self, sentences: Iterable[Sequence[str]], n_best: int = 0, confidences: bool = True
@@ -60,11 +127,47 @@ class Tagger:
         if isinstance(sentences, (str, Mapping)):
             raise InputError(f"Give a list of sentences, each a list of words, as in {_EXAMPLE}.")
         texts = [_checked(words, number) for number, words in enumerate(sentences, 1)]
-        found = iter(self.network.predict(list(filter(None, texts)), confidences, n_best))
+        predicted = self.network.predict(list(filter(None, texts)), confidences, n_best)
+        if n_best and predicted and predicted[0][self.columns[0]].n_best is None:
+            raise InputError(
+                f"The best sequences come from a CRF, and the first column, {self.columns[0]}, has "
+                "none. Tag without them."
+            )
+        for name, spelling in self._spellings.items():
+            for columns in predicted:
+                columns[name] = _respelled(columns[name], spelling)
+        found = iter(predicted)
         return [
             TaggedSentence.of(words, next(found) if words else self._empty(n_best, confidences))
             for words in texts
         ]
+
+    def tag_text(
+        self,
+        text: str,
+        n_best: int = 0,
+        confidences: bool = True,
+        language: Optional[str] = None,
+        *,
+        rules: bool = False,
+        split_at_lines: bool = False,
+    ) -> list[TextSentence]:
+        """Split running text and tag it. The last three arguments are as the flags of `tag`."""
+        if not isinstance(text, str):
+            raise InputError("tag_text takes one string. For lists of words, use `tag`.")
+        if language is not None:
+            check_language(language)
+        # Each stand-in is one character, so the offsets hold.
+        content = text.replace("\0", " ").encode(errors="replace")
+        source = Source(io.BytesIO(content), "The text")
+        splitter = choose_splitter(self.network, rules, language)
+        sentences = list(read_text(source, language or self.language, splitter, split_at_lines))
+        results = self.tag([sentence.words for sentence in sentences], n_best, confidences)
+        shift, located = len(source.bom), []
+        for sentence, result in zip(sentences, results):
+            offsets = [(start + shift, end + shift) for start, end in sentence.offsets or ()]
+            located.append(TextSentence.within(text, result, offsets, sentence.multiwords))
+        return located
 
     def _empty(self, n_best: int, confidences: bool) -> dict[str, TaggedColumn]:
         return {
@@ -80,17 +183,65 @@ class Tagger:
         }
 
 
+def is_export(path: Path) -> bool:
+    """By its first bytes, those of a zip file. A damaged one is known by its name."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = file.read(2)
+    return start == b"PK" or (path.suffix.lower() == ".zip" and start != b"\x1f\x8b")
+
+
+def find_export(path: Path, cuda_device: int = -1, prefers_archive: bool = False) -> Optional[Path]:
+    """The export to use for a model's path, if there is one."""
+    if is_export(path):
+        if cuda_device >= 0:
+            raise InputError(
+                f"{path} is an export, which runs on the CPU. For a GPU, give the archive."
+            )
+        return path
+    if not (path / EXPORT).is_file():
+        return None
+    if (cuda_device >= 0 or prefers_archive) and (path / ARCHIVE).is_file() and has_allennlp():
+        return None
+    check_format(path)
+    return find_export(path / EXPORT, cuda_device)
+
+
+def choose_splitter(
+    network: Network, rules: bool, language: Optional[str]
+) -> Optional[TextSplitter]:
+    """The model's own, if it has one and the user has not asked for the rules."""
+    if rules or network.splitter is None:
+        return None
+    if language is not None:
+        logger.warning(
+            "This model splits text with its own splitter. For the rules of %s, add --rules.",
+            language,
+        )
+    return network.splitter
+
+
 def conllu_field(tagger: Union[Tagger, Network]) -> str:
     """The CoNLL-U column that a model's tags came from; else UPOS if most of them belong there."""
     trained = str(tagger.reader_settings.get("tag_column")).lower()
     if trained in TAG_FIELDS:
         return trained
-    universal = UNIVERSAL_TAGS.intersection(tagger.labels)
-    return "upos" if len(universal) > len(tagger.labels) / 2 else "xpos"
+    return field_for_labels(tagger.labels)
+
+
+def _respelled(column: TaggedColumn, spelling: Spelling) -> TaggedColumn:
+    n_best = column.n_best and [
+        replace(sequence, tags=list(map(spelling.write, sequence.tags)))
+        for sequence in column.n_best
+    ]
+    return replace(column, tags=list(map(spelling.write, column.tags)), n_best=n_best)
 
 
 def _loading() -> Any:
     """Imported late, as it brings in torch and AllenNLP."""
+    if not has_allennlp():
+        raise InputError(MISSING_ALLENNLP)
     from at_allennlp.training import loading
 
     return loading

@@ -12,6 +12,18 @@ from at_allennlp.moved import forwarding
 from at_allennlp.training.overrides import Config, apply_overrides, read_config, read_overrides
 from at_allennlp.training.settings import check_settings
 
+# The keys of a data set that go to its reader.
+READER_KEYS = (
+    "format",
+    "word_column",
+    "tag_column",
+    "sentence_column",
+    "label_names",
+    "scheme",
+    "encoding",
+    "language",
+)
+
 
 @dataclass(frozen=True)
 class DatasetSettings:
@@ -23,10 +35,15 @@ class DatasetSettings:
     train: str | None = None
     validation: str | None = None
     test: str | None = None
-    word_column: int | None = None
+    word_column: int | str | None = None
     tag_column: int | str | None = None
     encoding: str | None = None
     folds: int | None = None
+    format: str | None = None
+    sentence_column: int | str | None = None
+    label_names: list[str] | None = None
+    scheme: str | None = None
+    language: str | None = None
 
 
 @dataclass(frozen=True)

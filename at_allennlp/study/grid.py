@@ -10,7 +10,7 @@ from pathlib import Path
 from at_allennlp.errors import InputError
 from at_allennlp.moved import forwarding
 from at_allennlp.report.runs import check_column
-from at_allennlp.study.definition import DatasetSettings, Study
+from at_allennlp.study.definition import READER_KEYS, DatasetSettings, Study
 from at_allennlp.training.overrides import Config, apply_overrides, read_config
 from at_allennlp.training.settings import check_config
 
@@ -107,9 +107,7 @@ def _with_data(config: Config, dataset: DatasetSettings, where: str) -> Config:
     settings = {
         "corpus": dataset.corpus,
         **{f"{split}_data_path": getattr(dataset, split) for split in SPLITS},
-        "dataset_reader.word_column": dataset.word_column,
-        "dataset_reader.tag_column": dataset.tag_column,
-        "dataset_reader.encoding": dataset.encoding,
+        **{f"dataset_reader.{key}": getattr(dataset, key) for key in READER_KEYS},
     }
     given = {key: value for key, value in settings.items() if value is not None}
     return apply_overrides(config, given, where)

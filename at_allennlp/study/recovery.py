@@ -10,7 +10,9 @@ from at_allennlp.training.archiving import ARCHIVE, is_whole
 _STAMP = "finished.json"
 
 
-def is_finished(folder: Path) -> bool:
+def is_finished(folder: Path, needs_archive: bool = True) -> bool:
+    if not needs_archive and not (folder / ARCHIVE).exists():
+        return is_trained(folder)
     # AllenNLP archives an interrupted training too, but writes no metrics.json for it.
     if read_json(folder / "metrics.json") is None or not (folder / ARCHIVE).is_file():
         return False

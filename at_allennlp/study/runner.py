@@ -6,7 +6,9 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 
+from at_allennlp.core.record import ARCHIVE
 from at_allennlp.report import analyze
 from at_allennlp.study import grid, recovery
 from at_allennlp.study.definition import Study
@@ -15,6 +17,7 @@ from at_allennlp.study.identity import check_data, identify
 from at_allennlp.study.progress import Progress
 from at_allennlp.study.scheduling import run_jobs, worker_devices
 from at_allennlp.study.selection import dev_score, select
+from at_allennlp.study.sharing import share_tables
 from at_allennlp.study.worker import ERROR_LOG
 
 
@@ -43,6 +46,7 @@ def run_study(
     report: bool = True,
     parsing: bool = False,
     packages: Sequence[str] = (),
+    archives: bool = True,
 ) -> bool:
     """Returns whether every run of this shard has finished."""
     runs = grid.expand(study)
@@ -55,8 +59,9 @@ def run_study(
     jobs = folder.place(identities)
 
     in_shard = set(grid.shard(runs, *shard))
-    failures = _train([job for job in jobs if job.run in in_shard], devices, packages, study.column)
-    unfinished = [job for job in jobs if not recovery.is_finished(job.folder)]
+    own = [job for job in jobs if job.run in in_shard]
+    failures = _train(own, devices, packages, study.column, archives)
+    unfinished = [job for job in jobs if not recovery.is_finished(job.folder, archives)]
     try:
         if unfinished and shard[1] > 1:
             _say(f"{len(unfinished)} runs are not finished; the last shard to end will report.")
@@ -75,13 +80,15 @@ def run_study(
 
 
 def _train(
-    jobs: list[Job], devices: list[int], packages: Sequence[str], column: str | None
+    jobs: list[Job], devices: list[int], packages: Sequence[str], column: str | None, archives: bool
 ) -> dict[Job, str]:
     """Trains the jobs that are not finished, and returns why any failed."""
-    finished = [job for job in jobs if recovery.is_finished(job.folder)]
+    finished = [job for job in jobs if recovery.is_finished(job.folder, archives)]
     pending = [job for job in jobs if job not in finished]
-    for job in finished:
-        recovery.delete_checkpoints(job.folder)
+    stored = [job.folder for job in finished]
+    for folder in stored:
+        _delete_spares(folder, archives)
+    share_tables(stored)
     _say(
         f"{len(jobs)} runs: {len(finished)} finished, {len(pending)} to train"
         + (f", {min(len(devices), len(pending))} at a time." if pending else ".")
@@ -100,10 +107,19 @@ def _train(
                 continue
             # Labelled at once, so that a stopped study can be analysed.
             job.write_labels(selected="alpha" not in job.run.sweep)
+            _delete_spares(job.folder, archives)
+            stored.append(job.folder)
+            share_tables(stored)
             score = dev_score(job, column)
             result = f"dev {score[0]} {100 * score[1]:.2f}" if score else "finished"
             progress.end(job, ", ".join(filter(None, [result, outcome.detail])))
     return failures
+
+
+def _delete_spares(run: Path, archives: bool) -> None:
+    recovery.delete_checkpoints(run)
+    if not archives and recovery.is_trained(run):
+        (run / ARCHIVE).unlink(missing_ok=True)
 
 
 def _comparable(jobs: list[Job], unfinished: list[Job]) -> list[Job]:
@@ -157,7 +173,7 @@ def _configured_gpus(runs: list[grid.PlannedRun]) -> list[int]:
 
 
 def _state(job: Job) -> str:
-    if recovery.is_finished(job.folder):
+    if recovery.is_finished(job.folder, needs_archive=False):
         return "finished"
     return "started" if job.folder.exists() else "new"
 

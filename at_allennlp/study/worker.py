@@ -17,6 +17,7 @@ from at_allennlp.moved import forwarding
 from at_allennlp.study import recovery
 from at_allennlp.study.folder import Job, locked
 from at_allennlp.training.archiving import write_archive
+from at_allennlp.training.export.writing import without_exports
 
 ERROR_LOG = "stderr.log"
 
@@ -60,7 +61,8 @@ def _finish(job: Job, device: int) -> str:
         torch.cuda.set_device(device)
     # Recovering demands an equal config.json, and the device or the data's path may be new.
     write_json(folder / "config.json", config)
-    train_model(Params(config), folder, recover=True, file_friendly_logging=True)
+    with without_exports():
+        train_model(Params(config), folder, recover=True, file_friendly_logging=True)
     try:
         _check_inputs(job)
     except InputError:

@@ -3,6 +3,7 @@
 import copy
 import logging
 from collections import Counter, defaultdict
+from functools import partial
 from pathlib import Path
 from typing import Optional
 
@@ -15,17 +16,19 @@ from allennlp.models import Model
 from allennlp.nn.parallel import DdpAccelerator
 
 from at_allennlp.core.labels import labels_needed
-from at_allennlp.core.record import EXTENSION, SCHEME, SIZE, ModelRecord
+from at_allennlp.core.marks import count_marks
+from at_allennlp.core.record import EXTENSION, FORMAT_FILE, SCHEME, SIZE, ModelRecord
+from at_allennlp.core.tagged_text import TaggedText
 from at_allennlp.data.corpora import CorpusFiles
 from at_allennlp.data.corpus_size import size_of
 from at_allennlp.data.labels import LABELS, record_of
 from at_allennlp.data.readers import TaggedTextReader
-from at_allennlp.data.tagged_text import TaggedText
 from at_allennlp.errors import InputError
 from at_allennlp.models.sequence_tagger import SequenceTagger
 from at_allennlp.modules.embedders import old_transformers
 from at_allennlp.modules.embedders.subword_vectors import SubwordVectors
 from at_allennlp.training.archiving import unpacked
+from at_allennlp.training.continuing import EarlierModel
 from at_allennlp.training.splits import Splits
 
 logger = logging.getLogger(__name__)
@@ -42,6 +45,7 @@ def build_model(
     folder: Path,
     local_rank: int,
     ddp_accelerator: Optional[DdpAccelerator],
+    earlier: Optional[EarlierModel] = None,
 ) -> tuple[Model, ModelRecord]:
     """The first worker on each machine also writes the vocabulary and the record to `folder`."""
     train = splits["train"]
@@ -55,7 +59,13 @@ def build_model(
         left_out=[name for name in reader.column_names if train.named and name not in train.named],
         size=_earlier_size(vocabulary, vocab) or size_of(train.count_words()),
         file_kind=files.train[0].suffix.lower().removeprefix("."),
+        marks=count_marks(word for sentence in train.sentences for word in sentence.words),
     )
+    if earlier is not None:
+        if not _is_ours(model):
+            raise ConfigurationError("start_from needs the model sequence_tagger.")
+        earlier.bequeath(record)
+        vocab = earlier.extended(vocab)
     for namespace in (SCHEME, EXTENSION, SIZE):  # where format 1 kept the record
         vocab._token_to_index.pop(namespace, None)
         vocab._index_to_token.pop(namespace, None)
@@ -65,13 +75,15 @@ def build_model(
 
     if not _is_ours(model):
         _prepare_for_other_model(vocab, splits)
-    network = model.construct(
+    construct = partial(
+        model.construct,
         vocab=vocab,
         serialization_dir=str(folder),
         ddp_accelerator=ddp_accelerator,
         record=record,
         examples=train.sentences,
     )
+    network = earlier.build(construct, folder) if earlier else construct()
     record.revisions = _revisions(network)
     if local_rank == 0:
         record.write(folder)
@@ -107,7 +119,7 @@ def _earlier_size(recipe: Lazy[Vocabulary], vocab: Vocabulary) -> Optional[str]:
     if not source.name or not source.exists():
         return None
     with unpacked(source.parent if source.is_dir() else source) as run:
-        earlier = ModelRecord.read(run) if (run / "at_allennlp.json").exists() else None
+        earlier = ModelRecord.read(run) if (run / FORMAT_FILE).exists() else None
     return earlier.size if earlier else None
 
 

@@ -26,11 +26,12 @@ from at_allennlp.files import read_json
 from at_allennlp.models.network import TorchNetwork
 from at_allennlp.modules.compiled import keep_forks_on_one_thread
 from at_allennlp.modules.stored import load_tensors
+from at_allennlp.runtime.tagger import is_export
 from at_allennlp.training.archiving import ARCHIVE, REMEDY, unpacked
 from at_allennlp.training.overrides import apply_overrides, read_overrides
 from at_allennlp.training.settings import check_config
 
-__all__ = ["TorchNetwork", "load_model", "registered_names_only"]
+__all__ = ["TorchNetwork", "archive_or_folder", "load_model", "registered_names_only"]
 
 # Keys with which a config opens another archive, fetches and runs code, or writes where it likes.
 _UNSAFE_KEYS = ("_pretrained", "archive_file", "trust_remote_code", "serialization_dir")
@@ -47,7 +48,7 @@ def load_model(
     weights_file: Optional[str] = None,
 ) -> Archive:
     """As `load_archive`, for a config that names registered parts or classes in `packages`."""
-    path = _archive_or_folder(Path(path))
+    path = archive_or_folder(Path(path))
     check_for_gpu(cuda_device)
     keep_forks_on_one_thread()
     for package in packages:
@@ -67,9 +68,11 @@ def load_model(
             return _build(config, folder, weights, cuda_device)
 
 
-def _archive_or_folder(path: Path) -> Path:
+def archive_or_folder(path: Path) -> Path:
     if not path.exists():
         raise InputError(f"{path} does not exist. {REMEDY}")
+    if is_export(path):
+        raise InputError(f"{path} is an export, and this needs the model's archive. {REMEDY}")
     if (path / ARCHIVE).is_file():
         check_format(path)
         # The archive has a checksum. But until a run ends, its folder may have later weights.
@@ -92,7 +95,8 @@ def _read_config(path: Path, folder: Path) -> dict[str, Any]:
             )
         return part
 
-    json.loads(json.dumps([config.get(part) for part in _LOADED_PARTS]), object_hook=refuse_unsafe)
+    loaded = [*map(config.get, _LOADED_PARTS), check_format(folder).get("inherited")]
+    json.loads(json.dumps(loaded), object_hook=refuse_unsafe)
     return config
 
 

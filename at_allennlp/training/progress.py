@@ -19,6 +19,8 @@ from at_allennlp.core.record import ModelRecord
 from at_allennlp.formats.sentence import TAGS
 from at_allennlp.training.splits import Splits
 
+logger = logging.getLogger(__name__)
+
 # The command sets it. It is in the environment so that distributed workers see it too.
 CALM = "AT_ALLENNLP_CALM"
 
@@ -68,6 +70,13 @@ def calm_logging() -> None:
         Tqdm.tqdm = staticmethod(functools.partial(Tqdm.tqdm, disable=True))
 
 
+def say(line: str) -> None:
+    """To the log, and to the terminal if that does not show the log."""
+    logger.info("%s", line)
+    if os.environ.get(CALM):
+        tqdm.write(line, file=sys.stderr)
+
+
 def show_progress(folder: Path, splits: Splits) -> list[TrainerCallback]:
     return [EpochLines(str(folder), splits)] if os.environ.get(CALM) else []
 
@@ -101,15 +110,13 @@ class EpochLines(TrainerCallback):
         self._record = ModelRecord.read(Path(self.serialization_dir)) or ModelRecord()
         self._epochs, self._first = trainer._num_epochs, trainer._start_after_epochs_completed
         train = self._splits["train"]
-        self._say(
+        say(
             f"Training on {len(train.sentences):,} sentences ({train.count_words():,} words), for "
             f"up to {self._epochs} epochs"
             + (f", after epoch {self._first}." if self._first else ".")
         )
         if self._record.left_out:
-            self._say(
-                f"The corpus has no {' or '.join(self._record.left_out)}, so that is left out."
-            )
+            say(f"The corpus has no {' or '.join(self._record.left_out)}, so that is left out.")
         try:
             steps = -(-len(trainer.data_loader) // trainer._num_gradient_accumulation_steps)
         except TypeError:  # A loader that streams has no length.
@@ -147,10 +154,7 @@ class EpochLines(TrainerCallback):
             "best" if metrics["best_epoch"] == epoch else "    ",
             f"{tqdm.format_interval(left)} left" if done < self._epochs else "",
         ]
-        self._say("  ".join(parts).rstrip())
+        say("  ".join(parts).rstrip())
 
     def on_end(self, *_: Any, **__: Any) -> None:
         self._bar.close()
-
-    def _say(self, line: str) -> None:
-        tqdm.write(line, file=sys.stderr)

@@ -2,6 +2,7 @@
 
 import copy
 import logging
+import math
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Optional
@@ -18,18 +19,25 @@ from allennlp.nn.parallel import DdpAccelerator
 from allennlp.training import GradientDescentTrainer, Trainer
 from allennlp.training.optimizers import DenseSparseAdam
 
+from at_allennlp.core.record import EXPORT
+from at_allennlp.core.tagged_text import TaggedText
 from at_allennlp.data.corpora import Corpus, CorpusFiles
+from at_allennlp.data.corpora.corpus import existing_paths
 from at_allennlp.data.corpora.ud import CURRENT_RELEASE
 from at_allennlp.data.corpus_size import sized
+from at_allennlp.data.plain_text import PlainText
 from at_allennlp.data.readers import TaggedTextReader
-from at_allennlp.data.tagged_text import TaggedText
 from at_allennlp.files import read_json, writing_under
 from at_allennlp.formats.sentence import TAGS
 from at_allennlp.models.sequence_tagger import SequenceTagger, best_threading
+from at_allennlp.modules.stored import store_splitter
+from at_allennlp.runtime.splitter import Splitter
 from at_allennlp.signals import is_interruption, signals_held
 from at_allennlp.training.archiving import write_archive
 from at_allennlp.training.building import INITIAL_WORD_TABLE, build_model
 from at_allennlp.training.callbacks import ExactRecovery, SafePoints
+from at_allennlp.training.continuing import EarlierModel
+from at_allennlp.training.export.writing import export_run
 from at_allennlp.training.progress import calm_logging, show_progress
 from at_allennlp.training.settings import check_config, refusals_explained
 from at_allennlp.training.splits import (
@@ -41,6 +49,9 @@ from at_allennlp.training.splits import (
     record_splits,
     with_unlabeled,
 )
+from at_allennlp.training.splitter.storing import train_splitter
+from at_allennlp.training.unlabeled import add_self_training, adversary_needs_no_labels
+from at_allennlp.training.word_lists import store_word_lists
 
 __all__ = ["INITIAL_WORD_TABLE", "EpochBudget", "TrainTagger"]
 
@@ -49,6 +60,8 @@ logger = logging.getLogger(__name__)
 # Written with |, which AllenNLP passes on as it is.
 Paths = str | list[str] | None
 
+_EPOCHS_TO_GO_ON = 1 / 3  # of those that a new model would get
+_USUAL_EPOCHS = 20  # for the splitter, beside a trainer that counts none
 _WRITING_REMEDY = "Make room there, and add `--recover` to go on; or give -s another folder."
 
 
@@ -74,6 +87,8 @@ class TrainTagger(TrainModel):
     docs/training.md describes the settings.
     """
 
+    _reader: Optional[TaggedTextReader] = None  # the one that a loaded model will have
+
     @classmethod
     def from_params(cls, params: Params, *arguments: Any, **extras: Any) -> "TrainTagger":
         calm_logging()
@@ -96,7 +111,7 @@ class TrainTagger(TrainModel):
         train_data_path: Paths = None,
         validation_data_path: Paths = FROM_CORPUS,
         test_data_path: Paths = FROM_CORPUS,
-        unlabeled_data_path: Optional[str] = None,
+        unlabeled_data_path: Paths = None,
         unlabeled_ratio: float = 3.0,
         train_share: float = 1.0,
         fold: Optional[Fold] = None,
@@ -107,25 +122,47 @@ class TrainTagger(TrainModel):
         validation_data_loader: Optional[Lazy[DataLoader]] = None,
         evaluate_on_test: bool = False,
         ddp_accelerator: Optional[DdpAccelerator] = None,
+        unlabeled_format: Optional[str] = None,
+        start_from: Optional[str] = None,
+        word_list_path: Paths = None,
+        splitter: Optional[bool] = None,
     ) -> "TrainTagger":
         folder = Path(serialization_dir)
         reader = _own_reader(dataset_reader)
         other_reader = _own_reader(validation_dataset_reader or reader)
         locate = corpus.locate if corpus else None
         files = choose_files(locate, train_data_path, validation_data_path, test_data_path)
-        splits = read_splits(files, reader, other_reader, fold, train_share, split_seed)
+        earlier = EarlierModel(Path(start_from).expanduser()) if start_from else None
+        is_known = earlier.may_know if earlier else None
+        splits = read_splits(files, reader, other_reader, fold, train_share, split_seed, is_known)
         if is_global_primary():
+            (folder / EXPORT).unlink(missing_ok=True)  # A resumed run outdates it.
             _warn_of_release(files)
             held_out = asdict(fold) if fold else None
             record_splits(folder, files, splits, train_share=train_share, fold=held_out)
 
+        if word_lists := existing_paths("word_list_path", word_list_path):
+            store_word_lists(word_lists, reader.encoding, splits["train"], folder)
+
         network, record = build_model(
-            model, vocabulary, reader, files, splits, folder, local_rank, ddp_accelerator
+            model, vocabulary, reader, files, splits, folder, local_rank, ddp_accelerator, earlier
         )
-        if unlabeled_data_path is not None:
+        if word_lists and not isinstance(network, SequenceTagger):
+            raise ConfigurationError("word_list_path needs the model sequence_tagger.")
+        if splitter and not isinstance(network, SequenceTagger):
+            raise ConfigurationError("splitter needs the model sequence_tagger.")
+        plain_text = None
+        if unlabeled_data_path and adversary_needs_no_labels(sized(trainer, record.size)):
             splits["train"] = with_unlabeled(
-                splits["train"], unlabeled_data_path, unlabeled_ratio, reader, split_seed
+                splits["train"],
+                unlabeled_data_path,
+                unlabeled_ratio,
+                reader,
+                split_seed,
+                unlabeled_format,
             )
+        elif unlabeled_data_path and unlabeled_ratio:
+            plain_text = PlainText(unlabeled_data_path, unlabeled_format, reader, split_seed)
         training = sized(data_loader, record.size), reader
         scoring = sized(validation_data_loader or data_loader, record.size), other_reader
         loaders = _build_loaders(splits, training, scoring, network.vocab)
@@ -133,7 +170,9 @@ class TrainTagger(TrainModel):
         defaults: dict[str, Any] = {"validation_metric": _main_metrics(splits["validation"])}
         if epoch_budget is not None:
             budget = sized(epoch_budget, record.size).construct()
-            defaults["num_epochs"] = budget.epochs(splits["train"])
+            defaults["num_epochs"] = math.ceil(
+                budget.epochs(splits["train"]) * (_EPOCHS_TO_GO_ON if earlier else 1)
+            )
         runner = sized(trainer, record.size).construct(
             serialization_dir=serialization_dir,
             model=network,
@@ -144,9 +183,21 @@ class TrainTagger(TrainModel):
             **{name: value for name, value in defaults.items() if name not in trainer._params},
         )
         _keep_sparse_gradients_only_if_usable(network, runner)
+        inherited = earlier.splitter if earlier else None
+        if splitter:
+            epochs = getattr(runner, "_num_epochs", _USUAL_EPOCHS)
+            network.splitter = train_splitter(files, splits, reader, epochs, folder, inherited)
+        elif splitter is None and inherited:
+            network.splitter = store_splitter(folder, inherited)
+        if plain_text is not None:
+            if members := getattr(network, "splitter", None):
+                plain_text.splitter = Splitter(members)
+            add_self_training(runner, plain_text, unlabeled_ratio)
         if isinstance(runner, GradientDescentTrainer):
             runner._callbacks += [ExactRecovery(serialization_dir), *show_progress(folder, splits)]
-        return cls(serialization_dir, network, runner, loaders.get("test"), evaluate_on_test)
+        run = cls(serialization_dir, network, runner, loaders.get("test"), evaluate_on_test)
+        run._reader = other_reader
+        return run
 
     def run(self) -> dict[str, Any]:
         with (
@@ -169,6 +220,8 @@ class TrainTagger(TrainModel):
         try:
             with writing_under(folder, _WRITING_REMEDY), signals_held():
                 super().finish(metrics)
+                if self._reader is not None:
+                    export_run(self.model, self._reader, folder)
         except BaseException as error:
             if is_interruption(error):  # AllenNLP archives only if training itself is stopped.
                 config = read_json(folder / "config.json") or {}

@@ -34,7 +34,7 @@ from at_allennlp.training.signatures import (
 # By the name of a numeric key, in our parts and AllenNLP's: what its values must be.
 _RANGES: list[tuple[str, str, Callable[[float], bool]]] = [
     (r"betas", "from 0 to below 1", lambda x: 0 <= x < 1),
-    (r"(\w+_)?dropout|momentum|gamma", "from 0 to 1", lambda x: 0 <= x <= 1),
+    (r"(\w+_)?dropout|momentum|gamma|rate", "from 0 to 1", lambda x: 0 <= x <= 1),
     (r"(train_)?share", "above 0 and at most 1", lambda x: 0 < x <= 1),
     (r"grad_norm|grad_clipping|(step|probe)_size", "above 0", lambda x: x > 0),
     (

@@ -1,5 +1,6 @@
 """Choosing a run's training, validation and test sentences, and recording the choice."""
 
+import heapq
 import json
 import logging
 import random
@@ -12,14 +13,14 @@ from allennlp.common import FromParams
 from allennlp.common.checks import ConfigurationError
 
 from at_allennlp.core.features import in_ud_order
+from at_allennlp.core.tagged_text import TaggedText
 from at_allennlp.data.corpora.corpus import CorpusFiles, existing_paths
 from at_allennlp.data.fields import normalize
 from at_allennlp.data.input_file import InputFile, files_under
+from at_allennlp.data.plain_text import PlainText
 from at_allennlp.data.readers import TaggedTextReader
-from at_allennlp.data.tagged_text import TaggedText
 from at_allennlp.errors import InputError, quoted
 from at_allennlp.files import read_json, write_json
-from at_allennlp.formats.reading import read_sentences
 from at_allennlp.formats.sentence import FEATURES, LEMMAS, Sentence
 
 logger = logging.getLogger(__name__)
@@ -68,10 +69,18 @@ def choose_files(
     )
 
 
-def _divide(text: TaggedText, seed: str, start: int, stop: int) -> tuple[TaggedText, TaggedText]:
+def _divide(
+    text: TaggedText,
+    seed: str,
+    start: int,
+    stop: int,
+    goes_last: Optional[Callable[[Sentence], bool]] = None,
+) -> tuple[TaggedText, TaggedText]:
     """Places `start` to `stop` of a seeded shuffle, and the rest; both in the file's order."""
     order = list(range(len(text.sentences)))
     random.Random(seed).shuffle(order)
+    if goes_last is not None:
+        order.sort(key=lambda index: goes_last(text.sentences[index]))
     chosen = set(order[start:stop])
     inside, outside = (
         [sentence for i, sentence in enumerate(text.sentences) if (i in chosen) == wanted]
@@ -96,7 +105,9 @@ def read_splits(
     fold: Optional[Fold],
     train_share: float,
     seed: int,
+    is_known: Optional[Callable[[Sentence], bool]] = None,
 ) -> Splits:
+    """A sentence that `is_known` to the model already is the last choice for holding out."""
     if not 0 < train_share <= 1:
         raise ConfigurationError(f"train_share is {train_share}; it must be above 0 and at most 1.")
     whole = _without_empty_columns(reader.read_text(files.train))
@@ -111,8 +122,8 @@ def read_splits(
         )
     splits = {}
     if fold is not None:
-        bounds = (size * index // fold.count for index in (fold.index, fold.index + 1))
-        splits["test"], train = _divide(train, f"{seed} fold", *bounds)
+        start, stop = (size * index // fold.count for index in (fold.index, fold.index + 1))
+        splits["test"], train = _divide(train, f"{seed} fold", start, stop)
     elif files.test:
         test = validation_reader.read_text(files.test, train.columns)
         if any(map(_has_tag, test.sentences)):
@@ -128,7 +139,7 @@ def read_splits(
             )
     else:
         count = min(max(1, round(_HELD_OUT_SHARE * len(train.sentences))), _MOST_HELD_OUT)
-        splits["validation"], train = _divide(train, f"{seed} validation", 0, count)
+        splits["validation"], train = _divide(train, f"{seed} validation", 0, count, is_known)
     count = max(1, round(train_share * len(train.sentences)))
     train, _ = _divide(train, f"{seed} share", 0, count)
     if not all(split.sentences for split in (train, *splits.values())):
@@ -149,16 +160,20 @@ def read_splits(
 
 
 def with_unlabeled(
-    train: TaggedText, path: str, ratio: float, reader: TaggedTextReader, seed: int
+    train: TaggedText,
+    path: str | list[str],
+    ratio: float,
+    reader: TaggedTextReader,
+    seed: int,
+    format: Optional[str] = None,
 ) -> TaggedText:
-    found = read_sentences(path, encoding=reader.encoding, language=reader.language, tagged=False)
-    texts = [sentence.words for sentence in found if sentence.words]
-    if not texts:
-        raise InputError(f"{path} has no sentence. Check unlabeled_data_path.")
-    count = min(len(texts), round(ratio * len(train.sentences)))
-    logger.info("Mixing in %d of the %d unlabelled sentences of %s.", count, len(texts), path)
+    """With a random sample of plain sentences, whose tags are unknown."""
+    generator, count = random.Random(seed), round(ratio * len(train.sentences))
+    texts = PlainText(path, format, reader, seed).once()
+    sample = heapq.nsmallest(count, texts, key=lambda _: generator.random())
+    logger.info("Mixing in %d of the unlabelled sentences of %s.", len(sample), path)
     sentences = list(train.sentences)
-    for words in random.Random(seed).sample(texts, count):
+    for words in sample:
         unknown: list[Optional[str]] = [None] * len(words)
         sentences.append(Sentence(words, unknown, columns=dict.fromkeys(train.named, unknown)))
     return replace(train, sentences=sentences)

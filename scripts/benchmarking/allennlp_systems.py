@@ -10,7 +10,9 @@ from typing import Any
 # Imported before AllenNLP, the package loads no plugin, so stock does not pay for its memory.
 from at_allennlp.startup import prevent_nltk_download
 
-# isort: split
+prevent_nltk_download()  # NLTK reads its folders as AllenNLP imports it.
+
+# ruff: noqa: E402
 from allennlp.commands.train import TrainModel
 from allennlp.common import Params
 from allennlp.common.util import import_module_and_submodules, prepare_environment
@@ -80,10 +82,10 @@ def trial(run: TrainModel) -> float:
     random.seed(0)
     if not hasattr(run, "trial_batches"):
         run.trial_batches = [batch for batch, _ in zip(loader, range(TRIAL_BATCHES))]
-    trainer.data_loader, checkpointer = run.trial_batches, trainer._checkpointer
-    trainer._checkpointer = None
     for callback in trainer._callbacks:
         callback.on_start(trainer)
+    trainer.data_loader, checkpointer = run.trial_batches, trainer._checkpointer
+    trainer._checkpointer = None
     with threading_of(run):
         seconds = seconds_of(lambda: trainer._train_epoch(0))
     for callback in trainer._callbacks:
@@ -115,7 +117,6 @@ def load_ours(job: Job, archive_path: str) -> Callable[[], Any]:
 
 def main(job: Job) -> None:
     # `allennlp train` imports this for every model, so it is in everyone's memory and start-up.
-    prevent_nltk_download()
     import_module_and_submodules("allennlp_models")
     folder = job.scratch / job.system
     folder.mkdir()
@@ -133,6 +134,10 @@ def main(job: Job) -> None:
     threads = use_best_threads(lambda: trial(run))
     epoch_seconds, peak = seconds_of(run.run) / job.epochs, peak_megabytes()
     archive = archive_model(folder, include_in_archive=extras)
+    if job.system == "default":
+        from at_allennlp.training.export.writing import export_run
+
+        export_run(run.model, run.trainer.data_loader.reader, folder)
     load = load_stock if job.system == "stock" else load_ours
     job.report(
         startup_seconds=startup,

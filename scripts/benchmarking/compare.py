@@ -1,4 +1,4 @@
-"""Measure at_allennlp beside allennlp-models' crf_tagger, and Flair and UDPipe if installed."""
+"""Measure at_allennlp beside allennlp-models' crf_tagger, and the peers that are installed."""
 
 import argparse
 import importlib.util
@@ -14,14 +14,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy
+from commands import command_figures
 
 from at_allennlp.errors import InputError
 from at_allennlp.formats.reading import read_sentences
 
 # Passes over each word in an epoch, for the systems whose arithmetic is the paper's.
 PASSES = {"stock": 1, "baseline": 1, "adversarial": 2, "flair": 1}
-SYSTEMS = ["stock", "baseline", "adversarial", "default", "flair", "udpipe"]
-PACKAGES = {"flair": "flair", "udpipe": "ufal"}
+SYSTEMS = ["stock", "baseline", "adversarial", "default", "export", "flair", "udpipe", "spacy"]
+# A peer needs one of these.
+PACKAGES = {"flair": ["flair"], "udpipe": ["ufal"], "spacy": ["fr_core_news_sm", "fr_core_news_md"]}
+COMMANDS = ("default", "export", "udpipe", "spacy")  # Also timed as a process of their own.
 
 
 def multiply_limit() -> float:
@@ -64,12 +67,14 @@ def prepare(folder: Path, scratch: Path) -> dict[str, Any]:
 
 def measure(system: str, scratch: Path, epochs: int) -> dict[str, Any]:
     """In a process of its own, so that memory and start-up are its own."""
-    script = Path(__file__).with_name("peers.py" if system in PACKAGES else "allennlp_systems.py")
+    is_trained_here = system not in (*PACKAGES, "export")
+    script = Path(__file__).with_name("allennlp_systems.py" if is_trained_here else "peers.py")
     command = [sys.executable, str(script), system, str(scratch), str(epochs), str(time.time())]
     finished = subprocess.run(command, capture_output=True, text=True)
     if finished.returncode:
         sys.exit(f"Measuring {system} failed:\n{finished.stderr[-3000:]}")
-    return json.loads((scratch / f"{system}.json").read_text())
+    figures = json.loads((scratch / f"{system}.json").read_text())
+    return figures | (command_figures(system, scratch) if system in COMMANDS else {})
 
 
 def compare(folder: Path, systems: list[str], least_words: int, limit: float) -> dict[str, Any]:
@@ -79,6 +84,8 @@ def compare(folder: Path, systems: list[str], least_words: int, limit: float) ->
         results = {name: measure(name, Path(scratch), corpus["epochs"]) for name in systems}
     for name, result in results.items():
         for task, seconds in (("training", "epoch_seconds"), ("tagging", "tagging_seconds")):
+            if seconds not in result:
+                continue
             result[f"{task}_words_per_second"] = corpus[f"{task}_words"] / result[seconds]
             if "stock" in results:
                 result[f"{task}_ratio"] = results["stock"][seconds] / result[seconds]
@@ -99,6 +106,8 @@ def show(corpus: dict[str, Any]) -> None:
         "tag w/s": ("tagging_words_per_second", ",.0f"),
         "tag x stock": ("tagging_ratio", ".1f"),
         "load s": ("loading_seconds", ".1f"),
+        "first tag s": ("first_tag_seconds", ".2f"),
+        "tag MB": ("peak_tagging_megabytes", ",.0f"),
     }
     print(f"\n{corpus['name']:<16}" + "".join(f"{title:>12}" for title in columns))
     for name, result in corpus["systems"].items():
@@ -117,7 +126,11 @@ def main() -> None:
     arguments = parser.parse_args()
     if not arguments.folders and not os.environ.get("UD_DIR"):
         parser.error("name a UD treebank's folder, or set UD_DIR")
-    installed = [s for s in SYSTEMS if importlib.util.find_spec(PACKAGES.get(s, "allennlp"))]
+    find = importlib.util.find_spec
+    installed = [name for name in SYSTEMS if any(map(find, PACKAGES.get(name, ["allennlp"])))]
+    systems = sorted(arguments.systems or installed, key=SYSTEMS.index)
+    if "export" in systems and "default" not in systems:
+        parser.error("export is that of the system default; name that too")
     limit = multiply_limit()
     report: dict[str, Any] = {
         "machine": {"cores": os.cpu_count(), "platform": platform.machine(), "gflops": limit / 1e9},
@@ -127,7 +140,7 @@ def main() -> None:
     print(f"Matrix-multiply limit: {limit / 1e9:.0f} GFLOP/s", flush=True)
     for folder in arguments.folders or [Path(os.environ["UD_DIR"])]:
         try:
-            corpus = compare(folder, arguments.systems or installed, arguments.least_words, limit)
+            corpus = compare(folder, systems, arguments.least_words, limit)
         except InputError as error:
             sys.exit(str(error))
         show(corpus)

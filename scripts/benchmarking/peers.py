@@ -1,5 +1,6 @@
-"""Measure Flair, at the paper's sizes, or UDPipe 1's perceptron."""
+"""Measure Flair at the paper's sizes, UDPipe 1's perceptron, spaCy, or our export."""
 
+import statistics
 import time
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +13,7 @@ from measuring import (
     tagging_figures,
     use_best_threads,
 )
+from peer_commands import Tag, load_spacy, load_udpipe
 
 
 def measure_flair(job: Job) -> None:
@@ -74,27 +76,55 @@ def measure_udpipe(job: Job) -> None:
         options = "none", f"iterations={job.epochs}{unused}", "none"
         path.write_bytes(udpipe.Trainer.train("morphodita_parsito", sentences, [], *options))
 
-    def load() -> Callable[[], Any]:
-        model = udpipe.Model.load(str(path))
-
-        def tag() -> None:
-            pipeline = udpipe.Pipeline(model, "conllu", "", "none", "conllu")
-            text = pipeline.process((job.scratch / "unseen.conllu").read_text(encoding="utf-8"))
-            (job.scratch / "tagged.conllu").write_text(text, encoding="utf-8")
-
-        return tag
-
     job.report(
         startup_seconds=startup,
         training_threads=1,
         epoch_seconds=seconds_of(train) / job.epochs,
         peak_training_megabytes=peak_megabytes(),
-        **{**tagging_figures(load), "tagging_threads": 1},
+        **_tagging(job, lambda: load_udpipe(job.scratch)),
     )
 
 
+def measure_spacy(job: Job) -> None:
+    job.report(**_tagging(job, lambda: load_spacy(job.scratch)))
+
+
+def measure_export(job: Job) -> None:
+    """Of the model that `default` has trained."""
+    from at_allennlp import Tagger
+    from at_allennlp.commands.tag import tag_file
+
+    def load() -> Tag:
+        tagger = Tagger.load(job.scratch / "default" / "tagger.zip")
+        return lambda path: tag_file(tagger, path, job.scratch / "tagged.conllu")
+
+    job.report(**_tagging(job, load))
+
+
+def _tagging(job: Job, load: Callable[[], Tag]) -> dict[str, float]:
+    """As `tagging_figures`, for systems that choose their own threads."""
+    loading, tagging = [], []
+    for _ in range(3):
+        started = time.perf_counter()
+        tag = load()
+        loaded = time.perf_counter()
+        tag(job.scratch / "unseen.conllu")
+        loading.append(loaded - started)
+        tagging.append(time.perf_counter() - loaded)
+    return {
+        "tagging_seconds": statistics.median(tagging),
+        "loading_seconds": statistics.median(loading),
+    }
+
+
 FIELDS = ("lemma", "xpostag", "feats")
+MEASURES = {
+    "flair": measure_flair,
+    "udpipe": measure_udpipe,
+    "spacy": measure_spacy,
+    "export": measure_export,
+}
 
 if __name__ == "__main__":
     job = Job.from_arguments()
-    {"flair": measure_flair, "udpipe": measure_udpipe}[job.system](job)
+    MEASURES[job.system](job)

@@ -1,6 +1,5 @@
 """The method, checked through the real trainer against plain autograd."""
 
-import copy
 import math
 import re
 from pathlib import Path
@@ -10,13 +9,11 @@ import torch
 from allennlp.common import Params
 from allennlp.common.checks import ConfigurationError
 from allennlp.data import DatasetReader, Vocabulary, allennlp_collate
-from allennlp.data.data_loaders import SimpleDataLoader
 from allennlp.models import Model
 from allennlp.modules import ConditionalRandomField
-from allennlp.training import GradientDescentTrainer
+from updates import CPU, assert_close, one_epoch
 
 import at_allennlp.plugin  # noqa: F401
-from at_allennlp.adversarial.callback import AdversarialCallback
 from at_allennlp.adversarial.perturbations import (
     GradientStep,
     Perturbation,
@@ -30,29 +27,6 @@ from at_allennlp.data.corpus_size import for_size
 from at_allennlp.training.overrides import read_config
 
 CONFIGS = Path(__file__).parents[2] / "training_configs"
-CPU = torch.device("cpu")
-
-
-def one_epoch(model, instances, settings, device=CPU, batch_size=100, accumulate=1, prepare=None):
-    """The change in each weight from an epoch of SGD at rate 1. No settings: no callback."""
-    model = copy.deepcopy(model).to(device)
-    before = {name: weight.detach().clone() for name, weight in model.named_parameters()}
-    trainer = GradientDescentTrainer(
-        model,
-        torch.optim.SGD(model.parameters(), lr=1.0),
-        SimpleDataLoader(list(instances), batch_size, vocab=model.vocab),
-        num_epochs=1,
-        cuda_device=device,
-        callbacks=[] if settings is None else [AdversarialCallback(None, **settings)],
-        num_gradient_accumulation_steps=accumulate,
-        enable_default_callbacks=False,
-        run_confidence_checks=False,
-    )
-    if prepare:
-        prepare(trainer)
-    trainer.train()
-    trained = ((name, weight) for name, weight in model.named_parameters() if weight.requires_grad)
-    return {name: (weight.detach() - before[name]).cpu() for name, weight in trained}
 
 
 class Spy(Perturbation):
@@ -119,10 +93,6 @@ def reference_update(model, instances, **settings):
     trained = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
     slopes = torch.autograd.grad(total / len(instances), list(trained.values()))
     return {name: -slope for name, slope in zip(trained, slopes)}
-
-
-def assert_close(actual, expected, tolerance=5e-5):
-    torch.testing.assert_close(actual, expected, atol=tolerance, rtol=0)
 
 
 @pytest.mark.parametrize("gamma", [0, 0.3])

@@ -24,3 +24,13 @@ def test_the_sample_just_reaches_its_size():
     sample = sample_sentences([10] * 100, 95)
     assert len(set(sample)) == 10 and sample != list(range(10))
     assert sample_sentences([3, 4], 95) == [0, 1]
+
+
+def test_the_noises_that_no_adversary_makes():
+    def forms(word, noise):
+        return Counter(words[0] for words in add_noise([[word]] * 1000, noise))
+
+    assert forms("été", "wrong encoding") == {"Ã©tÃ©": 1000}
+    assert forms("garden", "cut short") == {"garden": 1000}
+    assert 160 < forms("gardener", "cut short")["gard."] < 240
+    assert 160 < forms("Solemn", "look-alikes")["501ernn"] < 240

@@ -79,7 +79,7 @@ def test_a_mistyped_language_is_refused(inspect):
         inspect({"a.txt": "Oui"}, "--language", "french")
 
 
-@pytest.mark.parametrize("flags", [("--word-column", "0"), ("--tag-column", "lemma")])
+@pytest.mark.parametrize("flags", [("--word-column", "0"), ("--tag-column", "-1")])
 def test_bad_flags(inspect, flags, capsys):
     with pytest.raises(SystemExit):
         inspect({"a.tsv": ""}, *flags)

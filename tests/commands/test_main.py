@@ -68,6 +68,7 @@ def test_our_version_of_a_command_has_all_of_allennlps_flags(command, cli, monke
         (["study", "--help"], 0),
         (["init", "new"], 0),
         (["inspect", ROOT / "fixtures/sample/dev.conllu"], 0),
+        (["convert", ROOT / "fixtures/cases/annotators/comma.csv", "-o", "a.jsonl"], 0),
     ],
 )
 def test_quick_answers_import_nothing_heavy(arguments, status):
@@ -116,7 +117,7 @@ def test_training_prints_a_line_an_epoch_and_a_summary(cli, metrics_of):
     )
     summary = dict(map(str.strip, line.split(":", 1)) for line in out.splitlines())
     assert summary["Test"] == f"accuracy {100 * metrics_of(Path('my run'))['test_accuracy']:.2f}"
-    assert summary["To tag"] == "at-allennlp tag 'my run/model.tar.gz' FILE"
+    assert summary["To tag"] == "at-allennlp tag 'my run/tagger.zip' FILE"
     assert Path(summary["Model"]).is_file()
     assert len(Path(summary["Log"]).read_text().splitlines()) > 100
 

@@ -7,6 +7,7 @@ import sys
 import tracemalloc
 import unicodedata
 from pathlib import Path
+from types import SimpleNamespace
 
 import conllu
 import pytest
@@ -25,7 +26,8 @@ CASES = Path(__file__).resolve().parents[2] / "fixtures" / "cases"
 class LengthTagger:
     """Tags a word with its length, so that a test can tell where each tag went."""
 
-    language = "xx"
+    language, columns, has_spans = "xx", ["tags"], False
+    network = SimpleNamespace(splitter=None)
 
     def __init__(self, labels=("NOUN",), **reader_settings):
         self.labels, self.reader_settings = labels, reader_settings
@@ -130,6 +132,53 @@ def test_json_keeps_other_keys_and_stays_on_one_line(tagged):
     ]
 
 
+@pytest.mark.parametrize(
+    "name, content, expected",
+    [
+        (
+            "a.csv",
+            'Notes;\r\nWord;Tag\r\n";";O\r\nZoé\r\n;\r\nWord;Tag\r\na;O',
+            'Notes;\r\nWord;Tag;predicted_tags\r\n";";O;L1\r\nZoé;;L3\r\n;\r\n'
+            "Word;Tag;predicted_tags\r\na;O;L1",
+        ),
+        ("a.tsv", '"a"\t"O"\n"bc"\t"O"\n', '"a"\t"O"\t"L1"\n"bc"\t"O"\t"L2"\n'),
+        (
+            "a.conllup",
+            "# global.columns = ID UPOS FORM\n1-2\t_\tdu\n1\tX\tde\n",
+            "# global.columns = ID UPOS FORM\n1-2\t_\tdu\n1\tL2\tde\n",
+        ),
+        (
+            "a.conllup",
+            "# global.columns = ID FORM\r\n1-2\tdu\r\n1\tde\r\n",
+            "# global.columns = ID FORM UPOS\r\n1-2\tdu\t_\r\n1\tde\tL2\r\n",
+        ),
+        ("a.txt", "1/2/NUM cup/NOUN\n", "1/2/L3 cup/L3\n"),
+        ("a.tsv", "a bc\tX Y\n", "a\tL1\nbc\tL2\n\n"),
+    ],
+)
+def test_tables_keep_their_form_and_read_back(tagged, tmp_path, name, content, expected):
+    assert tagged(name, content) == expected
+    (tmp_path / name).write_bytes(expected.encode())
+    sentences = list(read_sentences(tmp_path / name))
+    assert sentences and all(s.tags == [f"L{len(word)}" for word in s.words] for s in sentences)
+
+
+def test_plain_tags_make_no_character_spans(tagged):
+    with pytest.raises(InputError, match="plain tags. Use --output-format jsonl"):
+        tagged("a.tsv", "a\n", output_format="doccano")
+
+
+def test_entities_come_back_as_spans_of_the_inputs_own_text(span_run, tagged):
+    tagger, text = Tagger.load(span_run), "the  Cape Verde\nferries"
+    content = json.dumps({"id": 7, "text": text, "label": [[0, 3, "OLD"]]})
+    written = json.loads(tagged("a.jsonl", content, tagger, output_format="doccano"))
+    assert written == {"id": 7, "text": text, "label": [[5, 15, "LOC"]]}
+    [task] = json.loads(tagged("a.jsonl", content, tagger, output_format="label-studio"))
+    [result] = task["predictions"][0]["result"]
+    assert task["data"] == {"id": 7, "text": text} and 0 < result["score"] <= 1
+    assert result["value"] == {"start": 5, "end": 15, "text": "Cape Verde", "labels": ["LOC"]}
+
+
 def test_other_output_formats(tagged, caplog):
     assert tagged("a", "Owls hunt\n\nGo\n", format="lines") == "Owls/L4 hunt/L4\n\nGo/L2\n"
     assert tagged("a.conllu", CONLLU.format("_", "_"), output_format="columns") == "de\tL2\n\n"
@@ -205,6 +254,8 @@ def test_an_impossible_output_is_refused(tmp_path, output, cause):
         ("columns", "uncharacteristically\n" * 9 + "\n"),
         ("columns", " " * 30 + "\n"),
         ("jsonl", '{"tokens": ["uncharacteristically"]}\n'),
+        ("jsonl", '{\n"tokens": ["uncharacteristically"]},\n'),
+        ("csv", "uncharacteristically,O\n" * 9 + ",\n"),
         ("lines", "uncharacteristically " * 9 + "\n"),
         ("text", "uncharacteristically "),
     ],
@@ -237,7 +288,7 @@ def test_progress_shows_on_a_terminal_only(tagged, monkeypatch, capsys):
 
 def test_every_case_with_a_trained_model(sample_run, tmp_path):
     tagger = Tagger.load(sample_run)
-    cases = [path for path in CASES.iterdir() if path.suffix not in (".md", ".vec")]
+    cases = [path for path in CASES.iterdir() if path.suffix not in ("", ".md", ".vec")]
     assert len(cases) == 16
     for case in cases:
         words = [sentence.words for sentence in read_sentences(case, tagged=False)]

@@ -1,7 +1,12 @@
+import argparse
+import json
+
 import pytest
 
+from at_allennlp.commands import convert as convert_command
 from at_allennlp.errors import InputError
 from at_allennlp.formats.reading import read_sentences
+from at_allennlp.formats.schemes import extract_spans
 
 
 @pytest.fixture
@@ -34,3 +39,33 @@ def refusal(read):
         return str(caught.value)
 
     return message
+
+
+@pytest.fixture
+def convert(tmp_path):
+    """What `at-allennlp convert` writes for a file."""
+
+    def run(path, *flags, output="converted.jsonl"):
+        parser = convert_command.add_parser(argparse.ArgumentParser().add_subparsers())
+        args = parser.parse_args([str(path), "-o", str(tmp_path / output), *flags])
+        args.func(args)
+        return (tmp_path / output).read_bytes().decode()
+
+    return run
+
+
+@pytest.fixture
+def shown(convert):
+    """A file's sentences as `word/TAG ...`, or with their spans as `[word word]LABEL`."""
+
+    def show(record):
+        words, tags = list(record["tokens"]), record["tags"]
+        spans = extract_spans(tags)
+        if not spans and set(tags) != {"O"}:
+            return " ".join(f"{word}/{tag or '_'}" for word, tag in zip(words, tags))
+        for label, start, end in spans:
+            words[start] = "[" + words[start]
+            words[end - 1] += "]" + label
+        return " ".join(words)
+
+    return lambda *arguments: [show(json.loads(line)) for line in convert(*arguments).splitlines()]

@@ -99,7 +99,7 @@ def test_corpus_counts(shared, corpus):
     assert [counts(read_sentences(file, **options)) for file in files] == CORPORA[corpus]
 
 
-@pytest.mark.parametrize("options", [{}, {"tagged": False}, {"word_column": 2}, {"tag_column": 3}])
+@pytest.mark.parametrize("options", [{}, {"word_column": 2}])
 def test_five_columns_are_not_guessed(shared, options):
     with pytest.raises(InputError, match="line 3: .*--tag-column"):
         list(read_sentences(shared / "data/uner-da/da_ddt-ud-test.iob2", **options))

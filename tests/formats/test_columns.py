@@ -79,9 +79,10 @@ def test_txt_is_columns_where_tags_are_needed(read):
     assert read("train.pos", CLEAN) == SENTENCES
 
 
-def test_spreadsheet_quoting_is_kept_with_one_warning(read, caplog):
-    assert read("a.tsv", 'a\tO\n""""\tO\n"1,5"\tO\n')[0][1:] == [('""""', "O"), ('"1,5"', "O")]
-    assert ["line 2" in message for message in caplog.messages] == [True]
+def test_a_spreadsheets_quoting_is_undone_unless_quotes_stand_alone(read):
+    rows = 'a\tO\n""""\tO\n"1,5"\tO\n'
+    assert [word for word, _ in read("a.tsv", rows)[0]] == ["a", '"', "1,5"]
+    assert [word for word, _ in read("a.tsv", rows + '"\tO\n')[0]] == ["a", '""""', '"1,5"', '"']
 
 
 @pytest.mark.parametrize(
@@ -100,15 +101,15 @@ def test_spreadsheet_quoting_is_kept_with_one_warning(read, caplog):
         ("a\nb\n", {}, 1, "2 are needed"),
         ("a\tO\n", {"tag_column": 3}, 1, "3 are needed"),
         ("a\tO\n", {"word_column": 2}, 1, "both word and tag"),
-        ("a,O\nb,B-X\n", {"tagged": False}, 1, "',' between"),
-        ("a;O\nNew York;B-X\nc;O\n", {}, 1, "';' between"),
-        ("1\ta\tO\n2\tb\tO\n", {}, 1, "numbers the words"),
-        ("1\tI\tPRON\n2\t!\tPUNCT\n", {}, 1, "numbers the words"),
+        ("a,O\nb,B-X\n", {"tagged": False}, 1, "commas between"),
+        ("a;O\nNew York;B-X\nc;O\n", {}, 1, "semicolons between"),
+        ("a/O\nb/B-X\n", {"tagged": False}, 1, "slashes between"),
+        ("7\ta\tO\n7\tb\tO\n", {}, 1, "holds numbers"),
+        ("1\tI\tPRON\n2\t!\tPUNCT\n", {}, 1, "column 2, where the word is expected"),
         ("NOUN\towls\nVERB\thunt\n", {}, 1, "seems to hold tags"),
         ("doc\towl\tO\n" * 5, {}, 1, "identifiers"),
         ("owls\tNNS\towl\nhunt\tVBP\thunt\n", {}, 1, "--tag-column"),
-        ("1-2\tdu" + "\t_" * 8 + "\n", {"word_column": 2, "tag_column": 4}, 1, "--format conllu"),
-        ('{"tokens": ["a"]}\n', {}, 1, "--format jsonl"),
+        ("a\tDET\tJS\nb\tNOUN\tJS\n" * 2, {}, 1, "any of the columns 2, 3"),
     ],
 )
 def test_refusals_name_line_and_cause(refusal, content, options, line, cause):

@@ -76,7 +76,7 @@ def test_padded_fields_and_a_word_that_is_a_space(read):
         (row(1, "a\tb"), 1, "has 11"),
         (row(1, "a") + row(2, ""), 2, "word is empty"),
         ("# c\n" + row(1, "a", ""), 2, "tag is empty"),
-        ("# global.columns = ID UPOS FORM\n", 1, "CoNLL-U Plus"),
+        ("# c\n# global.columns = ID UPOS FORM\n", 2, "CoNLL-U Plus"),
         (row(1, "a" * 10_001), 1, "10,000 characters"),
         ("".join(row(n, "a") for n in range(1, 10_002)), 1, "10,000 words"),
     ],

@@ -1,11 +1,25 @@
+import random
 import unicodedata
+from itertools import pairwise
+from pathlib import Path
 
 import pytest
+import regex
 
 from at_allennlp.errors import InputError
 from at_allennlp.formats import source, text
 from at_allennlp.formats.reading import read_sentences
+from at_allennlp.formats.rules import languages
+from at_allennlp.formats.rules import words as word_rules
 from at_allennlp.formats.text import tokenize
+
+CASES = Path(__file__).parents[2] / "fixtures" / "cases" / "raw_text"
+
+
+def sentences_in(path, language):
+    """With spaces between words, and bars between sentences."""
+    sentences = read_sentences(path, "text", tagged=False, language=language)
+    return " | ".join(" ".join(each.words) for each in sentences)
 
 
 @pytest.fixture
@@ -67,12 +81,12 @@ def test_text_without_stops_or_blank_lines_is_cut_and_loses_nothing(split):
 
 def test_the_tokeniser_does_not_remember_every_word(monkeypatch):
     tokenize("a")
-    limit = len(text._tokenizers["xx"].vocab.strings) + 100
-    monkeypatch.setattr(text, "_MAX_REMEMBERED_STRINGS", limit)
+    limit = len(languages._tokenizers["xx"].vocab.strings) + 100
+    monkeypatch.setattr(languages, "_MAX_REMEMBERED_STRINGS", limit)
     tokenize(" ".join(f"w{number}" for number in range(500)))
-    first = text._tokenizers["xx"]
+    first = languages._tokenizers["xx"]
     tokenize("a")
-    assert text._tokenizers["xx"] is not first
+    assert languages._tokenizers["xx"] is not first
 
 
 @pytest.mark.parametrize("length", [10_001, 300_000])
@@ -92,9 +106,103 @@ def test_tokenised_lines(write):
 
 @pytest.mark.parametrize("unit", ["=", "(", "'s", "a)"])
 def test_spacy_is_given_few_signs_at_a_time_and_nothing_is_lost(unit, monkeypatch):
-    tokenizer, given = text._tokenizer("en"), []
-    monkeypatch.setattr(text, "_tokenizer", lambda _: lambda s: given.append(s) or tokenizer(s))
+    split, given = word_rules._split, []
+    monkeypatch.setattr(word_rules, "_split", lambda t, s: given.extend(s.split()) or split(t, s))
     run, address = unit * 600, "https://example.org/" + "page/" * 50
     words = [word for word, _, _ in text.tokenize(f"See {address} {run} now", "en")]
     assert words[:2] == ["See", address] and "".join(words[2:]) == run + "now"
     assert max(piece.count(unit) for piece in given) <= 65
+
+
+RIGHT_RESULTS = {
+    "capital_hyphenated_word fr": "Peut-être que le chat dort . | Il dort peut-être .",
+    "chinese_general_rules xx": "小猫在睡觉 。 | 外面下雨了 ！ | 你带伞了吗 ？",
+    "chinese_general_rules zh": "小 猫 在 睡 觉 。 | 外 面 下 雨 了 ！ | 你 带 伞 了 吗 ？",
+    "curly_apostrophe fr": "L’ eau n’ est pas froide . | J’ ai vu qu’ il s’ endort près d’ un "
+    "arbre . | C’ est l’ heure d’ aller à l’ école .",
+    "double_danda hi": "नदी बहती है ॥ | पक्षी गाते हैं । | रात शांत है ॥ | चाँद निकला ।",
+    "emoji_sequences fr": "La pilote 👩🏽\u200d🚀 salue la foule . | "
+    "Bravo 👍🏿 et merci ❤\ufe0f à tous .",
+    "japanese xx": "鳥が鳴いた 。 | 朝が来た 。",
+    "opening_quote_chinese zh": "雨 停 了 。 | “ 我 们 走 吧 。 ” | 他 关 上 了 门 。",
+    "opening_quote_german de": "Der Regen hörte auf . | » Wir gehen jetzt . « | "
+    "Sie schloss die Tür . | „ Es ist kalt . “ | Niemand antwortete .",
+    "stop_after_combining_mark yo": "Mo ra ẹ̀fọ́ . | Ó lọ sí ọjà ní àárọ̀ . | Òjò ń rọ̀ .",
+    "zero_width_after_stop fr": "Le chat dort . | La pluie tombe . | Le vent souffle .",
+}
+
+
+@pytest.mark.parametrize("case", RIGHT_RESULTS)
+def test_ordinary_text(case):
+    name, language = case.split()
+    assert sentences_in(CASES / f"{name}.txt", language) == RIGHT_RESULTS[case]
+
+
+@pytest.mark.parametrize(
+    ("language", "content", "expected"),
+    [
+        ("xx", "તે છે. ის მოვიდა. Ә. Ли тұрмақ.", "તે છે . | ის მოვიდა . | Ә. Ли тұрмақ ."),
+        ("xx", "Ọ̀. Adé ra ẹ̀fọ́,ọbẹ̀.Ó lọ", "Ọ̀. Adé ra ẹ̀fọ́ , ọbẹ̀ . | Ó lọ"),
+        ("xx", "ሰላም።እሺ፣ና። ខ្ញុំ\u200bទៅ។", "ሰላም ። | እሺ ፣ ና ። | ខ្ញុំ ទៅ ។"),
+        ("xx", '"שלום.\u200f" צה”ל בא.', '" שלום . " | צה”ל בא .'),
+        ("xx", "می\u200cروم.\u200c Do\u00adnau", "می\u200cروم .\u200c | Do\u00adnau"),
+        ("hi", "राम आया॥१॥ सीता गई।", "राम आया ॥ १ ॥ | सीता गई ।"),
+        ("xx", "「行く。」３．５だ。『はい！』", "「 行く 。 」 | ３．５だ 。 | 『 はい ！ 』"),
+        ("xx", '好."走。"“‘对’。”嗯...好', '好 . | " 走 。 " | “ ‘ 对 ’ 。 ” | 嗯 ... 好'),
+        ("zh", "“好！”，他\u2060说。我🇨🇳", "“ 好 ！ ” ， 他 说 。 | 我 🇨🇳"),
+        ("xx", "Ja. ”Hej.” „Idę.” ‹ Oui. › Non", "Ja . | ” Hej . ” | „ Idę . ” | ‹ Oui . › | Non"),
+        ("de", "»Er: ›Nein.‹« »Ja!«, rief er.", "» Er : › Nein . ‹ « | » Ja ! « , rief er ."),
+        ("fr", "PEUT-ÊTRE L'Après-Midi du 3 févr.", "PEUT-ÊTRE L' Après-Midi du 3 févr."),
+        ("en", "DON'T👍🏽👍🏽go🇫🇷🇩🇪a1\ufe0f\u20e3b", "DO N'T 👍🏽 👍🏽 go 🇫🇷 🇩🇪 a 1\ufe0f\u20e3 b"),
+    ],
+)
+def test_the_same_kinds_in_other_scripts(write, language, content, expected):
+    assert sentences_in(write("a.txt", content), language) == expected
+
+
+def test_unspaced_text_under_the_general_rules_gets_one_warning(caplog):
+    sentences_in(CASES / "chinese_general_rules.txt", "zh")
+    assert not caplog.messages
+    sentences_in(CASES / "chinese_general_rules.txt", "xx")
+    [message] = caplog.messages
+    assert "line 1: '小猫在睡觉'" in message and "no spaces" in message and "--language" in message
+
+
+def test_a_long_line_without_spaces_is_read_if_it_has_stops(split):
+    assert [each.words for each in split("小猫在睡觉。" * 2_500)] == [["小猫在睡觉", "。"]] * 2_500
+
+
+@pytest.mark.parametrize("end", ["\r\n", "\r\r\n"])
+@pytest.mark.parametrize("padding", [1_997, 1_998, 1_999])
+def test_a_line_end_counts_once_where_the_text_is_sliced(split, padding, end):
+    assert [each.line for each in split(" " * padding + f"!{end}Owls")] == [1, 2]
+
+
+@pytest.mark.parametrize("language", ["xx", "zh"])
+def test_no_character_is_lost_or_changed_and_no_cluster_is_cut(write, monkeypatch, language):
+    units = [
+        *"aZé1#=.,!?'\"-(“”»«。॥，猫क्षिกำ한İ👩🏽🚀❤🇫🇷   \n\xa0",
+        *"\u0301\u0323\u0338\u0344\u0600\u0958\u1100\u1161\u11a8\u20e3",
+        *"\xad\u200b\u200c\u200d\u200f\ufe0f\ufeff\U000e0067",
+        *["\r\n", "Ab-Cd", "l'", "e."],
+    ]
+    content = "a" + "".join(random.Random(16).choices(units, k=5_000))
+    path = write("a.txt", content)
+    sentences = list(read_sentences(path, "text", tagged=False, language=language))
+    offsets = [pair for each in sentences for pair in each.offsets]
+    words = [word for each in sentences for word in each.words]
+    assert words == [content[start:end] for start, end in offsets]
+    assert all(word.split() == [word] for word in words)
+
+    edges = [0, *(edge for pair in offsets for edge in pair), len(content)]
+    assert edges == sorted(edges)
+    gaps = "".join(content[start:end] for start, end in list(pairwise(edges))[::2])
+    assert regex.fullmatch(r"[\s\p{Default_Ignorable_Code_Point}]*", gaps)
+
+    # Unicode joins a mark to a space before it, but a word holds no space.
+    clusters = [each for each in regex.finditer(r"\X", content) if each[0].split() == [each[0]]]
+    inside = {place for each in clusters for place in range(each.start() + 1, each.end())}
+    assert inside and inside.isdisjoint(edges)
+
+    monkeypatch.setattr(source, "_BLOCK_BYTES", 50)
+    assert list(read_sentences(path, "text", tagged=False, language=language)) == sentences

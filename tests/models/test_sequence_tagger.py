@@ -115,3 +115,14 @@ def test_scores_equal_seqeval():
             "f1": seqeval.f1_score(gold, guessed),
         }
     )
+
+
+@pytest.mark.parametrize("scheme", ["IOB2", None])
+def test_the_span_margin_raises_the_outside_score_in_training_alone(tiny, scheme):
+    rows = ["Ada/B-PER sings/O", "in/O Oslo/B-LOC"]
+    (model, instances), (plain, _) = tiny(rows, scheme, span_margin=2.0), tiny(rows, scheme)
+    batch = allennlp_collate(instances)
+    assert model.eval()(**batch)["loss"] == plain.eval()(**batch)["loss"]
+    if scheme:
+        plain.projection.bias.data[plain.labels.ids["O"]] += 2
+    torch.testing.assert_close(model.train()(**batch)["loss"], plain.train()(**batch)["loss"])

@@ -116,7 +116,7 @@ def test_an_archive_with_subword_vectors_needs_no_cache(
     source = shutil.copytree(tiny_transformer, tmp_path / "source")
     settings = {"type": "subword_vectors", "model_name": str(source)}
     run = train("sample_at", {"model.subword_vectors": settings})
-    expected = Tagger.load(run).tag([["Les", "zibelines", "dorment"]])
+    expected = Tagger.load(run / "model.tar.gz").tag([["Les", "zibelines", "dorment"]])
     archive = shutil.move(run / "model.tar.gz", tmp_path / "moved.tar.gz")
     for folder in (run, source, empty_cache):
         shutil.rmtree(folder)

@@ -32,7 +32,7 @@ def test_the_command_agrees_with_allennlps_evaluation(sample_run, copy_of, metri
     assert tables["curves"][-1]["train_loss"] == pytest.approx(metrics["training_clean_loss"])
     assert tables["attack"][-1]["mean"] < tables["attack"][0]["mean"] == tables["scores"][0]["mean"]
     noise = {row["noise"]: row["mean"] for row in tables["noise"]}
-    assert noise["upper case"] < noise["none"]
+    assert noise["typos"] < noise["none"]
     initial, trained = tables["tightness"]
     assert initial["mean"] < trained["mean"]
 

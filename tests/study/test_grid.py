@@ -340,3 +340,13 @@ def test_workers_are_spread_over_the_gpus(monkeypatch):
     assert worker_devices(2, []) == [-1, -1]
     with pytest.raises(InputError, match="no GPU 3"):
         worker_devices(None, [3])
+
+
+def test_a_table_is_cross_validated_by_its_own_headings():
+    rows = "".join(f"{number};Köln;1\n{number};ist;0\n" for number in range(6))
+    Path("tabelle.csv").write_text("Satz;Wort;Etikett\n" + rows, encoding="utf-8")
+    settings = {"word_column": "Wort", "tag_column": "Etikett", "sentence_column": "Satz"}
+    settings |= {"label_names": ["O", "LOC"], "scheme": "IO", "language": "de"}
+    runs = grid.expand(cross_validation_study(Path("tabelle.csv"), folds=3, **settings))
+    grid.check_configs(runs, None)
+    assert runs and all(settings.items() <= run.config["dataset_reader"].items() for run in runs)

@@ -16,6 +16,8 @@ import torch
 
 import at_allennlp.plugin  # noqa: F401
 from at_allennlp.commands.study import StudyCommand
+from at_allennlp.report.collect import observe
+from at_allennlp.report.runs import find_runs
 from at_allennlp.study import grid, recovery
 from at_allennlp.study.definition import read_study
 from at_allennlp.study.folder import StudyFolder, locked, read_json
@@ -132,6 +134,7 @@ def test_cross_validation_tests_each_sentence_once(tmp_path, reports):
         lines = (folder / "splits" / "test.jsonl").read_text().splitlines()
         variant = read_json(folder / "study_run.json")["variant"]
         tested[variant] += [json.loads(line)["tokens"][0] for line in lines]
+        assert not (folder / "tagger.zip").exists()
     assert tested["baseline"] == tested["adversarial"]
     assert sorted(tested["baseline"]) == sorted(f"été{n}" for n in range(20))
 
@@ -182,6 +185,34 @@ def test_data_edited_during_a_study_fails_the_run(tmp_path, monkeypatch, capsys)
     assert not run(tmp_path, {**ONE_RUN, "datasets.sample": {"train": str(data), "folds": 2}})
     assert "train.conllu changed after the study began" in capsys.readouterr().err
     assert not list(tmp_path.rglob("model.tar.gz"))
+
+
+def test_without_archives_runs_are_analysed_and_can_be_archived_later(tmp_path, capsys):
+    assert run(tmp_path, ONE_RUN, archives=False)
+    assert not list(tmp_path.rglob("model.tar.gz"))
+    [found] = find_runs([tmp_path], [])
+    tags, epochs = observe(found)["tags"], written(found.folder.glob("metrics_epoch_*"))
+
+    assert run(tmp_path, ONE_RUN, archives=False)
+    assert "1 finished, 0 to train" in capsys.readouterr().err
+    assert run(tmp_path, ONE_RUN)
+    assert written(epochs) == epochs
+    assert found.weights.name == "model.tar.gz"
+    assert observe(found)["tags"] == tags
+
+
+def test_runs_store_a_table_that_they_share_once(tmp_path):
+    assert run(tmp_path, {})
+    first, second = (job.folder / "vectors" / "table" for job in jobs(tmp_path, {}))
+    for folder, own in ((first, b"a"), (second, b"b")):
+        folder.mkdir(parents=True)
+        for name, content in (("same", b"x"), ("again", b"x"), ("own", own)):
+            (folder / name).write_bytes(bytes(200_000) + content)
+
+    assert run(tmp_path, {})
+    assert (first / "same").samefile(second / "same")
+    assert not (first / "same").samefile(first / "again")
+    assert (second / "own").read_bytes().endswith(b"b")
 
 
 @pytest.fixture(scope="module")

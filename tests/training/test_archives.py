@@ -71,7 +71,7 @@ def test_any_flipped_bit_is_refused_by_name(tmp_path, scratch):
 
 @pytest.mark.parametrize("command", ["tag", "evaluate", "predict", "analyze"])
 def test_every_command_refuses_damage(command, cli, sample_run, sample_paths, tmp_path):
-    run = shutil.copytree(sample_run, tmp_path / "run")
+    run = shutil.copytree(sample_run, tmp_path / "run", ignore=shutil.ignore_patterns("*.zip"))
     content = bytearray((run / "model.tar.gz").read_bytes())
     content[len(content) // 2] ^= 4
     (run / "model.tar.gz").write_bytes(content)
@@ -82,7 +82,8 @@ def test_every_command_refuses_damage(command, cli, sample_run, sample_paths, tm
 
 def test_damaged_weights_in_an_unfinished_run_are_refused(sample_run, tmp_path):
     run = shutil.copytree(sample_run, tmp_path / "run")
-    (run / "model.tar.gz").unlink()
+    for name in ("model.tar.gz", "tagger.zip"):
+        (run / name).unlink()
     content = bytearray((run / "best.th").read_bytes())
     content[len(content) // 2] ^= 4
     (run / "best.th").write_bytes(content)

@@ -30,7 +30,7 @@ def test_the_size_picks_the_settings_and_stays_with_the_archive(
 def test_an_override_holds_for_any_size(train, paths, monkeypatch):
     monkeypatch.setattr(corpus_size, "LARGE_FROM_WORDS", 1)
     run = train("columns_at", {**paths, "model.dropout": 0.45})
-    assert Tagger.load(run).network.model.dropout.p == 0.45
+    assert Tagger.load(run / "model.tar.gz").network.model.dropout.p == 0.45
 
 
 def test_an_earlier_runs_vocabulary_keeps_its_size(train, paths, monkeypatch):
@@ -38,7 +38,7 @@ def test_an_earlier_runs_vocabulary_keeps_its_size(train, paths, monkeypatch):
     monkeypatch.setattr(corpus_size, "LARGE_FROM_WORDS", 1)
     vocabulary = {"type": "from_files", "directory": str(first / "vocabulary")}
     run = train("columns_at", {**paths, "vocabulary": vocabulary})
-    assert Tagger.load(run).network.model.encoder._module.num_layers == 1
+    assert Tagger.load(run / "model.tar.gz").network.model.encoder._module.num_layers == 1
 
 
 @pytest.mark.parametrize("words, epochs", [(1, 2), (60, 3), (1000, 4)])

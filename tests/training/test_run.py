@@ -252,6 +252,9 @@ def test_two_processes_make_the_update_of_one(train, sample_paths, tmp_path, met
         "trainer.moving_average": None,
         "trainer.num_gradient_accumulation_steps": 2,
         "trainer.callbacks.0.alpha": 0.3,
+        "trainer.callbacks.0.edits": [
+            {"type": "accents", "rate": 1}
+        ],  # It leaves nothing to chance.
         "trainer.callbacks.0.perturbation": {"type": "projected_ascent", "steps": 2},
         "train_share": 40
         / len(Path(sample_paths["train_data_path"]).read_text().strip().split("\n\n")),

@@ -1,4 +1,5 @@
 // The paper's adversary against the baseline, and the other adversaries against the paper's.
+// None of them edits the text.
 local common = import 'common.libsonnet';
 local adversary(name) = {
   overrides: { 'trainer.callbacks.0.perturbation': { type: name } },
@@ -6,7 +7,7 @@ local adversary(name) = {
 };
 
 {
-  base: '../ud_at.jsonnet',
+  base: '../ablations/no_edits.jsonnet',
   datasets: common.ud(['et', 'ro', 'ta']),
   variants: common.baseline_and_adversarial {
     random_noise: adversary('random'),

@@ -32,6 +32,14 @@ def training_counts(vocab: Vocabulary, namespace: str) -> torch.Tensor:
     return torch.tensor([0, 0, *counts], dtype=torch.float32)
 
 
+def _merge_cases(ids: dict[str, int], counts: torch.Tensor) -> tuple[dict[str, int], torch.Tensor]:
+    """Entries that differ only in case share the row of the first, and pool their counts."""
+    merged: dict[str, int] = {}
+    entries = sorted(ids, key=ids.__getitem__)
+    rows = [merged.setdefault(entry.casefold(), ids[entry]) for entry in entries]
+    return merged, torch.zeros_like(counts).index_add_(0, torch.tensor(rows), counts)
+
+
 def moments(table: torch.Tensor, frequencies: torch.Tensor) -> Moments:
     table = table.detach()
     if is_compiled_for(table):
@@ -79,7 +87,12 @@ class Lexicon(torch.nn.Module):
     frequencies: torch.Tensor
 
     def __init__(
-        self, vocab: Vocabulary, embedding: Embedding, standardize: bool, unknown_smoothing: float
+        self,
+        vocab: Vocabulary,
+        embedding: Embedding,
+        standardize: bool,
+        unknown_smoothing: float,
+        ignore_case: bool = False,
     ) -> None:
         super().__init__()
         namespace = embedding._vocab_namespace
@@ -94,8 +107,16 @@ class Lexicon(torch.nn.Module):
         self._standardize, self._unknown_smoothing = standardize, unknown_smoothing
         self._recent_moments: Optional[Moments] = None
         counts = training_counts(vocab, namespace)
+        self.ignore_case = ignore_case
+        if ignore_case:
+            self.ids, counts = _merge_cases(self.ids, counts)
         self.register_buffer("counts", counts)
         self.register_buffer("frequencies", counts / counts.sum())
+
+    def include_counts(self, earlier: torch.Tensor) -> None:
+        """Of the first entries, from another corpus that may or may not be part of this one."""
+        self.counts[: len(earlier)] = self.counts[: len(earlier)].maximum(earlier)
+        self.frequencies.copy_(self.counts / self.counts.sum())
 
     def train(self, mode: bool = True) -> "Lexicon":
         self._recent_moments = None
@@ -104,7 +125,8 @@ class Lexicon(torch.nn.Module):
     def forward(self, embedding: Embedding, entries: Sequence[str], seed: int) -> torch.Tensor:
         """(entries, size). Calls with one `seed` make the same entries unknown."""
         table = embedding.weight
-        known = numpy.fromiter(map(self.ids.get, entries, repeat(UNKNOWN)), numpy.int64)
+        keys = map(str.casefold, entries) if self.ignore_case else entries
+        known = numpy.fromiter(map(self.ids.get, keys, repeat(UNKNOWN)), numpy.int64)
         ids = on_device(known, table.device)
         if self.training and self._unknown_smoothing:
             draws = numpy.random.default_rng([seed, len(known)]).random(len(known))
@@ -121,6 +143,10 @@ class Lexicon(torch.nn.Module):
             if len(places):
                 vectors = vectors.index_copy(0, places, (rows - mean) * scale)
         return vectors
+
+    def standardized(self, embedding: Embedding, rows: torch.Tensor) -> torch.Tensor:
+        mean, scale = self._moments(embedding, seed=0)
+        return (rows - mean) * scale
 
     def _moments(self, embedding: Embedding, seed: int) -> Moments:
         table = embedding.weight

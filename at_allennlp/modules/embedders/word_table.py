@@ -108,6 +108,10 @@ class WordTable(Embedding):
         places, rows = self.pretrained_rows(entries, numpy.arange(len(ids)))
         self.weight.data[places] = rows
 
+    @property
+    def pretrained_words(self) -> list[str]:
+        return list(self._rows)
+
     def pretrained_rows(
         self, words: Sequence[str], places: numpy.ndarray
     ) -> tuple[torch.Tensor, torch.Tensor]:

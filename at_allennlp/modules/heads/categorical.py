@@ -8,6 +8,7 @@ import torch
 from allennlp.common.checks import ConfigurationError
 from allennlp.data import Vocabulary
 
+from at_allennlp.core.decoding import best_labels
 from at_allennlp.core.features import composition, in_ud_order
 from at_allennlp.core.labels import LabelSet, Tags
 from at_allennlp.core.record import Column
@@ -15,6 +16,7 @@ from at_allennlp.core.results import TaggedColumn
 from at_allennlp.data.fields import SentenceBatch
 from at_allennlp.data.layout import on_device
 from at_allennlp.formats.sentence import Sentence
+from at_allennlp.modules.compiled import on_host
 from at_allennlp.modules.heads.head import Head
 from at_allennlp.modules.heads.seen_labels import SeenLabels
 
@@ -81,13 +83,7 @@ class SoftmaxHead(Head):
     def predict(
         self, scores: torch.Tensor, batch: SentenceBatch, confidences: bool = False, n_best: int = 0
     ) -> list[TaggedColumn]:
-        # NumPy's argmax is several times faster than torch's on a CPU.
-        best = scores.detach().cpu().numpy().argmax(1)
-        tags = batch.layout.split(self.labels.to_tags(best.tolist()))
-        if not confidences:
-            return [TaggedColumn(sentence) for sentence in tags]
-        shares = scores.detach().softmax(1).amax(1).tolist()
-        return list(map(TaggedColumn, tags, batch.layout.split(shares)))
+        return best_labels(on_host(scores), batch.layout, self.labels, confidences)
 
     def distribution(self, scores: torch.Tensor, batch: SentenceBatch) -> Categorical:
         return Categorical(scores, len(batch.layout))

@@ -10,12 +10,14 @@ from allennlp.data import Vocabulary
 
 from at_allennlp.core.record import Column, ModelRecord
 from at_allennlp.core.results import TaggedColumn
-from at_allennlp.data.fields import SentenceBatch
-from at_allennlp.errors import InputError
+from at_allennlp.core.word_list import WordList
+from at_allennlp.data.fields import WORDS, SentenceBatch
+from at_allennlp.data.layout import on_device
 from at_allennlp.formats.sentence import FEATURES, LEMMAS, TAGS, Sentence
 from at_allennlp.modules.heads.decoders import Decoder
 from at_allennlp.modules.heads.head import Distribution, Head
 from at_allennlp.modules.heads.metrics import TreebankScores
+from at_allennlp.modules.stored import stored_word_lists
 
 # A CRF's cost grows with the square of its labels. Past this, further columns do without.
 _MOST_CRF_LABELS = 32
@@ -48,8 +50,10 @@ class Heads(torch.nn.Module):
         input_dim: int,
         vocab: Vocabulary,
         serialization_dir: Optional[str],
+        span_margin: float = 0.0,
     ) -> None:
         super().__init__()
+        shared = {"decoder": decoder, "span_margin": span_margin}
         self.names = [column.name for column in record.columns]
         for name in recipes.keys() - {*self.names, *record.left_out}:
             raise ConfigurationError(
@@ -66,10 +70,15 @@ class Heads(torch.nn.Module):
                 vocab=vocab,
                 examples=examples,
                 serialization_dir=serialization_dir,
-                **({} if "decoder" in settings else {"decoder": decoder}),
+                **{name: value for name, value in shared.items() if name not in settings},
             )
             # Not add_module, which refuses a name such as `type` that Module has a use for.
             self._modules[column.name] = head
+        self.word_lists: dict[str, WordList] = {}
+        for name, stored in stored_word_lists(serialization_dir).items():
+            if labels := getattr(self._modules.get(name), "labels", None):
+                training_words = vocab.get_token_to_index_vocabulary(WORDS)
+                self.word_lists[name] = WordList(stored, labels, training_words)
         self._treebank = TreebankScores(absent=record.left_out)
 
     def __getitem__(self, name: str) -> Head:
@@ -84,7 +93,11 @@ class Heads(torch.nn.Module):
         return self[self.names[0]]
 
     def forward(self, states: torch.Tensor, batch: SentenceBatch) -> Scores:
-        return {name: head(states, batch) for name, head in self}
+        scores = {name: head(states, batch) for name, head in self}
+        for name, listed in () if self.training else self.word_lists.items():
+            bonus = listed.bonus(batch.words, batch.layout)
+            scores[name] = scores[name] + on_device(bonus, states.device)
+        return scores
 
     def loss(self, scores: Scores, batch: SentenceBatch) -> torch.Tensor:
         known = [(name, head) for name, head in self if name in batch.columns]
@@ -102,18 +115,12 @@ class Heads(torch.nn.Module):
         self, scores: Scores, batch: SentenceBatch, confidences: bool, n_best: int
     ) -> dict[str, list[TaggedColumn]]:
         """The `n_best` sequences are the first column's."""
-        results = {
+        return {
             name: head.predict(
                 scores[name], batch, confidences, n_best if head is self.first else 0
             )
             for name, head in self
         }
-        if n_best and results[self.names[0]][0].n_best is None:
-            raise InputError(
-                f"The best sequences come from a CRF, and the first column, {self.names[0]}, has "
-                "none. Tag without them."
-            )
-        return results
 
     def decode_and_score(self, scores: Scores, batch: SentenceBatch) -> dict[str, Any]:
         """The model's outputs. Training decodes the first column alone, to save time."""

@@ -1,6 +1,6 @@
 """From each word's label scores to a distribution over label sequences."""
 
-from functools import cached_property
+from collections.abc import Sequence
 from typing import Optional
 
 import numpy
@@ -13,6 +13,7 @@ from at_allennlp.modules import crf
 from at_allennlp.modules.crf import RULED_OUT, Chain, FastConditionalRandomField
 
 Constraints = Optional[list[tuple[int, int]]]
+Counts = Sequence[Optional[torch.Tensor]]
 
 
 class Decoder(torch.nn.Module, Registrable):
@@ -109,21 +110,26 @@ class TagDistribution:
     def __init__(self, decoder: Decoder, scores: torch.Tensor, layout: Layout) -> None:
         self._decoder, self._scores, self._layout = decoder, scores, layout
         self._parameters = [p for p in decoder.parameters() if p.requires_grad]
-
-    @cached_property
-    def _expectations(self) -> tuple[torch.Tensor, tuple[torch.Tensor, ...]]:
-        # The log partition's gradient for any score is the marginal of what that score counts.
-        scores = self._scores.detach().requires_grad_()
-        total = self._decoder.log_partition(scores, self._layout).sum()
-        counts = torch.autograd.grad(total, [scores, *self._parameters], allow_unused=True)
-        return total.detach(), counts
+        # Without gradients this can only be a target, and the weights may change before its use.
+        self._settled = None if torch.is_grad_enabled() else self._expectations()
 
     def divergence_to(self, other: "TagDistribution") -> torch.Tensor:
         """KL(self || other), exactly, as a mean over sentences. `self` is held constant."""
-        own_total, counts = self._expectations
-        divergence = self._decoder.log_partition(other._scores, self._layout).sum() - own_total
-        own, others = [self._scores, *self._parameters], [other._scores, *self._parameters]
-        for count, mine, theirs in zip(counts, own, others, strict=True):
-            if count is not None:
-                divergence = divergence + (count * (mine.detach() - theirs)).sum()
-        return divergence / len(self._layout)
+        self._settled = self._settled or self._expectations()
+        counts, entropy = self._settled
+        total = other._decoder.log_partition(other._scores, other._layout).sum()
+        return (total - other._expected_score(counts) - entropy) / len(self._layout)
+
+    def _expectations(self) -> tuple[Counts, torch.Tensor]:
+        """How often each score is expected to count in a path, and the entropy."""
+        # The log partition's gradient for any score is the marginal of what that score counts.
+        with torch.enable_grad():
+            scores = self._scores.detach().requires_grad_()
+            total = self._decoder.log_partition(scores, self._layout).sum()
+            counts = torch.autograd.grad(total, [scores, *self._parameters], allow_unused=True)
+        return counts, (total - self._expected_score(counts)).detach()
+
+    def _expected_score(self, counts: Counts) -> torch.Tensor:
+        pairs = zip(counts, [self._scores, *self._parameters], strict=True)
+        terms = [(count.double() * scores).sum() for count, scores in pairs if count is not None]
+        return torch.stack(terms).sum()

@@ -7,29 +7,37 @@ import numpy
 import torch
 
 from at_allennlp.core.labels import Tags
+from at_allennlp.core.lemma_choices import LemmaChoices
 from at_allennlp.core.lemma_facts import FACTS
-from at_allennlp.core.lemma_lexicon import Candidates, LemmaLexicon, collect_entries
+from at_allennlp.core.lemma_lexicon import LemmaLexicon, collect_entries
 from at_allennlp.core.record import Column
 from at_allennlp.core.results import TaggedColumn
 from at_allennlp.data.fields import SentenceBatch, normalize
 from at_allennlp.data.layout import Layout, on_device
 from at_allennlp.formats.sentence import Sentence
+from at_allennlp.modules.compiled import on_host
 from at_allennlp.modules.crf import RULED_OUT
 from at_allennlp.modules.heads.categorical import Categorical
 from at_allennlp.modules.heads.head import Head
 from at_allennlp.modules.stored import stored_json
 
-_NONE_OF_THESE = 0  # each word's first option
 
+class _LemmaDistribution(NamedTuple):
+    scores: torch.Tensor
+    choices: LemmaChoices
+    sentences: int
 
-class _Choices(NamedTuple):
-    """A batch's candidates. A word is open unless the lexicon settles its lemma."""
+    def divergence_to(self, other: "_LemmaDistribution") -> torch.Tensor:
+        """Over the words with the same candidates in both, as `other` may be of edited text."""
+        mine, theirs = self.choices, other.choices
+        both = numpy.intersect1d(mine.open_words, theirs.open_words).tolist()
+        words = [i for i in both if mine.candidates[i].lemmas == theirs.candidates[i].lemmas]
+        width = min(self.scores.size(1), other.scores.size(1))
+        return self._of(words, width).divergence_to(other._of(words, width))
 
-    candidates: list[Candidates]  # for every word
-    open_words: numpy.ndarray
-    options: Layout  # of each open word
-    places: numpy.ndarray  # (options * FACTS,), in the flattened (open words, facts) weights
-    gold: numpy.ndarray  # each open word's right option; -1 if unknown
+    def _of(self, words: list[int], width: int) -> Categorical:
+        rows = on_device(self.choices.open_words.searchsorted(words), self.scores.device)
+        return Categorical(self.scores[rows, :width], self.sentences)
 
 
 @Head.register("lemmas")
@@ -50,12 +58,12 @@ class LemmaHead(Head):
         weight: float = 1.0,
     ) -> None:
         super().__init__(column, weight)
-        entries = stored_json(
+        self.entries = stored_json(
             serialization_dir,
             f"{column.name}_lexicon",
             lambda: collect_entries(_triples(examples, column.name)),
         )
-        self.lexicon = LemmaLexicon(entries)
+        self.lexicon = LemmaLexicon(self.entries)
         self.hidden = torch.nn.Linear(input_dim, hidden_size)
         self.projection = torch.nn.Linear(hidden_size, self.lexicon.size)
 
@@ -65,63 +73,34 @@ class LemmaHead(Head):
         states = states.index_select(0, on_device(choices.open_words, device))
         weights = self.projection(self.hidden(states).relu()).to(self.projection.weight.dtype)
         facts = weights.flatten().index_select(0, on_device(choices.places, device))
-        width = int(choices.options.lengths.max(initial=2))
-        return choices.options.pad(facts.view(-1, FACTS).sum(1), width, RULED_OUT)
+        options = Layout(choices.options.lengths)
+        return options.pad(facts.view(-1, FACTS).sum(1), choices.width, RULED_OUT)
 
-    def _choices(self, batch: SentenceBatch) -> _Choices:
+    def _choices(self, batch: SentenceBatch) -> LemmaChoices:
         key = self.column.name, self.training
         if key not in batch.scratch:
-            batch.scratch[key] = self._find_choices(batch)
+            is_learning = self.training and self.column.name in batch.columns
+            own = self._gold_lemmas(batch) if is_learning else []
+            batch.scratch[key] = LemmaChoices(self.lexicon, batch.words, own)
         return batch.scratch[key]
 
-    def _find_choices(self, batch: SentenceBatch) -> _Choices:
-        gold: list[Optional[str]] = []
-        if self.column.name in batch.columns:
-            gold = [lemma for sentence in self.gold(batch) for lemma in sentence]
-        if self.training and gold:
-            candidates = list(map(self.lexicon.candidates, batch.words, gold))
-        else:
-            distinct = {word: self.lexicon.candidates(word) for word in set(batch.words)}
-            candidates = list(map(distinct.__getitem__, batch.words))
-        facts = [found.facts for found in candidates]
-        sizes = numpy.array(list(map(len, facts))) // (FACTS * numpy.intc().itemsize)
-        open_words = numpy.flatnonzero(sizes)
-        options = Layout(sizes[open_words])
-        places = numpy.frombuffer(b"".join(facts), numpy.intc).reshape(-1, FACTS)
-        places = places + options.owners[:, None] * self.lexicon.size
-        right = [_option_of(gold[i], candidates[i]) for i in open_words.tolist()] if gold else []
-        return _Choices(
-            candidates, open_words, options, places.ravel(), numpy.array(right, numpy.int64)
-        )
+    def _gold_lemmas(self, batch: SentenceBatch) -> list[Optional[str]]:
+        return [lemma for sentence in self.gold(batch) for lemma in sentence]
 
     def loss(self, scores: torch.Tensor, batch: SentenceBatch) -> torch.Tensor:
-        return self.distribution(scores, batch).loss(self._choices(batch).gold)
+        right = self._choices(batch).right_options(self._gold_lemmas(batch))
+        return Categorical(scores, len(batch.layout)).loss(right)
 
     def predict(
         self, scores: torch.Tensor, batch: SentenceBatch, confidences: bool = False, n_best: int = 0
     ) -> list[TaggedColumn]:
-        choices = self._choices(batch)
-        chances = scores.detach().softmax(1)[:, _NONE_OF_THESE + 1 :].cpu().numpy()
-        best = numpy.zeros(len(batch.words), numpy.int64)
-        best[choices.open_words] = chances.argmax(1)
-        lemmas = [found.lemmas[index] for found, index in zip(choices.candidates, best.tolist())]
-        if not confidences:
-            return [TaggedColumn(sentence) for sentence in batch.layout.split(lemmas)]
-        shares = numpy.full(len(best), self.lexicon.certainty)
-        shares[choices.open_words] = chances.max(1)
-        return list(map(TaggedColumn, *map(batch.layout.split, (lemmas, shares.tolist()))))
+        return self._choices(batch).best(on_host(scores), batch.layout, confidences)
 
-    def distribution(self, scores: torch.Tensor, batch: SentenceBatch) -> Categorical:
-        return Categorical(scores, len(batch.layout))
+    def distribution(self, scores: torch.Tensor, batch: SentenceBatch) -> _LemmaDistribution:
+        return _LemmaDistribution(scores, self._choices(batch), len(batch.layout))
 
     def respell(self, gold: Tags) -> Tags:
         return [lemma and normalize(lemma) for lemma in gold]
-
-
-def _option_of(lemma: Optional[str], candidates: Candidates) -> int:
-    if lemma is None:
-        return -1
-    return candidates.lemmas.index(lemma) + 1 if lemma in candidates.lemmas else _NONE_OF_THESE
 
 
 def _triples(examples: Sequence[Sentence], column: str) -> Iterator[tuple[str, str, str]]:

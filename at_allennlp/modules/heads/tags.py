@@ -9,14 +9,15 @@ from allennlp.common import Lazy
 from allennlp.data import Vocabulary
 from allennlp.modules.conditional_random_field.conditional_random_field import allowed_transitions
 
+from at_allennlp.core.decoding import best_tags
 from at_allennlp.core.labels import LabelSet, Tags, convert, labels_needed
 from at_allennlp.core.record import Column
 from at_allennlp.core.results import TaggedColumn
 from at_allennlp.data.fields import SentenceBatch
 from at_allennlp.formats.sentence import TAGS, Sentence
+from at_allennlp.modules.compiled import on_host
 from at_allennlp.modules.heads.decoders import Decoder, TagDistribution
 from at_allennlp.modules.heads.head import Head, warn_of_unseen
-from at_allennlp.modules.heads.posterior import best_tags
 from at_allennlp.modules.heads.seen_labels import SeenLabels
 
 
@@ -24,8 +25,11 @@ from at_allennlp.modules.heads.seen_labels import SeenLabels
 class CrfHead(Head):
     """Scores whole sequences of tags. Spans are learnt as BIOUL, and come out well formed.
 
-    `decoder` is by default the model's.
+    `decoder` and `span_margin` are by default the model's. In training the label O gets a head
+    start of `span_margin`, so that a span must win by that much, and fewer are missed afterwards.
     """
+
+    _head_start: torch.Tensor
 
     def __init__(
         self,
@@ -36,6 +40,7 @@ class CrfHead(Head):
         examples: Sequence[Sentence] = (),
         serialization_dir: Optional[str] = None,
         weight: float = 1.0,
+        span_margin: float = 0.0,
     ) -> None:
         super().__init__(column, weight)
         needed = (labels_needed(each.columns[column.name], column.scheme) for each in examples)
@@ -45,6 +50,8 @@ class CrfHead(Head):
         if column.scheme is not None:
             constraints = allowed_transitions("BIOUL", dict(enumerate(names)))
         self.projection = torch.nn.Linear(input_dim, len(names))
+        head_start = [span_margin if column.scheme and name == "O" else 0.0 for name in names]
+        self.register_buffer("_head_start", torch.tensor(head_start), persistent=False)
         # Removing the CRF leaves a softmax.
         decoder = decoder or Lazy(Decoder.by_name("softmax"))
         self.decoder = decoder.construct(num_tags=len(names), constraints=constraints)
@@ -62,6 +69,8 @@ class CrfHead(Head):
 
     def loss(self, scores: torch.Tensor, batch: SentenceBatch) -> torch.Tensor:
         allowed = numpy.concatenate(batch.targets(self.column.name, "allowed", self._allowed))
+        if self.training:
+            scores = scores + self._head_start
         losses = self.decoder.negative_log_likelihood(scores, batch.layout, allowed)
         return losses.mean().to(scores.dtype)
 
@@ -78,8 +87,8 @@ class CrfHead(Head):
     def predict(
         self, scores: torch.Tensor, batch: SentenceBatch, confidences: bool = False, n_best: int = 0
     ) -> list[TaggedColumn]:
-        chain = self.decoder.decoding_chain()
-        return best_tags(scores, batch.layout, chain, self.labels, confidences, n_best)
+        chain = self.decoder.decoding_chain().arrays()
+        return best_tags(on_host(scores), batch.layout, chain, self.labels, confidences, n_best)
 
     def distribution(self, scores: torch.Tensor, batch: SentenceBatch) -> TagDistribution:
         return TagDistribution(self.decoder, scores, batch.layout)

@@ -1,0 +1,92 @@
+"""Applying text edits to a batch, and carrying its perturbation over to the edited words."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy
+import torch
+from allennlp.common.checks import ConfigurationError
+from allennlp.data import Batch, DataLoader, Field, Instance, Token
+from allennlp.data.fields import TextField
+from allennlp.models import Model
+from allennlp.nn.util import move_to_device
+
+from at_allennlp.adversarial.edits import Draft, TextEdit
+from at_allennlp.adversarial.taps import Tap
+from at_allennlp.data.fields import LabelIdsField, SentenceBatch, SentenceField
+from at_allennlp.data.layout import on_device
+from at_allennlp.formats.sentence import TAGS
+
+Inputs = dict[str, Any]  # the arguments of the model's forward pass
+
+# How many vectors a word has at each of the tagger's embedding sites.
+_ROWS_OF_A_WORD: dict[str, Callable[[str], int]] = {"words": lambda _: 1, "characters": len}
+
+
+class Editor:
+    """Makes the model's inputs for new sentences, in the form of those that it trains on."""
+
+    def __init__(self, edits: Sequence[TextEdit], model: Model, loader: DataLoader) -> None:
+        self._edits, self._model = edits, model
+        instances = list(loader.iter_instances())
+        sentences = [instance.fields.get("sentences") for instance in instances]
+        if not isinstance(sentences[0], SentenceField):
+            raise ConfigurationError(
+                "The adversarial callback's `edits` need one of at_allennlp's dataset readers. "
+                "Remove the edits, or use conllu_tags, column_tags or ptb_tags."
+            )
+        self._scheme = sentences[0].scheme
+        tokens = instances[0].fields.get("tokens")
+        self._token_indexers = tokens.token_indexers if tokens else None
+        span_columns = [TAGS] if self._scheme else []
+        if hasattr(model, "record"):
+            span_columns = [column.name for column in model.record.columns if column.scheme]
+        for edit in edits:
+            edit.prepare(sentences, span_columns)
+
+    def edited(self, batch: SentenceBatch) -> Inputs:
+        drafts = []
+        for index, words in enumerate(batch.sentences):
+            draft = Draft(words, {name: values[index] for name, values in batch.columns.items()})
+            for edit in self._edits:
+                edit.apply(draft)
+            if len(draft.words) != len(words):
+                raise ConfigurationError("A text edit must keep a sentence's number of words.")
+            drafts.append(draft)
+        return self.inputs(drafts)
+
+    def inputs(self, drafts: Sequence[Draft]) -> Inputs:
+        batch = Batch(list(map(self._instance, drafts)))
+        batch.index_instances(self._model.vocab)
+        inputs = move_to_device(batch.as_tensor_dict(), self._model._get_prediction_device())
+        sentences = inputs["sentences"]
+        for start, draft in zip(sentences.layout.starts.tolist(), drafts, strict=True):
+            sentences.hidden.extend(start + position for position in draft.hidden)
+        return inputs
+
+    def _instance(self, draft: Draft) -> Instance:
+        tags = next(iter(draft.columns.values()), None)
+        sentence = SentenceField(draft.words, tags, self._scheme, draft.columns)
+        fields: dict[str, Field] = {"sentences": sentence}
+        if self._token_indexers:
+            fields["tokens"] = TextField(list(map(Token, draft.words)), self._token_indexers)
+            if TAGS in draft.columns:
+                fields["tags"] = LabelIdsField(draft.columns[TAGS], self._scheme)
+        return Instance(fields)
+
+
+def can_carry_over(tap: Tap) -> bool:
+    return tap.name in _ROWS_OF_A_WORD
+
+
+def carry_over(
+    offset: torch.Tensor, tap: Tap, clean: SentenceBatch, edited: SentenceBatch
+) -> torch.Tensor:
+    """A vector that the edits left alone keeps its offset, and any other gets none."""
+    same = numpy.array([old == new for old, new in zip(clean.words, edited.words, strict=True)])
+    if tap.name == "words":
+        same[edited.hidden] = False
+    rows = _ROWS_OF_A_WORD[tap.name]
+    before, after = (numpy.repeat(same, list(map(rows, each.words))) for each in (clean, edited))
+    sources, targets = (on_device(numpy.flatnonzero(k), offset.device) for k in (before, after))
+    return offset.new_zeros(len(after), offset.size(1)).index_copy_(0, targets, offset[sources])

@@ -1,0 +1,38 @@
+"""`at-allennlp export MODEL -o tagger.zip` writes a file that tags without torch."""
+
+import argparse
+from pathlib import Path
+
+from at_allennlp.commands.plugins import add_package_flag, start_allennlp
+from at_allennlp.commands.printing import print_text
+from at_allennlp.core.record import ARCHIVE, EXPORT
+from at_allennlp.errors import InputError
+from at_allennlp.formats.destination import check_destination
+from at_allennlp.formats.source import STANDARD_STREAM
+from at_allennlp.runtime.tagger import is_export
+
+
+def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParser:
+    summary = "Write a model as one small file that tags without torch."
+    parser = subparsers.add_parser("export", help=summary, description=summary)
+    parser.add_argument("model", metavar="MODEL", type=Path, help="a model.tar.gz or its folder")
+    parser.add_argument("-o", "--output", default=EXPORT, help=f"by default {EXPORT}")
+    add_package_flag(parser)
+    parser.set_defaults(func=_export)
+    return parser
+
+
+def _export(args: argparse.Namespace) -> None:
+    if is_export(args.model):
+        raise InputError(f"{args.model} is an export already. Give a {ARCHIVE} or its run folder.")
+    check_destination(args.output, args.model, args.model / ARCHIVE)
+    start_allennlp()
+    from at_allennlp.training.export.writing import write_export
+    from at_allennlp.training.loading import load_model
+
+    archive = load_model(args.model, packages=args.include_package)
+    run = args.model.parent if args.model.name == ARCHIVE else args.model
+    config = archive.config.as_dict(quiet=True)
+    write_export(archive.model, archive.validation_dataset_reader, config, run, Path(args.output))
+    if args.output != STANDARD_STREAM:
+        print_text(f"Wrote {args.output}.")

@@ -1,0 +1,112 @@
+"""Splitting words into a tokenizer's pieces, in two casings, and pooling the pieces' vectors."""
+
+from collections.abc import Callable, Sequence
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy
+
+from at_allennlp.core.packing import Packing
+
+POOLINGS = ("mean", "first", "last")
+CASING_FACTS = 6
+_LOWER, _TITLE, _UPPER = range(3)
+
+
+class Pieces(NamedTuple):
+    """The ids of several words' pieces, end to end."""
+
+    ids: numpy.ndarray
+    words: Packing
+
+    @classmethod
+    def of(cls, words: Sequence[Sequence[int]]) -> "Pieces":
+        # A word with no pieces, such as a lone space, takes row 0, which is a special token in the
+        # usual vocabularies.
+        words = [ids or [0] for ids in words]
+        ids = numpy.fromiter(chain.from_iterable(words), numpy.int64)
+        return cls(ids, Packing(list(map(len, words))))
+
+    def select(self, words: numpy.ndarray) -> "Pieces":
+        return Pieces(self.ids[self.words.positions_of(words)], Packing(self.words.lengths[words]))
+
+    def rarities(self) -> numpy.ndarray:
+        """About -log p of each word, by Zipf's law, as vocabularies list common pieces first."""
+        return numpy.add.reduceat(numpy.log(10.0 * (self.ids + 10)), self.words.starts)
+
+
+Splitter = Callable[[Sequence[str]], Pieces]
+
+
+def splitter_of(tokenizer: Any) -> Splitter:
+    """For a tokenizer of Hugging Face's."""
+
+    def split(words: Sequence[str]) -> Pieces:
+        # The space makes byte-level tokenizers see the start of a word.
+        encodings = tokenizer.encode_batch([" " + word for word in words], add_special_tokens=False)
+        return Pieces.of([encoding.ids for encoding in encodings])
+
+    return split
+
+
+class SplitWords(NamedTuple):
+    """Words' pieces in two spellings, and `facts`, (words, any number), on how they differ."""
+
+    written: Pieces
+    usual: Pieces
+    facts: numpy.ndarray
+
+    def pooled(
+        self, poolings: Sequence[str], rows_of: Callable[[numpy.ndarray], numpy.ndarray]
+    ) -> numpy.ndarray:
+        """Each pooling of the pieces' rows, and then the facts, side by side."""
+        parts = []
+        for name in poolings:
+            ids, words = self.usual if name == "mean" else self.written
+            if name == "mean":
+                sums = numpy.add.reduceat(rows_of(ids), words.starts)
+                parts.append(sums / words.lengths[:, None])
+            else:
+                ends = words.starts if name == "first" else words.bounds[1:] - 1
+                parts.append(rows_of(ids[ends]))
+        return numpy.concatenate([*parts, self.facts], axis=1, dtype=numpy.float32)
+
+
+def split_as_written(split: Splitter, words: Sequence[str]) -> SplitWords:
+    pieces = split(words)
+    return SplitWords(pieces, pieces, numpy.zeros((len(words), 0)))
+
+
+def split_recased(split: Splitter, words: Sequence[str]) -> SplitWords:
+    """The tokenizer knows that `oslo` is usually `Oslo`, and that `RIVER` is usually `river`.
+
+    Capitals throughout say little of a word, so such a word counts as written in its usual casing.
+    """
+    spellings: dict[str, int] = {}
+    # (words, 3): the place of each casing among the distinct spellings
+    places = numpy.array(
+        [[spellings.setdefault(each, len(spellings)) for each in _casings(word)] for word in words]
+    )
+    pieces = split(list(spellings))
+    rarities = pieces.rarities()[places]
+    usual = pieces.select(places[numpy.arange(len(words)), rarities.argmin(1)])
+    own = [
+        best if word.isupper() else _case_of(word) for word, best in zip(words, rarities.argmin(1))
+    ]
+    written = pieces.select(places[numpy.arange(len(words)), own])
+
+    least = rarities.min(1, keepdims=True)
+    behind = (rarities - least)[:, [_LOWER, _TITLE]]
+    # The gaps on a fine and a coarse scale; then how rare the word is, and how whole.
+    facts = [numpy.tanh(behind / 2), numpy.tanh(behind / 10), numpy.tanh(least / 40)]
+    return SplitWords(written, usual, numpy.column_stack([*facts, 1 / usual.words.lengths]))
+
+
+def _case_of(word: str) -> int:
+    return _UPPER if word.isupper() else _LOWER if word == word.lower() else _TITLE
+
+
+def _casings(word: str) -> list[str]:
+    casings = [word.lower(), word.capitalize(), word.upper()]
+    casings[_case_of(word)] = word  # It may be mixed, as McCoy is.
+    return casings

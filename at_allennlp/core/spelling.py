@@ -1,0 +1,95 @@
+"""The other ways in which people write a word, in any script."""
+
+import random
+import unicodedata
+from collections.abc import Sequence
+
+import regex
+
+_GRAPHEME = regex.compile(r"\X")
+_GREEK_ACCENT = regex.compile(r"(?<=\p{Greek}\p{Mn}*)\u0301")
+# In these scripts writers leave marks out. In the others, marks are vowels or parts of a letter.
+_OPTIONAL_MARKS = regex.compile(
+    r"(?<=[\p{Latin}\p{Greek}\p{Cyrillic}\p{Arabic}\p{Hebrew}\p{Syriac}])\p{Mn}+"
+)
+# Unicode does not decompose letters with a stroke, but their names say what they are made of.
+_LETTER_WITH = regex.compile(r"LATIN (SMALL|CAPITAL) LETTER (?:DOTLESS )?([A-Z])(?: WITH .*)?")
+LOOK_ALIKES = (
+    ("'", "’", "ʼ", "‘"),
+    ('"', "“", "”", "„", "«", "»", "``", "''"),
+    ("-", "‐", "‑", "–", "—", "--"),
+    ("...", "…"),
+    *zip(",!?:;()", "，！？：；（）"),
+)
+_VARIANTS = {mark: [other for other in row if other != mark] for row in LOOK_ALIKES for mark in row}
+_PLAIN = {mark: row[0] for row in LOOK_ALIKES for mark in row}
+MARK = regex.compile(r"\L<marks>", marks=list(_VARIANTS))
+_FEWEST_TYPO_LETTERS = 3  # A slip in a shorter word makes another word, with another label.
+
+
+def normalize(word: str) -> str:
+    """The spelling that models see, the same for composed and decomposed accents."""
+    # AllenNLP's vocabulary files read both of these back as line ends.
+    return unicodedata.normalize("NFC", word).replace("\r", "\n").replace("@@NEWLINE@@", "\n")
+
+
+def upper(word: str, dotted_i: bool = False) -> str:
+    """`dotted_i` is for Turkish and its kin, where the capital of i is İ, and that of ı is I."""
+    capitals = (word.replace("i", "İ") if dotted_i else word).upper()
+    # Greek capitals drop the accent.
+    return _composed(_GREEK_ACCENT.sub("", unicodedata.normalize("NFD", capitals)))
+
+
+def lower(word: str, dotted_i: bool = False) -> str:
+    return (word.replace("I", "ı") if dotted_i else word).replace("İ", "i").lower()
+
+
+def title(word: str, dotted_i: bool = False) -> str:
+    """The word with a capital first letter, and the rest as it was."""
+    first = word[:1].replace("i", "İ") if dotted_i else word[:1]
+    return first.title() + word[1:]
+
+
+def without_accents(word: str) -> str:
+    if word.isascii():
+        return word
+    bare = _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFD", word))
+    return "".join(map(_without_stroke, _composed(bare)))
+
+
+def with_typo(word: str, neighbours: Sequence[str]) -> str:
+    """One letter dropped, doubled, swapped with the next, or replaced by one of `neighbours`'."""
+    letters = _GRAPHEME.findall(word)
+    places = [place for place, letter in enumerate(letters) if letter[0].isalpha()]
+    if len(places) < _FEWEST_TYPO_LETTERS:
+        return word
+    place = random.choice(places)
+    stray = random.choice(_GRAPHEME.findall(random.choice(neighbours)))
+    before, letter, after = letters[:place], letters[place], letters[place + 1 :]
+    slips = [after, [letter, letter, *after]]
+    if place + 1 in places:
+        slips.append([after[0], letter, *after[1:]])
+    if stray[0].isalpha():
+        slips.append([stray, *after])
+    return "".join(before + random.choice(slips))
+
+
+def with_other_marks(word: str) -> str:
+    """Its quotes, apostrophes, dashes and the like, as another typesetter would have them."""
+    return MARK.sub(lambda mark: random.choice(_VARIANTS[mark[0]]), word)
+
+
+def with_plain_marks(text: str) -> str:
+    """Its quotes, apostrophes, dashes and the like, as a typewriter has them."""
+    return MARK.sub(lambda mark: _PLAIN[mark[0]], text)
+
+
+def _composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
+
+
+def _without_stroke(letter: str) -> str:
+    name = _LETTER_WITH.fullmatch(unicodedata.name(letter, ""))
+    if name is None:
+        return letter
+    return name[2].lower() if name[1] == "SMALL" else name[2]

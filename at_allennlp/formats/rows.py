@@ -1,0 +1,134 @@
+"""The lines of a column file as rows of fields: separators, quotes and comments."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from at_allennlp.errors import quoted
+from at_allennlp.formats.source import BOM, Source
+
+BLANKS = " \t\r\n"
+CSV_SEPARATORS = (";", ",", "|", "/")
+SEPARATOR_NAMES = dict(zip("\t ;,|/", "tabs spaces semicolons commas bars slashes".split()))
+
+Table = dict[int, list[str]]  # rows by line number
+
+_ROWS_TO_JUDGE = 500
+_DOCUMENT_MARKER = re.compile(r"-DOCSTART-([\s,;]|$)|#(begin|end) document")
+_METADATA = re.compile(r"# ?[^\W\d][\w. :-]*? =( |$)|# ?[^\W\d][\w.-]*=\S*$|# new(doc|par)$")
+_HAD_TO_BE_QUOTED = re.compile(r'"[^"]*(""|[,;])(""|[^"])*"')
+
+
+def split_on_spaces(content: str) -> list[str]:
+    # Not str.split(), which also splits at no-break and other Unicode spaces.
+    return [field for field in content.replace("\t", " ").split(" ") if field]
+
+
+def is_in_quotes(field: str) -> bool:
+    return len(field) > 2 and field[0] == field[-1] == '"'
+
+
+def unquote(field: str) -> str:
+    return next(csv.reader([field], delimiter="\t"))[0] if is_in_quotes(field) else field
+
+
+def without_needed_quotes(field: str) -> str:
+    """Undo a spreadsheet's quoting between tabs, where a quote is also a word of its own."""
+    return unquote(field) if field[:1] == '"' and _HAD_TO_BE_QUOTED.fullmatch(field) else field
+
+
+def is_document_marker(content: str) -> bool:
+    return _DOCUMENT_MARKER.match(content) is not None
+
+
+def is_metadata(content: str) -> bool:
+    """Whether this is a comment like `# sent_id = 4`, which no row resembles."""
+    return _METADATA.match(content) is not None
+
+
+def count_filled(fields: Sequence[str]) -> int:
+    """A row's width without the empty fields that pad it."""
+    return next((len(fields) - back for back, field in enumerate(reversed(fields)) if field), 0)
+
+
+def commonest(widths: Iterable[int]) -> int:
+    return Counter(widths).most_common(1)[0][0]
+
+
+def first_line(source: Source) -> str:
+    """The first line with anything on it, where some formats declare themselves."""
+    return next((line.strip(BLANKS) for line in source.head() if line.strip()), "")
+
+
+def head_rows(source: Source) -> dict[int, str]:
+    """The first lines that are surely rows, by line number."""
+    rows: dict[int, str] = {}
+    doubtful: dict[int, str] = {}
+    for number, line in enumerate(source.head(), 1):
+        content = line.lstrip(BOM).strip(BLANKS)
+        if content.strip() and not is_document_marker(content) and not is_metadata(content):
+            (doubtful if content.startswith("# ") else rows)[number] = line.rstrip("\r\n")
+        if len(rows) == _ROWS_TO_JUDGE:
+            break
+    return rows or doubtful
+
+
+def split_rows(rows: dict[int, str], separator: str, in_quotes: bool = False) -> Table:
+    """Each line by itself, which is enough to judge the layout by. Empty rows are left out."""
+    table = {}
+    for number, row in rows.items():
+        row = row.lstrip(BOM).replace("\r", "")[: csv.field_size_limit()]
+        if separator == " ":
+            fields = [unquote(field) if in_quotes else field for field in split_on_spaces(row)]
+        elif separator == "\t" and not in_quotes:
+            fields = [without_needed_quotes(field.strip(" ")) for field in row.split("\t")]
+        else:
+            fields = next(csv.reader([row], delimiter=separator, skipinitialspace=True))
+        if any(field.strip(" ") for field in fields):
+            table[number] = [field.strip(" ") for field in fields]
+    return table
+
+
+def csv_separator(rows: dict[int, str]) -> str | None:
+    """The separator that gives most rows the same width, if any does."""
+
+    def count_regular(separator: str) -> int:
+        widths = Counter(map(len, split_rows(rows, separator).values()))
+        return max((count for width, count in widths.items() if width > 1), default=0)
+
+    best = max(("\t", *CSV_SEPARATORS), key=count_regular)
+    filled = sum(1 for row in rows.values() if row.strip(best + " "))
+    return best if 2 * count_regular(best) > filled else None
+
+
+def read_csv_rows(source: Source, separator: str) -> Iterator[tuple[str, list[str] | None]]:
+    """Each line with its fields. A row of several lines has them at its last."""
+    taken: list[str] = []
+
+    def lines() -> Iterator[str]:
+        for line in source.lines():
+            taken.append(line)
+            # A comment's quotes need not pair up, and strict reading allows no blanks after one.
+            if len(taken) == 1 and is_metadata(line):
+                yield "\n"
+            else:
+                yield re.sub(f'" +(?=[{separator}\r\n]|$)', '"', line.lstrip(BOM))
+
+    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        for fields in reader:
+            yield from ((line, None) for line in taken[:-1])
+            yield taken[-1], fields
+            taken.clear()
+    except csv.Error:
+        raise unpaired_quote(source, reader.line_num - len(taken) + 1, taken[0]) from None
+
+
+def unpaired_quote(source: Source, number: int, line: str) -> Exception:
+    return source.error(
+        number,
+        f"a quote opens in {quoted(line.strip(BLANKS))} and does not close at the end of that "
+        'field. In a table, the word " is written """", and a word holds no line break. Remove any '
+        "line break from the field.",
+    )

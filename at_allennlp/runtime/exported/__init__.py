@@ -1,0 +1,1 @@
+"""Tagging with an export, which needs ONNX Runtime and no torch."""

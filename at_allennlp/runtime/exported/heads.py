@@ -1,0 +1,93 @@
+"""An exported model's heads: each turns the encoder's states into scores, for the one decoder."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy
+
+from at_allennlp.core.chains import ChainScores
+from at_allennlp.core.decoding import best_labels, best_tags
+from at_allennlp.core.features import in_ud_order
+from at_allennlp.core.label_counts import LabelCounts
+from at_allennlp.core.labels import LabelSet, Tags, convert
+from at_allennlp.core.lemma_choices import LemmaChoices
+from at_allennlp.core.lemma_facts import FACTS
+from at_allennlp.core.lemma_lexicon import LemmaLexicon
+from at_allennlp.core.packing import Packing
+from at_allennlp.core.record import Column
+from at_allennlp.core.results import TaggedColumn
+from at_allennlp.core.spelling import normalize
+from at_allennlp.core.word_list import WordList
+from at_allennlp.runtime.exported.container import Members
+from at_allennlp.runtime.exported.sessions import Session
+
+
+class Encoded(NamedTuple):
+    """Sentences end to end, with the encoder's state for each word."""
+
+    words: Sequence[str]
+    packing: Packing
+    states: numpy.ndarray
+
+
+class ExportedLabels:
+    """The heads `crf`, `softmax` and `features`. Only the first has a chain."""
+
+    def __init__(self, column: Column, members: Members) -> None:
+        folder = f"heads/{column.name}"
+        settings = members[f"{folder}/settings.json"]
+        self._graph = Session(members[f"{folder}/scores.onnx"])
+        self._labels = LabelSet(settings["labels"], column.scheme)
+        self._are_features = settings["type"] == "features"
+        self.label_names = self._labels.spellings()
+        self._chain = self._seen = self._listed = None
+        if settings["type"] == "crf":
+            parts = (members[f"{folder}/{part}.npy"] for part in ChainScores._fields)
+            self._chain = ChainScores(*parts)
+        if "seen" in settings:
+            self._seen = LabelCounts(settings["seen"], len(self._labels.names))
+            self._seen_weights = members[f"{folder}/seen_weights.npy"]
+        if listed := members.get(f"{folder}/word_list.json"):
+            self._listed = WordList(listed, self._labels, members["vocabulary.json"])
+
+    def predict(self, batch: Encoded, confidences: bool, n_best: int) -> list[TaggedColumn]:
+        scores = self._graph(states=batch.states)
+        if self._seen is not None:
+            places, levels, values = self._seen.hints(batch.words)
+            scores.flat[places] += (self._seen_weights[levels] * values).sum(1)
+        if self._listed is not None:
+            scores += self._listed.bonus(batch.words, batch.packing)
+        if self._chain is None:
+            return best_labels(scores, batch.packing, self._labels, confidences)
+        return best_tags(scores, batch.packing, self._chain, self._labels, confidences, n_best)
+
+    def respell(self, gold: Tags) -> Tags:
+        if self._are_features:
+            return [bundle and in_ud_order(bundle) for bundle in gold]
+        return convert(gold, self._labels.scheme)
+
+
+class ExportedLemmas:
+    """The head `lemmas`. Its graph weighs every fact that a candidate can have."""
+
+    def __init__(self, column: Column, members: Members) -> None:
+        folder = f"heads/{column.name}"
+        self._graph = Session(members[f"{folder}/scores.onnx"])
+        self._lexicon = LemmaLexicon(members[f"{folder}/settings.json"]["lexicon"])
+        self.label_names: list[str] = []
+
+    def predict(self, batch: Encoded, confidences: bool, n_best: int) -> list[TaggedColumn]:
+        choices = LemmaChoices(self._lexicon, batch.words)
+        weights = self._graph(states=batch.states[choices.open_words])
+        scores = numpy.full((len(choices.open_words), choices.width), -numpy.inf, numpy.float32)
+        is_option = numpy.arange(choices.width) < choices.options.lengths[:, None]
+        scores[is_option] = weights.take(choices.places).reshape(-1, FACTS).sum(1)
+        return choices.best(scores, batch.packing, confidences)
+
+    def respell(self, gold: Tags) -> Tags:
+        return [lemma and normalize(lemma) for lemma in gold]
+
+
+def open_head(column: Column, members: Members) -> ExportedLabels | ExportedLemmas:
+    is_lemmas = members[f"heads/{column.name}/settings.json"]["type"] == "lemmas"
+    return (ExportedLemmas if is_lemmas else ExportedLabels)(column, members)

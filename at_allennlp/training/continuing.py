@@ -1,0 +1,166 @@
+"""`start_from`: a new model that begins as an earlier one ended, with room for what is new."""
+
+import json
+import shutil
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from allennlp.common.params import remove_keys_from_params
+from allennlp.data import Vocabulary
+
+from at_allennlp.core.features import features_in
+from at_allennlp.core.record import Column, ModelRecord
+from at_allennlp.data.fields import WORDS, normalize
+from at_allennlp.data.labels import label_namespace
+from at_allennlp.errors import InputError
+from at_allennlp.files import replacing
+from at_allennlp.formats.sentence import Sentence
+from at_allennlp.models.sequence_tagger import SequenceTagger
+from at_allennlp.modules.embedders.lexicon import Lexicon
+from at_allennlp.modules.heads import Head
+from at_allennlp.modules.heads.categorical import FeaturesHead
+from at_allennlp.modules.heads.lemmas import LemmaHead
+from at_allennlp.modules.stored import ENTRIES, VECTORS, WORD_LISTS, write_once
+from at_allennlp.training.archiving import unpacked
+from at_allennlp.training.loading import archive_or_folder, load_model
+
+# What the weights depend on, with the model's own defaults. The rest is for the new config to say.
+_SHAPE: dict[str, Any] = {
+    "word_embedding": None,
+    "subword_vectors": None,
+    "character_encoder": None,
+    "text_field_embedder": None,
+    "encoder": None,
+    "decoder": {},
+    "standardize": True,
+    "ignore_case": False,
+}
+_FROZEN_TABLES = ("subwords", "words", WORD_LISTS)
+# The tables that heads count from the corpus: how a name ends, and where an entry has its count.
+_COUNTED_TABLES = {"labels": 2, "lexicon": 3}
+
+
+class EarlierModel:
+    """The model that a run starts from. Only its columns that the new corpus has are kept."""
+
+    def __init__(self, path: Path) -> None:
+        archive = load_model(path)
+        self._path, self._model = path, archive.model
+        if not isinstance(self._model, SequenceTagger) or self._model.text_field_embedder:
+            raise InputError(
+                f"start_from: {path} is not a sequence_tagger, or has a text_field_embedder. "
+                "Train on all your data anew."
+            )
+        remove_keys_from_params(archive.config["model"])  # The archive has those files' content.
+        self._settings = archive.config["model"].as_dict(quiet=True) | self._model.record.inherited
+        self._kept: dict[str, Column] = {}
+        self.splitter = self._model.splitter
+
+    def may_know(self, sentence: Sentence) -> bool:
+        """Whether it could have been among the earlier training sentences."""
+        known = self._model.vocab.get_token_to_index_vocabulary(WORDS)
+        return all(normalize(word) in known for word in sentence.words)
+
+    def bequeath(self, record: ModelRecord) -> None:
+        """Note in the new model's record all that must stay as it was. This comes first."""
+        earlier = {column.name: column for column in self._model.record.columns}
+        for column in record.columns:
+            own = earlier.get(column.name)
+            if own is not None and bool(own.scheme) == bool(column.scheme):
+                self._kept[column.name], column.head = own, own.head
+        heads = self._settings.get("heads") or {}
+        record.size = self._model.record.size
+        # An earlier model that kept no counts may know any mark.
+        marks = Counter(self._model.record.marks)
+        record.marks = dict(marks | Counter(record.marks)) if marks else {}
+        record.inherited = {key: self._settings.get(key, usual) for key, usual in _SHAPE.items()}
+        record.inherited["heads"] = {name: heads[name] for name in self._kept if name in heads}
+
+    def extended(self, new: Vocabulary) -> Vocabulary:
+        """The earlier entries with their ids, and then the new ones."""
+        vocab = Vocabulary(non_padded_namespaces=new._non_padded_namespaces)
+        kept_labels = set(map(label_namespace, self._kept))
+        for namespace, entries in self._model.vocab._index_to_token.items():
+            if not namespace.endswith("labels") or namespace in kept_labels:
+                vocab.add_tokens_to_namespace([entries[i] for i in range(len(entries))], namespace)
+        vocab.extend_from_vocab(new)
+        vocab._retained_counter = new._retained_counter
+        return vocab
+
+    def build(self, construct: Callable[[], SequenceTagger], folder: Path) -> SequenceTagger:
+        """`construct` gives the new model untrained, from the tables in `folder`."""
+        with unpacked(archive_or_folder(self._path)) as source:
+            for name in _FROZEN_TABLES:
+                _copy_table(source / VECTORS / name, folder / VECTORS / name)
+            model = construct()
+            merged = [
+                _merge_counts(source, folder, f"{name}_{ending}", place)
+                for name in self._kept
+                for ending, place in _COUNTED_TABLES.items()
+            ]
+        if any(merged):  # The heads' sizes depend on those tables.
+            model = construct()
+        with torch.no_grad():
+            self._copy_weights(model)
+        return model
+
+    def _copy_weights(self, model: SequenceTagger) -> None:
+        for name, part in model.named_children():
+            earlier = getattr(self._model, name)
+            if isinstance(part, Lexicon):
+                part.include_counts(earlier.counts)
+            elif part is not model.heads:
+                _copy_corners(earlier, part)
+        for name in self._kept:
+            _copy_head(self._model.heads[name], model.heads[name])
+
+
+def _copy_table(source: Path, target: Path) -> None:
+    """Unless the run has its own."""
+    if source.is_dir():
+        write_once(target, lambda new: shutil.copytree(source, new, dirs_exist_ok=True), Path)
+
+
+def _merge_counts(source: Path, folder: Path, name: str, place: int) -> bool:
+    """The larger count stands, so that nothing is counted twice if the old data is given again."""
+    earlier, own = source / VECTORS / name, folder / VECTORS / name
+    if not (earlier.is_dir() and own.is_dir()):
+        return False
+    merged: dict[tuple[Any, ...], list[Any]] = {}
+    for table in (earlier, own):
+        for entry in json.loads((table / ENTRIES).read_bytes()):
+            kept = merged.setdefault(tuple(entry[:place]), entry)
+            kept[place] = max(kept[place], entry[place])
+    with replacing(own / ENTRIES) as partial:
+        partial.write_text(json.dumps(list(merged.values())), encoding="ascii")
+    return True
+
+
+def _copy_corners(
+    earlier: torch.nn.Module, new: torch.nn.Module, but: tuple[str, ...] = ()
+) -> None:
+    """New words, characters and labels come last, so old weights fill the start of each axis."""
+    for name, weights in earlier.named_parameters():
+        # A CRF's constraints are a parameter too, but follow from the labels.
+        if not name.startswith(but) and not name.endswith("_constraint_mask"):
+            new.get_parameter(name)[tuple(map(slice, weights.shape))] = weights
+
+
+def _copy_head(earlier: Any, new: Any) -> None:
+    for weights in new.parameters():
+        if weights.requires_grad:
+            weights.zero_()  # A new label must earn its score.
+    if not isinstance(new, (FeaturesHead, LemmaHead)):
+        return _copy_corners(earlier, new)
+    _copy_corners(earlier, new, but=("projection.",))
+    rows = {meaning: row for row, meaning in enumerate(_meanings_of_rows(new))}
+    targets = [rows[meaning] for meaning in _meanings_of_rows(earlier)]
+    new.projection.weight[targets] = earlier.projection.weight
+    new.projection.bias[targets] = earlier.projection.bias
+
+
+def _meanings_of_rows(head: Head) -> Sequence[Hashable]:
+    return head.lexicon.facts if isinstance(head, LemmaHead) else features_in(head.label_names())

@@ -1,0 +1,131 @@
+"""A trained model's parts as an export's members."""
+
+from typing import Any, Optional
+
+import numpy
+import torch
+from allennlp.models import Model
+from allennlp.modules import Embedding
+from allennlp.modules.seq2seq_encoders import LstmSeq2SeqEncoder
+from allennlp.modules.seq2vec_encoders import LstmSeq2VecEncoder
+from allennlp.modules.token_embedders import TokenCharactersEncoder
+
+from at_allennlp.data.fields import WORDS
+from at_allennlp.errors import InputError
+from at_allennlp.models.sequence_tagger import SequenceTagger
+from at_allennlp.modules.compiled import on_host
+from at_allennlp.modules.embedders.lexicon import UNKNOWN, Lexicon
+from at_allennlp.modules.embedders.subword_vectors import SubwordVectors
+from at_allennlp.modules.embedders.word_table import WordTable
+from at_allennlp.modules.heads.categorical import FeaturesHead, SoftmaxHead
+from at_allennlp.modules.heads.lemmas import LemmaHead
+from at_allennlp.modules.heads.tags import CrfHead
+from at_allennlp.modules.lstm import FastLstmEncoder, FastTokenCharactersEncoder
+from at_allennlp.runtime.splitter import FOLDER
+from at_allennlp.training.export import graphs
+from at_allennlp.training.export.subwords import subword_members
+
+_HEADS = {CrfHead: "crf", SoftmaxHead: "softmax", FeaturesHead: "features", LemmaHead: "lemmas"}
+
+
+class NotExportable(InputError):
+    """The model has a part that an export cannot hold."""
+
+    def __init__(self, name: str, part: Any) -> None:
+        self.reason = f"an export cannot hold its {name}, a {type(part).__name__}"
+        super().__init__(
+            f"This model cannot be exported: {self.reason}. Tag with its archive; or distil it, by "
+            "tagging plain text with it and training a default config on your corpus and that "
+            "output together."
+        )
+
+
+def model_members(model: Model) -> dict[str, Any]:
+    _require("model", model, SequenceTagger)
+    _check_parts(model)
+    vocabulary = list(model.vocab.get_token_to_index_vocabulary(WORDS))
+    members: dict[str, Any] = {"vocabulary.json": vocabulary}
+    if model.word_embedding is not None:
+        members |= _word_table(model.word_lexicon, model.word_embedding)
+    if model.subword_vectors is not None:
+        members |= subword_members(model.subword_vectors, vocabulary)
+    characters = None
+    if (reader := model.character_encoder) is not None:
+        listed, rows = _listed_rows(model.character_lexicon, reader._embedding._module)
+        members["characters.json"] = listed
+        characters = rows, reader._encoder._module._module
+    has_vectors = model.word_embedding is not None or model.subword_vectors is not None
+    encoder = None if model.encoder is None else model.encoder._module
+    members["words.onnx"] = graphs.words_graph(has_vectors, characters, encoder)
+    members["sentences.onnx"] = graphs.sentences_graph(encoder)
+    for name, head in model.heads:
+        members |= {f"heads/{name}/{part}": content for part, content in _head(head).items()}
+    for name, listed in model.heads.word_lists.items():
+        members[f"heads/{name}/word_list.json"] = listed.stored
+    members |= {FOLDER + name: content for name, content in (model.splitter or {}).items()}
+    return members
+
+
+def _require(name: str, part: Any, *kinds: type) -> None:
+    """A subclass will not do, as it may compute something else."""
+    if part is not None and type(part) not in kinds:
+        raise NotExportable(name, part)
+
+
+def _check_parts(model: SequenceTagger) -> None:
+    _require("text_field_embedder", model.text_field_embedder)
+    _require("word_embedding", model.word_embedding, WordTable, Embedding)
+    _require("subword_vectors", model.subword_vectors, SubwordVectors)
+    _require("encoder", model.encoder, FastLstmEncoder, LstmSeq2SeqEncoder)
+    if model.encoder is not None and model.encoder.stateful:
+        raise NotExportable("stateful encoder", model.encoder)
+    if (reader := model.character_encoder) is not None:
+        _require("character_encoder", reader, FastTokenCharactersEncoder, TokenCharactersEncoder)
+        _require("character_encoder.encoder", reader._encoder._module, LstmSeq2VecEncoder)
+    for name, head in model.heads:
+        _require(f"head for {name}", head, *_HEADS)
+
+
+def _listed_rows(
+    lexicon: Lexicon, embedding: Embedding, further: Optional[torch.Tensor] = None
+) -> tuple[list[str], torch.Tensor]:
+    """The entries, and standardised rows: the unknown one's, theirs, and any further ones."""
+    known = {entry: row for entry, row in lexicon.ids.items() if row != UNKNOWN}
+    rows = embedding.weight[[UNKNOWN, *known.values()]]
+    if further is not None:
+        rows = torch.cat([rows, further])
+    return list(known), lexicon.standardized(embedding, rows)
+
+
+def _word_table(lexicon: Lexicon, embedding: Embedding) -> dict[str, Any]:
+    pretrained, further = [], None
+    if isinstance(embedding, WordTable):
+        pretrained = embedding.pretrained_words
+        _, further = embedding.pretrained_rows(pretrained, numpy.arange(len(pretrained)))
+    words, rows = _listed_rows(lexicon, embedding, further)
+    settings = {"words": words, "pretrained": pretrained, "ignore_case": lexicon.ignore_case}
+    return {
+        "word_table/settings.json": settings,
+        "word_table/rows.npy": on_host(rows).astype(numpy.float16),
+    }
+
+
+def _head(head: Any) -> dict[str, Any]:
+    settings: dict[str, Any] = {"type": _HEADS[type(head)]}
+    members: dict[str, Any] = {"settings.json": settings}
+    layers = [(head.projection.weight, head.projection.bias)]
+    if isinstance(head, LemmaHead):
+        settings["lexicon"] = head.entries
+        layers.insert(0, (head.hidden.weight, head.hidden.bias))
+    else:
+        settings["labels"] = head.labels.names
+        if head.seen is not None:
+            settings["seen"] = head.seen.counts.entries
+            members["seen_weights.npy"] = on_host(head.seen.weights)
+    if isinstance(head, FeaturesHead):
+        layers.append((head.composition.T, head.bundle_bias))
+    if isinstance(head, CrfHead):
+        chain = head.decoder.decoding_chain().arrays()
+        members |= {f"{name}.npy": part for name, part in chain._asdict().items()}
+    members["scores.onnx"] = graphs.head_graph(layers, rectified=isinstance(head, LemmaHead))
+    return members

@@ -1,0 +1,76 @@
+"""The table of pieces, which is most of a model's size, made small and quick to open."""
+
+import base64
+import json
+import unicodedata
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+import numpy
+import torch
+
+from at_allennlp.modules.embedders.subword_vectors import SubwordVectors
+
+_LARGEST_INT8 = 127
+# Names, addresses and loans in Latin letters turn up in text of every script.
+_ALWAYS_KEPT = {"LATIN", ""}
+
+
+def subword_members(vectors: SubwordVectors, training_words: Iterable[str]) -> dict[str, Any]:
+    tokenizer = json.loads(vectors.tokenizer.to_str())
+    members: dict[str, Any] = {}
+    if _came_from_sentencepiece(tokenizer):
+        ids = _ids_in_scripts(tokenizer["model"]["vocab"], training_words)
+        members["sentencepiece.model"] = _sentencepiece_model(tokenizer, ids)
+    else:
+        ids = list(range(len(vectors.table)))
+        members["tokenizer.model"] = vectors.tokenizer.to_str().encode()
+    # torch converts half precision many times faster than NumPy.
+    rows = torch.from_numpy(vectors.table[ids]).float()
+    steps = rows.abs().amax(1).clamp(min=1e-12) / _LARGEST_INT8
+    members |= {
+        "settings.json": {"pooling": vectors.pooling, "recase": vectors.recase},
+        "ids.npy": numpy.array(ids, numpy.int32),
+        "rows.npy": rows.div_(steps[:, None]).round_().to(torch.int8).numpy(),
+        "steps.npy": steps.numpy(),
+        "standardizer.npy": numpy.stack([vectors.mean, vectors.scale]),
+    }
+    return {f"pieces/{name}": content for name, content in members.items()}
+
+
+def _came_from_sentencepiece(tokenizer: dict[str, Any]) -> bool:
+    normalizer = tokenizer["normalizer"] or {}
+    return tokenizer["model"]["type"] == "Unigram" and normalizer.get("type") == "Precompiled"
+
+
+@cache
+def _script(character: str) -> str:
+    """Empty for what is no letter."""
+    return unicodedata.name(character, "").partition(" ")[0] if character.isalpha() else ""
+
+
+def _ids_in_scripts(vocabulary: list[list[Any]], training_words: Iterable[str]) -> list[int]:
+    """Single characters are all kept, so that a word of another script is split into those."""
+    text = unicodedata.normalize("NFKC", "".join(training_words))
+    scripts = _ALWAYS_KEPT.union(map(_script, set(text)))
+    return [
+        index
+        for index, (piece, _) in enumerate(vocabulary)
+        if len(piece) == 1 or scripts.issuperset(map(_script, piece))
+    ]
+
+
+def _sentencepiece_model(tokenizer: dict[str, Any], ids: list[int]) -> bytes:
+    """SentencePiece itself splits a word ten times as fast, and needs far less memory."""
+    from sentencepiece.sentencepiece_model_pb2 import ModelProto
+
+    model, kinds = ModelProto(), ModelProto.SentencePiece
+    special = {token["id"]: kinds.CONTROL for token in tokenizer["added_tokens"]}
+    special[tokenizer["model"]["unk_id"]] = kinds.UNKNOWN
+    for index in ids:
+        piece, score = tokenizer["model"]["vocab"][index]
+        model.pieces.add(piece=piece, score=score, type=special.get(index, kinds.NORMAL))
+    rules = tokenizer["normalizer"]["precompiled_charsmap"]
+    model.normalizer_spec.precompiled_charsmap = base64.b64decode(rules)
+    return model.SerializeToString()

@@ -1,0 +1,1 @@
+"""Learning to split running text as a treebank does."""

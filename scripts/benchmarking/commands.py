@@ -1,0 +1,42 @@
+"""Each system as a user's shell meets it: a new process, from a file to a file."""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+PROGRAM = str(Path(sys.executable).with_name("at-allennlp"))
+_ENOUGH_SECONDS, _MOST_TRIES = 5, 7
+
+
+def _command(system: str, scratch: Path, text: Path) -> list[Any]:
+    if system in ("default", "export"):
+        model = scratch / "default" / ("tagger.zip" if system == "export" else "model.tar.gz")
+        return [PROGRAM, "tag", model, text, "-o", scratch / "tagged.conllu"]
+    return [sys.executable, Path(__file__).with_name("peer_commands.py"), system, scratch, text]
+
+
+def _run(command: list[Any]) -> tuple[float, float]:
+    """Its seconds, and its peak megabytes."""
+    started = time.perf_counter()
+    process = subprocess.Popen(command)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"This failed: {command}")
+    scale = 2**20 if sys.platform == "darwin" else 2**10
+    return time.perf_counter() - started, usage.ru_maxrss / scale
+
+
+def command_figures(system: str, scratch: Path) -> dict[str, float]:
+    unseen, first = scratch / "unseen.conllu", scratch / "first.conllu"
+    first.write_bytes(unseen.read_bytes().partition(b"\n\n")[0] + b"\n\n")
+    seconds: list[float] = []
+    while sum(seconds) < _ENOUGH_SECONDS and len(seconds) < _MOST_TRIES:
+        seconds.append(_run(_command(system, scratch, first))[0])
+    return {
+        "first_tag_seconds": statistics.median(seconds),
+        "peak_tagging_megabytes": _run(_command(system, scratch, unseen))[1],
+    }

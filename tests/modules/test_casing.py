@@ -1,0 +1,42 @@
+"""Looking words up whatever their case."""
+
+import numpy
+import pytest
+import torch
+from tokenizers import Tokenizer, models, pre_tokenizers
+
+from at_allennlp.core.pieces import split_recased, splitter_of
+
+
+@pytest.fixture
+def tokenizer():
+    """Its commonest words come first."""
+    words = ["?", "river", "Oslo", "NATO", "River", "oslo"]
+    tokenizer = Tokenizer(
+        models.WordLevel({word: n for n, word in enumerate(words)} | {"?": 999}, "?")
+    )
+    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    return tokenizer
+
+
+def test_a_word_is_split_in_its_commonest_casing_and_as_written(tokenizer):
+    split = split_recased(splitter_of(tokenizer), ["oslo", "River", "RIVER", "nato"])
+    assert list(map(tokenizer.id_to_token, split.usual.ids)) == ["Oslo", "river", "river", "NATO"]
+    assert list(map(tokenizer.id_to_token, split.written.ids)) == ["oslo", "River", "river", "?"]
+
+
+def test_the_facts_on_a_word_do_not_depend_on_its_case(tokenizer):
+    facts = split_recased(splitter_of(tokenizer), ["oslo", "OSLO", "river"]).facts
+    assert numpy.array_equal(facts[0], facts[1])
+    # The first two say how far the lower and the title case are behind the commonest.
+    assert facts[0, 0] > 0 == facts[0, 1] and facts[2, 1] > 0 == facts[2, 0]
+
+
+@pytest.mark.parametrize("ignore_case", [True, False])
+def test_casings_share_a_row_of_the_word_table_if_asked(tiny, ignore_case):
+    model, _ = tiny(ignore_case=ignore_case)
+    lower, title, upper, unknown = model.word_lexicon(
+        model.word_embedding, ["mice", "Mice", "MICE", "rats"], 0
+    )
+    assert torch.equal(lower, title) == torch.equal(lower, upper) == ignore_case
+    assert torch.equal(upper, unknown) != ignore_case

@@ -1,0 +1,297 @@
+"""An export gives what its archive gives, and needs no torch."""
+
+import io
+import json
+import random
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy
+import onnx
+import pytest
+import torch
+
+from at_allennlp import Tagger
+from at_allennlp.data.readers import ColumnReader
+from at_allennlp.errors import InputError
+from at_allennlp.formats.reading import read_sentences
+from at_allennlp.runtime.exported import network, words
+from at_allennlp.training.export.writing import write_export
+
+ARCHIVES = Path(__file__).parents[2] / "fixtures" / "archives"
+SENTENCES = [
+    ["Owls", "hunt", "MICE", "."],
+    ["Go"],
+    [],
+    ["The", "étonné", "e\u0301tonne\u0301", "猫", " ", "x" * 300, "owls"] * 9,
+    ["ferries", "link", "Cape", "Verde", "Lima", "and", "Jo", "March"],
+]
+
+
+def assert_same_results(export, archive, sentences=SENTENCES, n_best=0, tolerance=2e-3):
+    assert (export.labels, export.columns) == (archive.labels, archive.columns)
+    assert export.reader_settings == archive.reader_settings
+    for ours, theirs in zip(*(each.tag(sentences, n_best) for each in (export, archive))):
+        for name, wanted in theirs.columns.items():
+            found = ours.columns[name]
+            assert found.tags == wanted.tags
+            assert found.confidences == pytest.approx(wanted.confidences, abs=tolerance)
+            for kind in ("spans", "n_best"):
+                chances = [[e.probability for e in getattr(c, kind) or ()] for c in (found, wanted)]
+                assert chances[0] == pytest.approx(chances[1], abs=tolerance)
+
+
+@pytest.fixture
+def both(tmp_path):
+    """An untrained model, with weights large enough to tell words apart: (export, original)."""
+
+    def export(model):
+        for parameter in model.parameters():
+            parameter.data *= 3
+        write_export(model, ColumnReader(), {}, tmp_path, tmp_path / "tagger.zip")
+        return Tagger.load(tmp_path / "tagger.zip"), Tagger(model, ColumnReader())
+
+    return export
+
+
+@pytest.mark.parametrize("run", ["sample_run", "span_run", "full_run"])
+def test_training_leaves_an_export_that_tags_as_the_archive_does(run, request, treebank):
+    folder = request.getfixturevalue(run)
+    export = Tagger.load(folder)
+    assert isinstance(export.network, network.ExportedNetwork)
+    metrics = json.loads((folder / "metrics.json").read_text())
+    assert export.network.training["metrics"] == metrics
+    unseen = [sentence.words for sentence in read_sentences(treebank["test_data_path"])]
+    assert_same_results(export, Tagger.load(folder / "model.tar.gz"), SENTENCES + unseen, n_best=2)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"encoder": None},
+        {"encoder": {"type": "lstm", "hidden_size": 4, "num_layers": 3, "bias": False}},
+        {
+            "encoder": {
+                "type": "fast_lstm",
+                "hidden_size": 4,
+                "num_layers": 2,
+                "bidirectional": True,
+            }
+        },
+        {"character_encoder": None, "ignore_case": True},
+        {"word_embedding": None, "standardize": False},
+        {"word_embedding": {"type": "embedding", "embedding_dim": 3, "vocab_namespace": "words"}},
+        {"decoder": {"type": "softmax"}},
+        {
+            "character_encoder": {
+                "type": "character_encoding",
+                "embedding": {"embedding_dim": 4, "vocab_namespace": "characters"},
+                "encoder": {"type": "lstm", "hidden_size": 3, "num_layers": 2},
+            }
+        },
+    ],
+)
+def test_every_shape_of_model(tiny, both, settings):
+    assert_same_results(*both(tiny(**settings)[0]))
+
+
+def test_a_files_vectors_serve_unseen_words(tiny, both, tmp_path):
+    (tmp_path / "a.vec").write_text("owls 1 0 2\nmice 0 3 1\nferries 4 4 0\nlima -3 1 1\n")
+    table = {"type": "word_table", "pretrained_file": str(tmp_path / "a.vec")}
+    export, original = both(tiny(word_embedding=table, character_encoder=None)[0])
+    assert_same_results(export, original, [*SENTENCES, ["Lima"]], tolerance=1e-3)
+    listed, unlisted = export.tag([["Lima"], ["Quito"]])
+    assert listed.confidences != pytest.approx(unlisted.confidences, abs=1e-5)
+
+
+def test_subword_vectors_of_any_tokenizer(tiny, both, tiny_transformer, monkeypatch, tmp_path):
+    monkeypatch.setenv("ALLENNLP_CACHE_ROOT", str(tmp_path))
+    vectors = {"type": "subword_vectors", "model_name": str(tiny_transformer), "recase": True}
+    assert_same_results(*both(tiny(subword_vectors=vectors)[0]), tolerance=0.03)
+
+
+def test_a_sentencepiece_vocabulary_is_cut_to_the_corpus_scripts(tiny, both, tmp_path):
+    import sentencepiece
+    from safetensors.torch import save_file
+    from tokenizers import SentencePieceUnigramTokenizer
+
+    draw, model = random.Random(0), io.BytesIO()
+    known = "Owls owls hunt the The quiet Mice mice hide Go too сова мышь охота".split()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=(" ".join(draw.choices(known, k=6)) for _ in range(300)),
+        model_writer=model,
+        vocab_size=60,
+        hard_vocab_limit=False,
+        minloglevel=2,
+    )
+    (source := tmp_path / "source").mkdir()
+    (source / "pieces.model").write_bytes(model.getvalue())
+    with pytest.MonkeyPatch.context() as patch:
+        from sentencepiece import sentencepiece_model_pb2
+
+        patch.setitem(sys.modules, "sentencepiece_model_pb2", sentencepiece_model_pb2)
+        patch.setenv("ALLENNLP_CACHE_ROOT", str(tmp_path))
+        tokenizer = SentencePieceUnigramTokenizer.from_spm(str(source / "pieces.model"))
+        # As in XLM-R's own file.
+        saved = json.loads(tokenizer.to_str())
+        saved["normalizer"] = saved["normalizer"]["normalizers"][0]
+        (source / "tokenizer.json").write_text(json.dumps(saved))
+        (source / "config.json").write_text('{"model_type": "xlm-roberta"}')
+        table = torch.randn(tokenizer.get_vocab_size(), 8)
+        save_file({"embeddings.word_embeddings.weight": table}, source / "model.safetensors")
+        vectors = {"type": "subword_vectors", "model_name": str(source), "recase": True}
+        export, original = both(tiny(subword_vectors=vectors)[0])
+    latin = [["Owls", "hide", "ｔｈｅ", "quietmice"], ["MICE", "hunt", "owlets"]]
+    assert_same_results(export, original, latin, tolerance=0.03)
+    with zipfile.ZipFile(tmp_path / "tagger.zip") as file:
+        kept = set(map(tokenizer.id_to_token, numpy.load(io.BytesIO(file.read("pieces/ids.npy")))))
+    assert {"▁сова", "▁hunt", "ы"} <= tokenizer.get_vocab().keys()
+    assert {"▁hunt", "ы"} <= kept and "▁сова" not in kept
+    assert len(export.tag([["сова", "\u200b"]])[0].tags) == 2
+
+
+@pytest.mark.parametrize("name", ["format_1", "format_2"])
+def test_archives_of_every_format_can_be_exported(name, cli, tmp_path):
+    output = tmp_path / "old.zip"
+    assert cli("export", ARCHIVES / f"{name}.tar.gz", "-o", output)[0] == 0
+    expected = json.loads((ARCHIVES / f"{name}.json").read_text())
+    archive = Tagger.load(ARCHIVES / f"{name}.tar.gz")
+    assert_same_results(Tagger.load(output), archive, [expected["tokens"]], tolerance=0.02)
+
+
+def test_an_export_of_format_1_still_opens():
+    """fixtures/archives/README.md says how it was made. Never make it again: add a migration."""
+    expected = json.loads((ARCHIVES / "format_2.json").read_text())
+    (result,) = Tagger.load(ARCHIVES / "export_1.zip").tag([expected["tokens"]])
+    for name, column in expected["columns"].items():
+        assert result.columns[name].tags == column["tags"]
+        assert result.columns[name].confidences == pytest.approx(column["confidences"], abs=0.02)
+
+
+@pytest.mark.parametrize(
+    "settings, part",
+    [
+        ({"encoder": {"type": "gru", "hidden_size": 4}}, "encoder, a GruSeq2SeqEncoder"),
+        ({"encoder": {"type": "lstm", "hidden_size": 4, "stateful": True}}, "stateful encoder"),
+    ],
+)
+def test_what_cannot_be_exported_is_named(tiny, both, settings, part, tmp_path):
+    with pytest.raises(InputError, match=f"{part}.* distil"):
+        both(tiny(**settings)[0])
+    assert not list(tmp_path.iterdir())
+
+
+def test_such_a_model_still_trains_and_tags_from_its_folder(train):
+    run = train("sample_at", {"model.encoder.type": "gru", "trainer.num_epochs": 1})
+    assert not (run / "tagger.zip").exists()
+    assert len(Tagger.load(run).tag([["Le", "chat"]])[0].tags) == 2
+
+
+def test_results_depend_on_neither_batches_nor_memory_nor_threads(full_run, monkeypatch):
+    sentences = [[f"ba{letter}ok", "."] * count for count, letter in enumerate("bdfgklmn", 1)]
+    expected = Tagger.load(full_run)
+    expected.tag(sentences)
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    monkeypatch.setattr(network, "_BATCH_WORDS", 13)
+    monkeypatch.setattr(network, "_GROUP_WORDS", 5)
+    monkeypatch.setattr(words, "_CHARACTERS_AT_ONCE", 6)
+    monkeypatch.setattr(words, "_REMEMBERED_WORDS", 3)
+    tagger = Tagger.load(full_run)
+    assert_same_results(tagger, expected, sentences, tolerance=1e-5)
+    assert len(tagger.network._words._remembered) == 3
+
+
+def test_the_graphs_are_standard_onnx(full_run):
+    with zipfile.ZipFile(full_run / "tagger.zip") as file:
+        graphs = [file.read(name) for name in file.namelist() if name.endswith(".onnx")]
+    assert len(graphs) == 6
+    for graph in graphs:
+        onnx.checker.check_model(graph, full_check=True)
+
+
+def test_damage_is_noticed_or_harmless(span_run, tmp_path):
+    whole, path = (span_run / "tagger.zip").read_bytes(), tmp_path / "tagger.zip"
+    expected, draw, refused = Tagger.load(span_run).tag(SENTENCES), random.Random(0), 0
+    # The end holds the list of members, parts of which nothing reads.
+    for place in [0, *draw.sample(range(len(whole)), 20), *range(-1, -900, -9)]:
+        damaged = bytearray(whole)
+        damaged[place] ^= 0x55
+        path.write_bytes(damaged)
+        try:
+            assert Tagger.load(path).tag(SENTENCES) == expected
+        except InputError as error:
+            refused += str(path) in str(error)
+    assert refused > 60
+    for length in (0, len(whole) // 2, len(whole) - 1):
+        path.write_bytes(whole[:length])
+        with pytest.raises(InputError, match="is damaged"):
+            Tagger.load(path)
+
+
+def rewritten(source, target, name, content):
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w") as new:
+        for each in old.namelist():
+            new.writestr(each, content if each == name else old.read(each))
+    return target
+
+
+def test_a_later_format_and_a_pickle_are_refused(span_run, tmp_path):
+    source, target = span_run / "tagger.zip", tmp_path / "other.zip"
+    with pytest.raises(InputError, match="format version 2.* Upgrade"):
+        Tagger.load(rewritten(source, target, "export.json", '{"format_version": 2}'))
+    numpy.save(pickled := io.BytesIO(), numpy.array([{}]))
+    with pytest.raises(InputError, match="is damaged.*pickle"):
+        Tagger.load(rewritten(source, target, "word_table/rows.npy", pickled.getvalue()))
+
+
+def test_a_folder_without_an_export_tags_with_its_archive(span_run, tmp_path):
+    run = shutil.copytree(span_run, tmp_path / "run", ignore=shutil.ignore_patterns("*.zip"))
+    assert isinstance(Tagger.load(run).network.model, torch.nn.Module)
+
+
+@pytest.mark.parametrize("command", ["tag", "evaluate", "review"])
+def test_commands_import_nothing_heavy(command, full_run, treebank):
+    program = Path(sys.executable).with_name("at-allennlp")
+    arguments = [program, command, full_run, treebank["test_data_path"]]
+    result = subprocess.run(
+        [sys.executable, "-X", "importtime", *arguments], capture_output=True, text=True, check=True
+    )
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "onnxruntime" in imported
+    assert not imported & {"torch", "allennlp", "numba", "spacy", "scipy", "onnx"}
+
+
+def test_evaluate_gives_the_archives_scores(cli, full_run, treebank, tmp_path):
+    outputs, metrics = [], []
+    for name in ("tagger.zip", "model.tar.gz"):
+        flag = "--output-file", tmp_path / "metrics.json"
+        outputs.append(cli("evaluate", full_run / name, treebank["test_data_path"], *flag))
+        metrics.append(json.loads((tmp_path / "metrics.json").read_text()))
+    assert outputs[0] == outputs[1] and outputs[0][0] == 0
+    del metrics[1]["loss"]
+    assert metrics[0] == pytest.approx(metrics[1])
+    status, _, err = cli("evaluate", full_run / "tagger.zip", "gold", "--extend-vocab")
+    assert status == 1 and "Give the model's archive" in err
+
+
+FORKING = """
+import multiprocessing, sys
+from at_allennlp import Tagger
+
+tagger = Tagger.load(sys.argv[1])
+
+def work():
+    return tagger.tag([["near", "Oslo"] * 300] * 8)
+
+expected = work()
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    assert pool.apply_async(work).get(60) == expected
+"""
+
+
+def test_a_forked_worker_tags_with_its_parents_export(span_run, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    subprocess.run([sys.executable, "-c", FORKING, span_run], check=True, capture_output=True)

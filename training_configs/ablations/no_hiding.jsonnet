@@ -1,0 +1,4 @@
+// No word has its vector hidden.
+local recipes = import '../recipes.libsonnet';
+
+(import '../ud_baseline.jsonnet') + recipes.robust(without=['hide'])
