@@ -17,6 +17,7 @@ from at_allennlp.formats.treebank_text import Token, WrittenSentence
 # The shares of sentences that are written otherwise than in the treebank.
 _TIGHT, _LOOSE, _CAPITALS, _LOWER_CASE = 0.3, 0.03, 0.02, 0.02
 _LOST_PARAGRAPHS, _NEW_PARAGRAPHS = 0.3, 0.05
+_MOVED = 0.5  # In a fixed order, a sentence's end could be known by the next one's words.
 _STEMS_OF_A_PATTERN = 3  # A rewrite that is seen with fewer is for those alone.
 _RAREST_SPACE = 0.01  # among the spaces within tokens; a rarer kind is a slip
 
@@ -61,7 +62,7 @@ class Examples:
         self.original = self._example(sentences)
 
     def varied(self, draw: random.Random) -> Example:
-        return self._example([_varied(sentence, draw) for sentence in self._sentences])
+        return self._example([_varied(each, draw) for each in _reordered(self._sentences, draw)])
 
     def settings(self) -> dict[str, Any]:
         """What a `Splitter` needs beside its network."""
@@ -122,6 +123,15 @@ class Examples:
                 gap = SPACE if token.space_after else NOTHING
             labels[len(characters) - 1] = SENTENCE, label, tag
         return characters, labels
+
+
+def _reordered(sentences: Sequence[WrittenSentence], draw: random.Random) -> list[WrittenSentence]:
+    """Some sentences change places, while the paragraphs begin where they did."""
+    places = [place for place in range(len(sentences)) if draw.random() < _MOVED]
+    reordered = list(sentences)
+    for place, source in zip(places, draw.sample(places, len(places))):
+        reordered[place] = sentences[place]._replace(tokens=sentences[source].tokens)
+    return reordered
 
 
 def _varied(sentence: WrittenSentence, draw: random.Random) -> WrittenSentence:
