@@ -83,6 +83,20 @@ local characters = {
     data_loader+: { batch_size: 16 },
   },
 
+  // Added to another recipe: each word's state in a frozen encoder. See docs/context.md.
+  context(model_name='FacebookAI/xlm-roberta-base'):: {
+    model+: {
+      context: {
+        type: 'contextual_states',
+        model_name: model_name,
+        layers: [8],
+        output_dim: 256,
+        neighbours: true,
+      },
+      subword_vectors: null,
+    },
+  },
+
   // Yasunaga, Kasai and Radev (2018). For its vectors, set model.word_embedding.pretrained_file.
   paper(hidden_size=150, embedding_dim=64):: self.common {
     model: {

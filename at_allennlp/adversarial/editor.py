@@ -20,7 +20,11 @@ from at_allennlp.formats.sentence import TAGS
 Inputs = dict[str, Any]  # the arguments of the model's forward pass
 
 # How many vectors a word has at each of the tagger's embedding sites.
-_ROWS_OF_A_WORD: dict[str, Callable[[str], int]] = {"words": lambda _: 1, "characters": len}
+_ROWS_OF_A_WORD: dict[str, Callable[[str], int]] = {
+    "words": lambda _: 1,
+    "context": lambda _: 1,
+    "characters": len,
+}
 
 
 class Editor:
@@ -53,7 +57,9 @@ class Editor:
             if len(draft.words) != len(words):
                 raise ConfigurationError("A text edit must keep a sentence's number of words.")
             drafts.append(draft)
-        return self.inputs(drafts)
+        inputs = self.inputs(drafts)
+        inputs["sentences"].unedited = batch.unedited
+        return inputs
 
     def inputs(self, drafts: Sequence[Draft]) -> Inputs:
         batch = Batch(list(map(self._instance, drafts)))
@@ -84,7 +90,9 @@ def carry_over(
 ) -> torch.Tensor:
     """A vector that the edits left alone keeps its offset, and any other gets none."""
     same = numpy.array([old == new for old, new in zip(clean.words, edited.words, strict=True)])
-    if tap.name == "words":
+    if tap.name == "context":  # These are the unedited sentence's.
+        same[:] = True
+    if tap.name != "characters":
         same[edited.hidden] = False
     rows = _ROWS_OF_A_WORD[tap.name]
     before, after = (numpy.repeat(same, list(map(rows, each.words))) for each in (clean, edited))

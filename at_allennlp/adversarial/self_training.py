@@ -55,18 +55,19 @@ class SelfTraining:
         return self._trainer._epochs_completed >= start
 
     def loss(self, editor: Editor, labelled_words: int) -> torch.Tensor:
-        clean = editor.inputs(self._next_sentences(self._ratio * labelled_words))
+        texts = self._next_sentences(self._ratio * labelled_words)
+        clean = editor.inputs([Draft(words, {}) for words in texts])
         with self._as_teacher():
             target = self._target(clean)
         return target.divergence_to(self._belief(editor.edited(clean["sentences"])))
 
-    def _next_sentences(self, words: float) -> list[Draft]:
-        drafts = []
+    def _next_sentences(self, words: float) -> list[list[str]]:
+        texts = []
         while words > 0:
-            drafts.append(Draft(next(self._sentences), {}))
-            words -= len(drafts[-1].words)
-        self.sentences_read += len(drafts)
-        return drafts
+            texts.append(next(self._sentences))
+            words -= len(texts[-1])
+        self.sentences_read += len(texts)
+        return texts
 
     @contextmanager
     def _as_teacher(self) -> Iterator[None]:

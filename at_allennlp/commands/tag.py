@@ -29,7 +29,13 @@ from at_allennlp.formats.reading import BY_EXTENSION, TABLE, format_of, open_rea
 from at_allennlp.formats.sentence import Sentence
 from at_allennlp.formats.source import STANDARD_STREAM, PathLike, Source, open_bytes, open_source
 from at_allennlp.moved import forwarding
-from at_allennlp.runtime.tagger import Tagger, choose_splitter, conllu_field, find_export
+from at_allennlp.runtime.tagger import (
+    Tagger,
+    choose_splitter,
+    conllu_field,
+    find_export,
+    with_neighbours,
+)
 from at_allennlp.runtime.writer import Writer
 
 logger = logging.getLogger(__name__)
@@ -194,7 +200,10 @@ def tag_file(
 
         count = 0
         with open_destination(output_path) as output, _progress(output_path) as advance:
-            for batch in batches(reading.sentences, source, one_by_one=stream):
+            read = (
+                reading.sentences if stream else with_neighbours(tagger.network, reading.sentences)
+            )
+            for batch in batches(read, source, one_by_one=stream):
                 sentences = [sentence.words for sentence in batch]
                 results = tagger.tag(sentences, n_best, confidences=wants_confidences)
                 writer.write(output, batch, results)

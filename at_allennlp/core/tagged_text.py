@@ -11,6 +11,7 @@ from at_allennlp.core.features import NO_FEATURES
 from at_allennlp.core.record import Column
 from at_allennlp.errors import InputError
 from at_allennlp.formats.file_labels import FileLabels
+from at_allennlp.formats.passages import in_passages
 from at_allennlp.formats.sentence import FEATURES, LEMMAS, TAGS, UNKNOWN_TAG, Sentence
 from at_allennlp.formats.spellings import STANDARD, Spelling
 
@@ -67,11 +68,12 @@ def keep_file(
         words = list(map(intern, sentence.words))
         first = next(iter(columns.values()))
         sentences.append(Sentence(words, first, sentence.line, columns=columns))
+        sentences[-1].starts_document = sentence.starts_document
     for name, column in labels.items():
         column.settle(schemes[name])
     _check_words(path, sentences)
     _read_underscores(sentences)
-    return sentences, labels
+    return list(in_passages(sentences)), labels
 
 
 def _check_words(path: Path, sentences: list[Sentence]) -> None:

@@ -49,7 +49,11 @@ class PlainText:
         """The sentences over and over, shuffled a stretch at a time; the same at every call."""
         generator = random.Random(self._seed)
         while True:
-            sentences = self.once()
-            while stretch := list(islice(sentences, _SHUFFLED_SENTENCES)):
-                generator.shuffle(stretch)
-                yield from stretch
+            yield from self.shuffled(generator)
+
+    def shuffled(self, generator: Optional[random.Random] = None) -> Iterator[list[str]]:
+        """Each sentence once, by default in the order in which `endless` begins."""
+        generator, sentences = generator or random.Random(self._seed), self.once()
+        while stretch := list(islice(sentences, _SHUFFLED_SENTENCES)):
+            generator.shuffle(stretch)
+            yield from stretch

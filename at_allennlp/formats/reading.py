@@ -20,6 +20,7 @@ from at_allennlp.formats.labels_by_number import name_of
 from at_allennlp.formats.lines import has_tagged_lines, open_lines
 from at_allennlp.formats.named_columns import ColumnChoice
 from at_allennlp.formats.options import ColumnName, Reading, ReadOptions, TagUse, setting
+from at_allennlp.formats.passages import with_document_starts
 from at_allennlp.formats.ptb import looks_like_ptb, read_ptb_source
 from at_allennlp.formats.rows import CSV_SEPARATORS
 from at_allennlp.formats.sentence import Sentence
@@ -135,7 +136,8 @@ def open_reading(source: Source, format: str | None, options: ReadOptions) -> Re
                 f"{name.replace('_', ' ')}. Drop {setting(name)}."
             )
     reading = TABLE[format].open(source, replace(options, stated=stated))
-    return reading._replace(sentences=_finished(reading.sentences, source, options))
+    sentences = with_document_starts(reading.sentences, is_one=format == "text")
+    return reading._replace(sentences=_finished(sentences, source, options))
 
 
 def format_of(source: Source, stated: str | None, options: ReadOptions) -> str:

@@ -47,6 +47,7 @@ class Sentence:
     text: str | None = field(default=None, compare=False, repr=False)
     # Text that a learned splitter has split.
     multiwords: Sequence[Multiword] = field(default=(), compare=False, repr=False)
+    starts_document: bool = field(default=False, compare=False, repr=False)
 
     def tokens(self) -> Iterator[Multiword]:
         """All of them as they were written, also those of one word."""

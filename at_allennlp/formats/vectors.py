@@ -1,4 +1,4 @@
-"""Word vector files: GloVe, word2vec and fastText text, and Polyglot pickles."""
+"""Word vector files: GloVe, word2vec and fastText text, Polyglot pickles, and spaCy's."""
 
 import logging
 import re
@@ -12,6 +12,7 @@ from at_allennlp.errors import InputError, quoted
 from at_allennlp.formats.compression import open_decompressed
 from at_allennlp.formats.polyglot import read_polyglot
 from at_allennlp.formats.source import PathLike, Source, codec_name
+from at_allennlp.formats.spacy_vectors import PREFIX, read_spacy_vectors
 
 logger = logging.getLogger(__name__)
 
@@ -24,6 +25,9 @@ _ENDS_IN_COMPONENT = re.compile(r" (-\d+\.\d+|0\.\d+|\d+\.\d{3,}|-?[\d.]+e[-+]?\
 
 def read_vectors(path: PathLike, encoding: str = "utf-8") -> Iterator[tuple[str, numpy.ndarray]]:
     """Stream each key with its float32 vector, in the file's order; a key may come twice."""
+    if str(path).startswith(PREFIX):
+        yield from read_spacy_vectors(str(path).removeprefix(PREFIX))
+        return
     with open_decompressed(path) as (stream, content_name):
         if content_name.lower().endswith((".pkl", ".pickle")):
             yield from read_polyglot(stream, str(path), codec_name(encoding))

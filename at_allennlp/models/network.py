@@ -52,6 +52,8 @@ class TorchNetwork:
         self.has_own_reader = type(reader).__module__ != TaggedTextReader.__module__
         self.record: ModelRecord
         self.splitter: Optional[TextSplitter] = None
+        context = model.context if isinstance(model, SequenceTagger) else None
+        self.reads_neighbours = context is not None and context.reads_neighbours
         if isinstance(model, SequenceTagger):
             self.record = model.record
             self.labels = model.heads.first.label_names()

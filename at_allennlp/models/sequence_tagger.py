@@ -27,6 +27,7 @@ from at_allennlp.formats.sentence import Sentence
 from at_allennlp.modules.compiled import threads_lent_to_kernels
 from at_allennlp.modules.dropout import FastDropout
 from at_allennlp.modules.embedders import word_table  # noqa: F401 (registers it)
+from at_allennlp.modules.embedders.context.embedder import ContextualStates
 from at_allennlp.modules.embedders.lexicon import Lexicon
 from at_allennlp.modules.embedders.subword_vectors import SubwordVectors
 from at_allennlp.modules.heads import Head, Heads
@@ -64,10 +65,11 @@ class SequenceTagger(Model):
     """One encoder under a head for each column. Any part may be null, and input sizes follow.
 
     `word_embedding` and `subword_vectors` together are the embedding site "words"; the character
-    encoder's embedding is the site "characters". `text_field_embedder` takes any of AllenNLP's
-    embedders, and needs `token_indexers` in the reader. `character_dropout`, on the character
-    embeddings, defaults to `dropout`, which is on the encoder's inputs and outputs. With
-    `ignore_case`, all the casings of a word share one row of `word_embedding`.
+    encoder's embedding is the site "characters", and `context` gives the site "context".
+    `text_field_embedder` takes any of AllenNLP's embedders, and needs `token_indexers` in the
+    reader. `character_dropout`, on the character embeddings, defaults to `dropout`, which is on the
+    encoder's inputs and outputs. With `ignore_case`, all the casings of a word share one row of
+    `word_embedding`.
 
     `heads` chooses or sets up the head of any column, by its name; `decoder` and `span_margin` are
     for the CRF heads. The training run gives `record`, which lists the columns, and `examples`, its
@@ -95,6 +97,7 @@ class SequenceTagger(Model):
         examples: Sequence[Sentence] = (),
         ignore_case: bool = False,
         span_margin: float = 0.0,
+        context: Optional[TokenEmbedder] = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(vocab, **kwargs)
@@ -103,18 +106,19 @@ class SequenceTagger(Model):
         self._marks = TrainedMarks(self.record.marks, self.has_seen)
         _require("word_embedding", word_embedding, Embedding)
         _require("subword_vectors", subword_vectors, SubwordVectors)
+        _require("context", context, ContextualStates)
         self.word_embedding, self.subword_vectors = word_embedding, subword_vectors
         self.character_encoder = None
         if character_encoder is not None:
             self.character_encoder = _build_character_encoder(character_encoder)
-        self.text_field_embedder = text_field_embedder
+        self.text_field_embedder, self.context = text_field_embedder, context
 
         parts = [word_embedding, subword_vectors, self.character_encoder, text_field_embedder]
-        size = sum(part.get_output_dim() for part in parts if part is not None)
+        size = sum(part.get_output_dim() for part in [*parts, context] if part is not None)
         if not size:
             raise ConfigurationError(
                 "The model has no input. Keep at least one of word_embedding, subword_vectors, "
-                "character_encoder and text_field_embedder."
+                "character_encoder, context and text_field_embedder."
             )
         if word_embedding is not None:
             self.word_lexicon = Lexicon(
@@ -126,6 +130,8 @@ class SequenceTagger(Model):
             table = self.character_encoder._embedding._module
             self.character_lexicon = Lexicon(vocab, table, standardize, unknown_smoothing)
             self.character_site = EmbeddingSite("characters")
+        if context is not None:
+            self.context_site = EmbeddingSite("context")
         self._sites = [child for child in self.children() if isinstance(child, EmbeddingSite)]
 
         self.encoder = None
@@ -222,6 +228,8 @@ class SequenceTagger(Model):
             sources = numpy.array([rows.setdefault(word, len(rows)) for word in batch.words])
             runs = [self._embed(run, numpy.zeros(len(run), int), 0) for run in _in_runs(list(rows))]
             parts = runs[0] if len(runs) == 1 else [torch.cat(part) for part in zip(*runs)]
+        if self.context is not None:
+            parts.append(self._in_context(batch))
         if self.text_field_embedder is not None:
             if tokens is None:
                 raise ConfigurationError("text_field_embedder needs the reader's token_indexers.")
@@ -231,12 +239,24 @@ class SequenceTagger(Model):
             return self.dropout(encode_words(self.encoder, states, batch.layout, sources))
         return states if sources is None else states[torch.from_numpy(sources)]
 
+    def _in_context(self, batch: SentenceBatch) -> torch.Tensor:
+        assert self.context is not None
+        states = self.context(batch.unedited, self._marks.respelled)
+        if batch.hidden:
+            states[batch.hidden] = 0
+        return self.context_site(states, batch.layout.owners, batch.layout.owners)
+
+    def keep_states(self, texts: Sequence[Sequence[str]]) -> None:
+        """For sentences that will be read often: keep any contextual states on disk from now on."""
+        if self.context is not None:
+            self.context.keep(texts, self._marks.respelled)
+
     def has_seen(self, word: str) -> bool:
         return normalize(word) in self.vocab.get_token_to_index_vocabulary(WORDS)
 
     def _occurrences_differ(self) -> bool:
         """If not, everything below the encoder is computed once for each distinct word."""
-        in_context = self.text_field_embedder is not None
+        in_context = self.text_field_embedder is not None or self.context is not None
         return self.training or in_context or any(site.is_watched for site in self._sites)
 
     def _embed(
@@ -278,6 +298,7 @@ def _in_runs(words: list[str]) -> Iterator[list[str]]:
 def best_threading(model: Model) -> AbstractContextManager[None]:
     """For a long run of passes: gives the cores to the kernels if they do the most work."""
     if isinstance(model, SequenceTagger) and isinstance(model.encoder, FastLstmEncoder):
-        if model.text_field_embedder is None:
+        runs_encoder = model.context is not None and not model.context.keeps_states
+        if model.text_field_embedder is None and not runs_encoder:
             return threads_lent_to_kernels()
     return nullcontext()

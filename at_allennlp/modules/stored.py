@@ -16,6 +16,7 @@ from at_allennlp.runtime.exported.container import Members, decoded, encoded
 VECTORS = "vectors"
 ENTRIES = "entries.json"
 WORD_LISTS = "word-lists"  # No column's own table can have this name.
+CONTEXT = "context-encoder"  # nor this
 _SPLITTER = "text-splitter"  # nor this
 
 Loaded = TypeVar("Loaded")

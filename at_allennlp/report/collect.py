@@ -23,7 +23,7 @@ from at_allennlp.errors import InputError
 from at_allennlp.formats.destination import open_destination
 from at_allennlp.formats.schemes import extract_spans
 from at_allennlp.formats.sentence import TAGS
-from at_allennlp.report.probes import attacked_tags, word_vectors
+from at_allennlp.report.probes import attacked_tags, share_states, word_vectors
 from at_allennlp.report.runs import ARCHIVE, Run, Text
 from at_allennlp.runtime.tagger import Tagger
 from at_allennlp.training.building import INITIAL_WORD_TABLE
@@ -73,6 +73,7 @@ def observe(run: Run, packages: Sequence[str] = ()) -> Observation:
     model = run.weights if run.weights.name == ARCHIVE else run.folder
     tagger = Tagger.load(model, packages=packages).with_standard_labels()
     text = run.text(run.split)
+    share_states(tagger, text.words)
     tagged = [sentence.columns[run.column or TAGS] for sentence in tagger.tag(text.words)]
     tags = [sentence.tags for sentence in tagged]
     return {
@@ -131,6 +132,8 @@ def _robustness(tagger: Tagger, run: Run, text: Text, tags: list[list[str]]) -> 
     clean = counts([tags[index] for index in sample])
     attacked = attacked_tags(tagger, words, gold, ATTACK_SIZES, column) if sample else []
     noise, changed = {"none": clean}, {"none": 0.0}
+    if tagger.network.reads_neighbours:  # The noisy sentences are read without theirs.
+        noise["none"] = counts([s.columns[column].tags for s in tagger.tag(map(list, words))])
     originals = [unicodedata.normalize("NFC", word) for sentence in words for word in sentence]
     for name in NOISES:
         noisy = add_noise(words, name)

@@ -33,6 +33,13 @@ def _attackable(model: torch.nn.Module) -> dict[str, torch.nn.Module]:
     }
 
 
+def share_states(tagger: Tagger, sentences: Sequence[Sequence[str]]) -> None:
+    """Every run of a study is shown the same sentences, so an encoder need read them only once."""
+    network: Any = tagger.network
+    if isinstance(getattr(network, "model", None), SequenceTagger):
+        network.model.keep_states(sentences)
+
+
 def attacked_tags(
     tagger: Tagger,
     sentences: Sequence[Sequence[str]],

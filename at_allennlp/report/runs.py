@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 
 from at_allennlp.errors import InputError
 from at_allennlp.formats.named_columns import column_names
+from at_allennlp.formats.passages import WordsInPassage
 from at_allennlp.formats.sentence import TAGS
 from at_allennlp.training.archiving import ARCHIVE
+from at_allennlp.training.splits import IN_PASSAGE
 
 
 class Text(NamedTuple):
@@ -78,7 +80,7 @@ class Run:
             records = [json.loads(line) for line in path.read_bytes().splitlines()]
         except ValueError as error:
             raise InputError(f"{path} is damaged ({error}). Train this run again.") from error
-        return Text([r["tokens"] for r in records], [r[self.column or TAGS] for r in records])
+        return Text(list(map(_words_of, records)), [r[self.column or TAGS] for r in records])
 
     def epochs(self) -> dict[int, dict[str, Any]]:
         """Each epoch's metrics, counting from 1. The column's score is also under `score`."""
@@ -173,6 +175,13 @@ def _read_run(folder: Path, name: str, column: str | None) -> Run:
     lines = (json.dumps({"tokens": w, TAGS: t}) + "\n" for w, t in zip(*run.text(split)))
     run.fingerprint = hashlib.sha256("".join(lines).encode()).hexdigest()
     return run
+
+
+def _words_of(record: dict[str, Any]) -> list[str]:
+    if IN_PASSAGE not in record:
+        return record["tokens"]
+    passage, start = record[IN_PASSAGE]
+    return WordsInPassage(passage, start, len(record["tokens"]))
 
 
 def _read_json(path: Path) -> dict[str, Any]:

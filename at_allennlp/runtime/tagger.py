@@ -19,8 +19,9 @@ from at_allennlp.core.results import (
 from at_allennlp.errors import InputError
 from at_allennlp.formats.conllu import TAG_FIELDS, field_for_labels
 from at_allennlp.formats.options import TextSplitter
+from at_allennlp.formats.passages import WordsInPassage, in_passages, with_document_starts
 from at_allennlp.formats.schemes import Tags
-from at_allennlp.formats.sentence import check_limits
+from at_allennlp.formats.sentence import Sentence, check_limits
 from at_allennlp.formats.source import Source
 from at_allennlp.formats.spellings import STANDARD, Spelling
 from at_allennlp.formats.text import check_language, read_text
@@ -54,6 +55,7 @@ class Network(Protocol):
     reader_settings: dict[str, Any]
     has_own_reader: bool  # Its training files were read by a class of the user's.
     splitter: Optional[TextSplitter]
+    reads_neighbours: bool  # It gains from words that come as `WordsInPassage`.
 
     @property
     def reader(self) -> "Reader":
@@ -161,7 +163,8 @@ class Tagger:
         content = text.replace("\0", " ").encode(errors="replace")
         source = Source(io.BytesIO(content), "The text")
         splitter = choose_splitter(self.network, rules, language)
-        sentences = list(read_text(source, language or self.language, splitter, split_at_lines))
+        read = read_text(source, language or self.language, splitter, split_at_lines)
+        sentences = list(with_neighbours(self.network, with_document_starts(read, is_one=True)))
         results = self.tag([sentence.words for sentence in sentences], n_best, confidences)
         shift, located = len(source.bom), []
         for sentence, result in zip(sentences, results):
@@ -222,6 +225,11 @@ def choose_splitter(
     return network.splitter
 
 
+def with_neighbours(network: Network, sentences: Iterable[Sentence]) -> Iterable[Sentence]:
+    """For a model that reads them; that means reading ahead, which no other needs."""
+    return in_passages(sentences) if network.reads_neighbours else sentences
+
+
 def conllu_field(tagger: Union[Tagger, Network]) -> str:
     """The CoNLL-U column that a model's tags came from; else UPOS if most of them belong there."""
     trained = str(tagger.reader_settings.get("tag_column")).lower()
@@ -256,7 +264,7 @@ def _checked(words: Sequence[str], number: int) -> list[str]:
             f"Sentence {number} is a {type(words).__name__}. Give a list of its words, as in "
             f"{_EXAMPLE}. For raw text, use `at-allennlp tag` or `allennlp predict`."
         )
-    words = list(words)
+    words = words if isinstance(words, WordsInPassage) else list(words)
     if not all(isinstance(word, str) and word for word in words):
         raise InputError(f"Sentence {number} has a word that is empty or no string. Remove it.")
     check_limits(words, f"Sentence {number}")

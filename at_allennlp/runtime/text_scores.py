@@ -8,11 +8,12 @@ from at_allennlp.analysis.alignment import Splitting, align, f1, splitting_score
 from at_allennlp.analysis.conll18 import METRICS, count_conll18
 from at_allennlp.core.tagged_text import TaggedText
 from at_allennlp.formats.options import TextSplitter
+from at_allennlp.formats.passages import with_document_starts
 from at_allennlp.formats.sentence import TAGS, Sentence
 from at_allennlp.formats.source import Source
 from at_allennlp.formats.text import read_text
 from at_allennlp.formats.treebank_text import WrittenSentence, text_of
-from at_allennlp.runtime.tagger import Network, conllu_field
+from at_allennlp.runtime.tagger import Network, conllu_field, with_neighbours
 
 
 class Resplit(NamedTuple):
@@ -40,7 +41,8 @@ def split_anew(
 
 def column_scores(network: Network, gold: TaggedText, resplit: Resplit) -> dict[str, float]:
     """The F1 of each of CoNLL-U's columns. A word that was split wrongly is wrong in all."""
-    words = [sentence.words for sentence in resplit.sentences]
+    as_document = with_document_starts(resplit.sentences, is_one=True)
+    words = [sentence.words for sentence in with_neighbours(network, as_document)]
     results = network.predict(words, confidences=False, n_best=0)
     wanted, found = {}, {}
     for name in (column.name for column in gold.columns if gold.values(column.name)):

@@ -21,7 +21,7 @@ from at_allennlp.training.overrides import Config
 from at_allennlp.training.splits import FROM_CORPUS, choose_files
 
 # AllenNLP's convention for settings that name files: train_data_path, pretrained_file, ...
-_FILE_SETTING = re.compile(r"(^|_)(file|path)s?$|^start_from$")
+_FILE_SETTING = re.compile(r"(^|_)(file|path)s?$|^(start_from|teacher)$")
 
 
 @dataclass(frozen=True)

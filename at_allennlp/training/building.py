@@ -26,6 +26,7 @@ from at_allennlp.data.readers import TaggedTextReader
 from at_allennlp.errors import InputError
 from at_allennlp.models.sequence_tagger import SequenceTagger
 from at_allennlp.modules.embedders import old_transformers
+from at_allennlp.modules.embedders.context.embedder import ContextualStates
 from at_allennlp.modules.embedders.subword_vectors import SubwordVectors
 from at_allennlp.training.archiving import unpacked
 from at_allennlp.training.continuing import EarlierModel
@@ -144,7 +145,7 @@ def _revisions(model: Model) -> dict[str, Optional[str]]:
     found = {}
     for module in model.modules():
         config = getattr(module, "config", None)
-        if isinstance(module, SubwordVectors):
+        if isinstance(module, (SubwordVectors, ContextualStates)):
             found[module.model_name] = module.revision
         elif name := getattr(config, "name_or_path", None):
             found.setdefault(

@@ -23,7 +23,7 @@ from at_allennlp.modules.embedders.lexicon import Lexicon
 from at_allennlp.modules.heads import Head
 from at_allennlp.modules.heads.categorical import FeaturesHead
 from at_allennlp.modules.heads.lemmas import LemmaHead
-from at_allennlp.modules.stored import ENTRIES, VECTORS, WORD_LISTS, write_once
+from at_allennlp.modules.stored import CONTEXT, ENTRIES, VECTORS, WORD_LISTS, write_once
 from at_allennlp.training.archiving import unpacked
 from at_allennlp.training.loading import archive_or_folder, load_model
 
@@ -33,12 +33,13 @@ _SHAPE: dict[str, Any] = {
     "subword_vectors": None,
     "character_encoder": None,
     "text_field_embedder": None,
+    "context": None,
     "encoder": None,
     "decoder": {},
     "standardize": True,
     "ignore_case": False,
 }
-_FROZEN_TABLES = ("subwords", "words", WORD_LISTS)
+_FROZEN_TABLES = ("subwords", "words", CONTEXT, WORD_LISTS)
 # The tables that heads count from the corpus: how a name ends, and where an entry has its count.
 _COUNTED_TABLES = {"labels": 2, "lexicon": 3}
 

@@ -37,6 +37,7 @@ from at_allennlp.training.archiving import write_archive
 from at_allennlp.training.building import INITIAL_WORD_TABLE, build_model
 from at_allennlp.training.callbacks import ExactRecovery, SafePoints
 from at_allennlp.training.continuing import EarlierModel
+from at_allennlp.training.distillation import Teacher
 from at_allennlp.training.export.writing import export_run
 from at_allennlp.training.progress import calm_logging, show_progress
 from at_allennlp.training.settings import check_config, refusals_explained
@@ -126,10 +127,14 @@ class TrainTagger(TrainModel):
         start_from: Optional[str] = None,
         word_list_path: Paths = None,
         splitter: Optional[bool] = None,
+        teacher: Optional[str] = None,
     ) -> "TrainTagger":
         folder = Path(serialization_dir)
         reader = _own_reader(dataset_reader)
         other_reader = _own_reader(validation_dataset_reader or reader)
+        if teacher and not unlabeled_data_path:
+            raise ConfigurationError("A teacher needs text to tag. Set unlabeled_data_path too.")
+        tutor = Teacher(Path(teacher).expanduser()) if teacher else None
         locate = corpus.locate if corpus else None
         files = choose_files(locate, train_data_path, validation_data_path, test_data_path)
         earlier = EarlierModel(Path(start_from).expanduser()) if start_from else None
@@ -139,7 +144,8 @@ class TrainTagger(TrainModel):
             (folder / EXPORT).unlink(missing_ok=True)  # A resumed run outdates it.
             _warn_of_release(files)
             held_out = asdict(fold) if fold else None
-            record_splits(folder, files, splits, train_share=train_share, fold=held_out)
+            passages = bool(model._params.get("context", None))
+            record_splits(folder, files, splits, passages, train_share=train_share, fold=held_out)
 
         if word_lists := existing_paths("word_list_path", word_list_path):
             store_word_lists(word_lists, reader.encoding, splits["train"], folder)
@@ -152,7 +158,8 @@ class TrainTagger(TrainModel):
         if splitter and not isinstance(network, SequenceTagger):
             raise ConfigurationError("splitter needs the model sequence_tagger.")
         plain_text = None
-        if unlabeled_data_path and adversary_needs_no_labels(sized(trainer, record.size)):
+        mixes_in = not teacher and adversary_needs_no_labels(sized(trainer, record.size))
+        if unlabeled_data_path and mixes_in:
             splits["train"] = with_unlabeled(
                 splits["train"],
                 unlabeled_data_path,
@@ -163,6 +170,8 @@ class TrainTagger(TrainModel):
             )
         elif unlabeled_data_path and unlabeled_ratio:
             plain_text = PlainText(unlabeled_data_path, unlabeled_format, reader, split_seed)
+        if isinstance(network, SequenceTagger):
+            network.keep_states([each.words for text in splits.values() for each in text.sentences])
         training = sized(data_loader, record.size), reader
         scoring = sized(validation_data_loader or data_loader, record.size), other_reader
         loaders = _build_loaders(splits, training, scoring, network.vocab)
@@ -192,7 +201,7 @@ class TrainTagger(TrainModel):
         if plain_text is not None:
             if members := getattr(network, "splitter", None):
                 plain_text.splitter = Splitter(members)
-            add_self_training(runner, plain_text, unlabeled_ratio)
+            add_self_training(runner, plain_text, unlabeled_ratio, tutor)
         if isinstance(runner, GradientDescentTrainer):
             runner._callbacks += [ExactRecovery(serialization_dir), *show_progress(folder, splits)]
         run = cls(serialization_dir, network, runner, loaders.get("test"), evaluate_on_test)

@@ -21,12 +21,14 @@ from at_allennlp.data.plain_text import PlainText
 from at_allennlp.data.readers import TaggedTextReader
 from at_allennlp.errors import InputError, quoted
 from at_allennlp.files import read_json, write_json
+from at_allennlp.formats.passages import WordsInPassage
 from at_allennlp.formats.sentence import FEATURES, LEMMAS, Sentence
 
 logger = logging.getLogger(__name__)
 
 # The default of a path setting: null is taken, as it means "no such file".
 FROM_CORPUS: Any = object()
+IN_PASSAGE = "in passage"  # a key in splits/ that no column can have
 _HELD_OUT_SHARE = 0.1
 _MOST_HELD_OUT = 500  # sentences
 
@@ -184,7 +186,9 @@ def _describe(path: Path) -> list[dict[str, str]]:
     return [{"path": str(file.path), "sha256": file.sha256} for file in files]
 
 
-def record_splits(folder: Path, files: CorpusFiles, splits: Splits, **settings: Any) -> None:
+def record_splits(
+    folder: Path, files: CorpusFiles, splits: Splits, passages: bool = False, **settings: Any
+) -> None:
     """Write data.json, and the sentences themselves, so that analysis needs only the run folder."""
     sources = {"train": files.train, "validation": files.validation, "test": files.test}
     record = {
@@ -209,17 +213,20 @@ def record_splits(folder: Path, files: CorpusFiles, splits: Splits, **settings: 
         return
     (folder / "splits").mkdir(exist_ok=True)
     for name, split in splits.items():
-        lines = (_as_line(sentence, bool(split.named)) for sentence in split.sentences)
+        scored_in_passages = passages and name != "train"
+        lines = (_as_line(each, bool(split.named), scored_in_passages) for each in split.sentences)
         (folder / "splits" / f"{name}.jsonl").write_text("".join(lines), encoding="utf-8")
     write_json(path, record)
 
 
-def _as_line(sentence: Sentence, named: bool) -> str:
-    columns = dict(sentence.columns) if named else {}
+def _as_line(sentence: Sentence, named: bool, with_passage: bool) -> str:
+    columns: dict[str, Any] = dict(sentence.columns) if named else {}
     if FEATURES in columns:  # as the model writes them, so that a report can compare the two
         columns[FEATURES] = [bundle and in_ud_order(bundle) for bundle in columns[FEATURES]]
     if LEMMAS in columns:
         columns[LEMMAS] = [lemma and normalize(lemma) for lemma in columns[LEMMAS]]
+    if with_passage and isinstance(sentence.words, WordsInPassage):
+        columns[IN_PASSAGE] = sentence.words.passage, sentence.words.start
     return json.dumps({"tokens": sentence.words, "tags": sentence.tags, **columns}) + "\n"
 
 

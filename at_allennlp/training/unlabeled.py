@@ -1,5 +1,7 @@
 """How a run learns from its plain text."""
 
+from typing import Optional
+
 from allennlp.common import Lazy
 from allennlp.common.checks import ConfigurationError
 from allennlp.training import GradientDescentTrainer, Trainer
@@ -8,6 +10,7 @@ from at_allennlp.adversarial.callback import AdversarialCallback
 from at_allennlp.adversarial.perturbations import Perturbation
 from at_allennlp.adversarial.self_training import SelfTraining
 from at_allennlp.data.plain_text import PlainText
+from at_allennlp.training.distillation import Distillation, Teacher
 
 
 def adversary_needs_no_labels(trainer: Lazy[Trainer]) -> bool:
@@ -20,7 +23,9 @@ def adversary_needs_no_labels(trainer: Lazy[Trainer]) -> bool:
     return False
 
 
-def add_self_training(trainer: Trainer, text: PlainText, ratio: float) -> None:
+def add_self_training(
+    trainer: Trainer, text: PlainText, ratio: float, teacher: Optional[Teacher] = None
+) -> None:
     """A baseline gets it too, with no edits and no perturbation."""
     if not isinstance(trainer, GradientDescentTrainer):
         raise ConfigurationError("unlabeled_data_path needs the trainer gradient_descent.")
@@ -28,4 +33,7 @@ def add_self_training(trainer: Trainer, text: PlainText, ratio: float) -> None:
     if callback is None:
         callback = AdversarialCallback(trainer._serialization_dir, gamma=1)
         trainer._callbacks.insert(0, callback)
-    callback.self_training = SelfTraining(text, ratio, trainer)
+    if teacher is None:
+        callback.self_training = SelfTraining(text, ratio, trainer)
+    else:
+        callback.self_training = Distillation(text, ratio, trainer, teacher)

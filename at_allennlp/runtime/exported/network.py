@@ -53,6 +53,7 @@ class ExportedNetwork:
         self._marks = TrainedMarks(self.record.marks, self.has_seen)
         own = {n.removeprefix(FOLDER): part for n, part in members.items() if n.startswith(FOLDER)}
         self.splitter: TextSplitter | None = Splitter(own) if own else None
+        self.reads_neighbours = False
 
     def predict(
         self, texts: Texts, confidences: bool, n_best: int

@@ -35,8 +35,7 @@ class NotExportable(InputError):
         self.reason = f"an export cannot hold its {name}, a {type(part).__name__}"
         super().__init__(
             f"This model cannot be exported: {self.reason}. Tag with its archive; or distil it, by "
-            "tagging plain text with it and training a default config on your corpus and that "
-            "output together."
+            "training a default config with the settings `teacher` and `unlabeled_data_path`."
         )
 
 
@@ -74,6 +73,7 @@ def _require(name: str, part: Any, *kinds: type) -> None:
 
 def _check_parts(model: SequenceTagger) -> None:
     _require("text_field_embedder", model.text_field_embedder)
+    _require("context", model.context)
     _require("word_embedding", model.word_embedding, WordTable, Embedding)
     _require("subword_vectors", model.subword_vectors, SubwordVectors)
     _require("encoder", model.encoder, FastLstmEncoder, LstmSeq2SeqEncoder)

@@ -1,0 +1,1 @@
+"""Words' states in a frozen transformer, as an input to the tagger."""

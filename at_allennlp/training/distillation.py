@@ -1,0 +1,147 @@
+"""`teacher`: learning from plain text as another model tags it."""
+
+import json
+import logging
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import torch
+from allennlp.common.checks import ConfigurationError
+from allennlp.training import GradientDescentTrainer
+from tqdm import tqdm
+
+from at_allennlp.adversarial.editor import Editor
+from at_allennlp.adversarial.edits import Draft
+from at_allennlp.adversarial.self_training import SelfTraining
+from at_allennlp.core.labels import Tags, convert
+from at_allennlp.core.record import EXPORT
+from at_allennlp.data.input_file import InputFile
+from at_allennlp.data.plain_text import PlainText
+from at_allennlp.errors import InputError
+from at_allennlp.models.sequence_tagger import SequenceTagger
+from at_allennlp.modules.kept import KeptResults, key_of
+from at_allennlp.runtime.tagger import Tagger
+from at_allennlp.training.archiving import ARCHIVE
+
+logger = logging.getLogger(__name__)
+
+_WORDS_AT_ONCE = 4_000  # It bounds what an interruption loses.
+
+
+class Teacher:
+    """A trained model whose tags are kept in the cache, so that it tags no sentence twice."""
+
+    def __init__(self, path: Path) -> None:
+        files = [path / ARCHIVE, path / EXPORT] if path.is_dir() else [path]
+        found = next(filter(Path.is_file, files), None)
+        if found is None:
+            raise InputError(f"teacher: {path} is no model. Give a {ARCHIVE}, or its run folder.")
+        self.path = found
+        self._kept = KeptResults("teachers", InputFile.read(found).sha256)
+
+    @cached_property
+    def tagger(self) -> Tagger:
+        return Tagger.load(self.path).with_standard_labels()
+
+    def tags(self, texts: Sequence[list[str]]) -> list[dict[str, list[str]]]:
+        """For each sentence, by column."""
+        keys = list(map(key_of, texts))
+        found = {key: self._kept.get(key) for key in keys}
+        if missing := {key: words for key, words in zip(keys, texts) if found[key] is None}:
+            results = self.tagger.tag(missing.values(), confidences=False)
+            new = {
+                key: json.dumps({name: own.tags for name, own in result.columns.items()}).encode()
+                for key, result in zip(missing, results, strict=True)
+            }
+            self._kept.update(new)
+            found |= new
+        return [json.loads(found[key] or b"") for key in keys]
+
+    def prepare(self, sentences: Iterable[list[str]], most_words: float) -> None:
+        """Tag what a run will read, in large batches, and then give the model's memory back."""
+        bar = tqdm(desc="Teacher", unit=" words", leave=False, disable=not sys.stderr.isatty())
+        with self._kept.claimed(key_of(self._kept.path.name)), bar:
+            words = 0
+            for part in _parts(sentences):
+                self.tags(part)
+                bar.update(size := sum(map(len, part)))
+                if (words := words + size) >= most_words:
+                    break
+        self.__dict__.pop("tagger", None)
+
+
+class Distillation(SelfTraining):
+    """The targets are the teacher's best tags, and the student learns them from the first step."""
+
+    def __init__(
+        self, text: PlainText, ratio: float, trainer: GradientDescentTrainer, teacher: Teacher
+    ) -> None:
+        if not isinstance(trainer.model, SequenceTagger):
+            raise ConfigurationError("teacher needs the model sequence_tagger.")
+        super().__init__(text, ratio, trainer)
+        self._teacher = teacher
+        self._sources = _matching_columns(trainer.model, teacher)
+        self._schemes = {column.name: column.scheme for column in trainer.model.record.columns}
+        self._known = {name: set(head.label_names()) for name, head in trainer.model.heads}
+        labelled = sum(len(each["sentences"]) for each in trainer.data_loader.iter_instances())
+        teacher.prepare(
+            text.shuffled(), ratio * labelled * trainer._world_size * trainer._num_epochs
+        )
+
+    @property
+    def has_begun(self) -> bool:
+        return True
+
+    def loss(self, editor: Editor, labelled_words: int) -> torch.Tensor:
+        texts = self._next_sentences(self._ratio * labelled_words)
+        tagged = zip(texts, self._teacher.tags(texts), strict=True)
+        drafts = [Draft(words, self._targets(columns, len(words))) for words, columns in tagged]
+        edited = editor.edited(editor.inputs(drafts)["sentences"])
+        return self._trainer._pytorch_model(**edited, loss_only=True)["loss"]
+
+    def _targets(self, columns: dict[str, list[str]], length: int) -> dict[str, Tags]:
+        """In the student's schemes. A label or a column that only one of them has is unknown."""
+        targets: dict[str, Tags] = dict.fromkeys(self._schemes, [None] * length)
+        for name, source in self._sources.items():
+            known, tags = self._known[name], convert(columns[source], self._schemes[name])
+            targets[name] = [tag if not known or tag in known else None for tag in tags]
+        return targets
+
+
+def _matching_columns(student: SequenceTagger, teacher: Teacher) -> dict[str, str]:
+    """The teacher's column for each of the student's: by name, or else first for first."""
+    theirs, ours = teacher.tagger.columns, student.heads.names
+    sources = {name: name for name in ours if name in theirs} or {ours[0]: theirs[0]}
+    if sources.get(ours[0]) == theirs[0]:
+        scheme = student.record.columns[0].scheme
+        known, taught = (
+            {label[2:] if scheme else label for label in labels if label != "O"}
+            for labels in (student.heads.first.label_names(), teacher.tagger.labels)
+        )
+        if known and (not known & taught or bool(scheme) != bool(teacher.tagger.scheme)):
+            raise InputError(
+                f"teacher: {teacher.path} gives labels such as {_some(taught)}, and the training "
+                f"data has {_some(known)}. Use a teacher that was trained for the same task."
+            )
+        if untaught := known - taught:
+            logger.warning(
+                "The teacher never gives %s, so it will teach the student to miss that.",
+                _some(untaught),
+            )
+    return sources
+
+
+def _some(labels: set[str]) -> str:
+    return ", ".join(sorted(labels)[:5])
+
+
+def _parts(sentences: Iterable[list[str]]) -> Iterator[list[list[str]]]:
+    part, words = [], 0
+    for sentence in sentences:
+        part.append(sentence)
+        if (words := words + len(sentence)) >= _WORDS_AT_ONCE:
+            yield part
+            part, words = [], 0
+    yield part

@@ -1,0 +1,72 @@
+import pytest
+from allennlp.common import file_utils
+from allennlp.common.checks import ConfigurationError
+
+from at_allennlp import Tagger
+from at_allennlp.errors import InputError
+from at_allennlp.formats.reading import read_sentences
+from at_allennlp.formats.schemes import convert
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setattr(file_utils, "CACHE_ROOT", tmp_path / "cache")
+
+
+@pytest.fixture
+def settings(span_run, span_file, tmp_path):
+    """The student's own corpus names no place but Oslo, and is in another scheme."""
+    rows = [(["Ada", "visits", "Oslo"], ["B-PER", "O", "B-LOC"]), (["the", "ferries"], ["O", "O"])]
+    lines = [
+        "".join(f"{word}\t{tag}\n" for word, tag in zip(words, convert(tags, "BIOES")))
+        for words, tags in rows * 60
+    ]
+    (tmp_path / "few.tsv").write_text("\n".join(lines))
+    return {
+        "train_data_path": str(tmp_path / "few.tsv"),
+        "validation_data_path": str(span_file),
+        "unlabeled_data_path": str(span_file),
+        "teacher": str(span_run / "model.tar.gz"),
+        "data_loader.batch_size": 4,
+    }
+
+
+@pytest.mark.parametrize("config", ["columns_at", "columns_baseline"])
+def test_a_student_learns_what_only_its_teacher_knows(train, settings, config, metrics_of):
+    alone = train(config, {**settings, "teacher": None, "trainer.num_epochs": 4})
+    student = train(config, {**settings, "trainer.num_epochs": 4})
+    assert metrics_of(student)["best_validation_f1"] > metrics_of(alone)["best_validation_f1"] + 0.2
+    assert (student / "tagger.zip").exists()
+
+
+def test_the_teacher_tags_each_sentence_once_for_all_runs(train, settings, span_file, monkeypatch):
+    tagged, tag = [], Tagger.tag
+
+    def recording(self, sentences, **options):
+        tagged.extend(map(tuple, sentences))
+        return tag(self, sentences, **options)
+
+    monkeypatch.setattr(Tagger, "tag", recording)
+    for seed in (1, 2):
+        train("columns_at", {**settings, "random_seed": seed})
+    assert sorted(tagged) == sorted({tuple(each.words) for each in read_sentences(span_file)})
+
+
+def test_all_four_columns_are_taught(train, full_run, treebank, metrics_of):
+    settings = {**treebank, "train_share": 0.05, "data_loader.batch_size": 1}
+    alone = train("ud_full_at", settings)
+    taught = {"teacher": str(full_run), "unlabeled_data_path": treebank["train_data_path"]}
+    student = train("ud_full_at", {**settings, **taught, "unlabeled_ratio": 10})
+    assert metrics_of(student)["test_loss"] < metrics_of(alone)["test_loss"]
+
+
+def test_a_teacher_for_another_task_is_refused(train, settings, sample_run):
+    with pytest.raises(InputError, match="trained for the same task"):
+        train("columns_at", {**settings, "teacher": str(sample_run)})
+
+
+def test_a_teacher_needs_a_model_and_plain_text(train, settings, tmp_path):
+    with pytest.raises(InputError, match="is no model"):
+        train("columns_at", {**settings, "teacher": str(tmp_path / "nothing")})
+    with pytest.raises((ConfigurationError, InputError), match="Set unlabeled_data_path"):
+        train("columns_at", {**settings, "unlabeled_data_path": None})

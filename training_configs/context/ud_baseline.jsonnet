@@ -1,0 +1,5 @@
+// Universal Dependencies, in the language UD_LANG.
+// With the states of a frozen encoder: more accurate, and slower to tag with.
+local recipes = import '../recipes.libsonnet';
+
+(import '../ud_baseline.jsonnet') + recipes.context()
