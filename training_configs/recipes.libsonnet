@@ -90,10 +90,16 @@ local characters = {
         type: 'contextual_states',
         model_name: model_name,
         layers: [8],
-        output_dim: 256,
+        output_dim: 384,
         neighbours: true,
       },
       subword_vectors: null,
+      encoder+: { num_layers: 1, dropout: 0 },
+    },
+    epoch_budget: {
+      words: { small: 250000, large: 700000 },
+      fewest: { small: 8, large: 5 },
+      most: { small: 20, large: 8 },
     },
   },
 

@@ -58,7 +58,7 @@ class Editor:
                 raise ConfigurationError("A text edit must keep a sentence's number of words.")
             drafts.append(draft)
         inputs = self.inputs(drafts)
-        inputs["sentences"].unedited = batch.unedited
+        inputs["sentences"].original = batch
         return inputs
 
     def inputs(self, drafts: Sequence[Draft]) -> Inputs:

@@ -44,7 +44,7 @@ class SentenceBatch:
             self._fields = list(map(SentenceField, sentences, gold))
         names = self._fields[0].columns if self._fields else ()
         self.columns = {name: [field.columns[name] for field in self._fields] for name in names}
-        self.unedited = sentences  # what a contextual encoder reads, as only that is stored
+        self.original: Optional[SentenceBatch] = None  # if this is an edited copy
         self.hidden: list[int] = []  # places in `words` that are to get no word vector
         # For what a part works out once, and needs in every pass over this batch.
         self.scratch: dict[Hashable, Any] = {}

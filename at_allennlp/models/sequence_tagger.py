@@ -240,9 +240,14 @@ class SequenceTagger(Model):
         return states if sources is None else states[torch.from_numpy(sources)]
 
     def _in_context(self, batch: SentenceBatch) -> torch.Tensor:
+        """An edited copy gets its original's states, as the encoder would be too slow for more."""
         assert self.context is not None
-        states = self.context(batch.unedited, self._marks.respelled)
+        original = batch.original or batch
+        if self.context not in original.scratch:
+            original.scratch[self.context] = self.context(original.sentences, self._marks.respelled)
+        states = original.scratch[self.context]
         if batch.hidden:
+            states = states.clone()
             states[batch.hidden] = 0
         return self.context_site(states, batch.layout.owners, batch.layout.owners)
 

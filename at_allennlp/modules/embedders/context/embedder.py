@@ -46,7 +46,7 @@ class ContextualStates(TokenEmbedder):
         self,
         model_name: str = "FacebookAI/xlm-roberta-base",
         layers: Optional[list[int]] = None,
-        output_dim: int = 256,
+        output_dim: int = 384,
         revision: Optional[str] = None,
         neighbours: bool = True,
         examples: Sequence[Sentence] = (),
