@@ -4,6 +4,7 @@ import argparse
 import json
 import shutil
 import statistics
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +55,11 @@ def difference(row: Row, digits: int = 2) -> str:
 
 
 def over_seeds(runs: list[Row], key: str) -> Row:
-    values = [run[key] for run in runs]
+    return summary(run[key] for run in runs)
+
+
+def summary(scores: Iterable[float], factor: float = 1) -> Row:
+    values = [score * factor for score in scores]
     return {
         "mean": statistics.fmean(values),
         "sd": statistics.stdev(values) if values[1:] else None,
@@ -89,6 +94,7 @@ def pages() -> dict[Path, str]:
     environment.filters.update(
         score=score, difference=difference, having=having, find=find, over_seeds=over_seeds
     )
+    environment.filters["summary"] = summary
     records = read_records()
     return {
         DOCS / path.stem: environment.get_template(path.name).render(records)
