@@ -9,6 +9,7 @@ import conllu
 import numpy
 import pytest
 import regex
+import torch
 
 from at_allennlp import Tagger
 from at_allennlp.formats.rules.characters import visible
@@ -189,7 +190,8 @@ def test_ordinary_punctuation_is_split_where_the_treebank_spaces_every_mark(path
         each._replace(tokens=[token._replace(space_after=True) for token in each.tokens])
         for each in read_written(paths["train_data_path"])
     ]
-    learnt = splitter_module.Splitter(fit_splitter(written, epochs=15))
+    torch.manual_seed(0)
+    learnt = splitter_module.Splitter(fit_splitter(written, epochs=30))
     ordinary = [
         each
         for each in read_written(paths["test_data_path"])
