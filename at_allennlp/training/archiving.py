@@ -14,14 +14,13 @@ from typing import IO, Any, Optional, Union
 from allennlp.commands import train
 from allennlp.models.archival import archive_model
 
-from at_allennlp.core.record import FORMAT_FILE
+from at_allennlp.core.record import ARCHIVE, FORMAT_FILE
 from at_allennlp.errors import InputError, quoted
 from at_allennlp.files import replacing, writing_under
 from at_allennlp.formats.source import open_bytes
 from at_allennlp.modules.stored import VECTORS
 from at_allennlp.signals import signals_held
 
-ARCHIVE = "model.tar.gz"
 MAX_UNPACKED_BYTES = 8 * 10**9
 MAX_MEMBERS = 10_000
 REMEDY = "Give a model.tar.gz that `allennlp train` wrote, or its run folder."

@@ -148,7 +148,5 @@ def _revisions(model: Model) -> dict[str, Optional[str]]:
         if isinstance(module, (SubwordVectors, ContextualStates)):
             found[module.model_name] = module.revision
         elif name := getattr(config, "name_or_path", None):
-            found.setdefault(
-                name, getattr(config, "_commit_hash", old_transformers.commits.get(name))
-            )
+            found.setdefault(name, old_transformers.commit_of(config))
     return found

@@ -13,7 +13,6 @@ from allennlp.data import Vocabulary
 
 from at_allennlp.core.features import features_in
 from at_allennlp.core.record import Column, ModelRecord
-from at_allennlp.data.fields import WORDS, normalize
 from at_allennlp.data.labels import label_namespace
 from at_allennlp.errors import InputError
 from at_allennlp.files import replacing
@@ -62,8 +61,7 @@ class EarlierModel:
 
     def may_know(self, sentence: Sentence) -> bool:
         """Whether it could have been among the earlier training sentences."""
-        known = self._model.vocab.get_token_to_index_vocabulary(WORDS)
-        return all(normalize(word) in known for word in sentence.words)
+        return all(map(self._model.has_seen, sentence.words))
 
     def bequeath(self, record: ModelRecord) -> None:
         """Note in the new model's record all that must stay as it was. This comes first."""

@@ -19,6 +19,11 @@ commits: dict[str, str] = {}
 _own_download: Any = getattr(hub, "get_from_cache", None)
 
 
+def commit_of(config: Any) -> str | None:
+    """Of a loaded model's config, in any release of transformers. A local folder has none."""
+    return getattr(config, "_commit_hash", commits.get(config.name_or_path))
+
+
 def _download(url: str, *arguments: Any, **options: Any) -> str:
     match = _FILE_URL.fullmatch(url)
     if match is None:

@@ -59,7 +59,7 @@ class FrozenEncoder:
                 f"{name}{at} --local-dir FOLDER`, and set {STAND_IN} to a copy of that folder."
             ) from error
         config = self._model.config
-        self.commit = getattr(config, "_commit_hash", old_transformers.commits.get(name))
+        self.commit = old_transformers.commit_of(config)
         self.size: int = config.hidden_size
         # RoBERTa's first two positions are not for pieces.
         positions = getattr(config, "max_position_embeddings", _WIDEST_WINDOW) - 2
