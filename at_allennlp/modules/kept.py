@@ -5,10 +5,10 @@ import json
 import os
 import sqlite3
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sized
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Optional
+from typing import Any, Optional, TypeVar
 
 from allennlp.common import file_utils
 from filelock import FileLock
@@ -17,11 +17,27 @@ from at_allennlp.errors import InputError
 from at_allennlp.files import CACHE_REMEDY, writing_under
 
 _PATIENCE = 600  # seconds, while another run writes
+_WORDS_AT_ONCE = 4_000  # It bounds memory, and what an interruption loses.
+
+Words = TypeVar("Words", bound=Sized)
 
 
 def key_of(content: Any) -> bytes:
     """For anything that JSON can hold."""
     return hashlib.sha256(json.dumps(content).encode()).digest()[:16]
+
+
+def in_parts(texts: Iterable[Words]) -> Iterator[list[Words]]:
+    """As many at a time as are worked out together, and then kept."""
+    part, words = [], 0
+    for text in texts:
+        part.append(text)
+        words += len(text)
+        if words >= _WORDS_AT_ONCE:
+            yield part
+            part, words = [], 0
+    if part:
+        yield part
 
 
 class KeptResults:
@@ -31,12 +47,11 @@ class KeptResults:
         self.path = Path(file_utils.CACHE_ROOT, folder, f"{key_of(identity).hex()}.sqlite")
         self._connections: dict[tuple[int, int], sqlite3.Connection] = {}
 
+    def __contains__(self, key: bytes) -> bool:
+        return self._select("1", key) is not None
+
     def get(self, key: bytes) -> Optional[bytes]:
-        if not self._connections and not self.path.exists():
-            return None
-        with self._database() as database:
-            row = database.execute("SELECT value FROM results WHERE key = ?", [key]).fetchone()
-        return row and row[0]
+        return self._select("value", key)
 
     def update(self, values: Mapping[bytes, bytes]) -> None:
         with self._database() as database:
@@ -49,6 +64,13 @@ class KeptResults:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(self.path.with_name(f".{job.hex()}.lock")):
                 yield
+
+    def _select(self, what: str, key: bytes) -> Any:
+        if not self._connections and not self.path.exists():
+            return None
+        with self._database() as database:
+            row = database.execute(f"SELECT {what} FROM results WHERE key = ?", [key]).fetchone()
+        return row and row[0]
 
     @contextmanager
     def _database(self) -> Iterator[sqlite3.Connection]:

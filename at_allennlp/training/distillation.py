@@ -3,7 +3,7 @@
 import json
 import logging
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -21,13 +21,11 @@ from at_allennlp.data.input_file import InputFile
 from at_allennlp.data.plain_text import PlainText
 from at_allennlp.errors import InputError
 from at_allennlp.models.sequence_tagger import SequenceTagger
-from at_allennlp.modules.kept import KeptResults, key_of
+from at_allennlp.modules.kept import KeptResults, in_parts, key_of
 from at_allennlp.runtime.tagger import Tagger
 from at_allennlp.training.archiving import ARCHIVE
 
 logger = logging.getLogger(__name__)
-
-_WORDS_AT_ONCE = 4_000  # It bounds what an interruption loses.
 
 
 class Teacher:
@@ -47,29 +45,30 @@ class Teacher:
 
     def tags(self, texts: Sequence[list[str]]) -> list[dict[str, list[str]]]:
         """For each sentence, by column."""
-        keys = list(map(key_of, texts))
-        found = {key: self._kept.get(key) for key in keys}
-        if missing := {key: words for key, words in zip(keys, texts) if found[key] is None}:
-            results = self.tagger.tag(missing.values(), confidences=False)
-            new = {
-                key: json.dumps({name: own.tags for name, own in result.columns.items()}).encode()
-                for key, result in zip(missing, results, strict=True)
-            }
-            self._kept.update(new)
-            found |= new
-        return [json.loads(found[key] or b"") for key in keys]
+        self._keep(texts)
+        return [json.loads(self._kept.get(key_of(words)) or b"") for words in texts]
 
     def prepare(self, sentences: Iterable[list[str]], most_words: float) -> None:
         """Tag what a run will read, in large batches, and then give the model's memory back."""
         bar = tqdm(desc="Teacher", unit=" words", leave=False, disable=not sys.stderr.isatty())
         with self._kept.claimed(key_of(self._kept.path.name)), bar:
             words = 0
-            for part in _parts(sentences):
-                self.tags(part)
+            for part in in_parts(sentences):
+                self._keep(part)
                 bar.update(size := sum(map(len, part)))
                 if (words := words + size) >= most_words:
                     break
         self.__dict__.pop("tagger", None)
+
+    def _keep(self, texts: Sequence[list[str]]) -> None:
+        by_key = {key_of(words): words for words in texts}
+        missing = {key: words for key, words in by_key.items() if key not in self._kept}
+        if not missing:
+            return
+        results = self.tagger.tag(missing.values(), confidences=False)
+        tags = ({name: own.tags for name, own in each.columns.items()} for each in results)
+        values = (json.dumps(each).encode() for each in tags)
+        self._kept.update(dict(zip(missing, values, strict=True)))
 
 
 class Distillation(SelfTraining):
@@ -135,13 +134,3 @@ def _matching_columns(student: SequenceTagger, teacher: Teacher) -> dict[str, st
 
 def _some(labels: set[str]) -> str:
     return ", ".join(sorted(labels)[:5])
-
-
-def _parts(sentences: Iterable[list[str]]) -> Iterator[list[list[str]]]:
-    part, words = [], 0
-    for sentence in sentences:
-        part.append(sentence)
-        if (words := words + len(sentence)) >= _WORDS_AT_ONCE:
-            yield part
-            part, words = [], 0
-    yield part

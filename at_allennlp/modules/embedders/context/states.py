@@ -9,11 +9,9 @@ import numpy
 from tqdm import tqdm
 
 from at_allennlp.modules.embedders.context.encoder import FrozenEncoder
-from at_allennlp.modules.kept import KeptResults, key_of
+from at_allennlp.modules.kept import KeptResults, in_parts, key_of
 
 logger = logging.getLogger(__name__)
-
-_WORDS_AT_ONCE = 4_000  # It bounds memory, and what an interruption loses.
 
 
 class Excerpt(NamedTuple):
@@ -42,7 +40,7 @@ class States:
     def keep(self, excerpts: Sequence[Excerpt]) -> None:
         """Fill the cache, showing progress."""
         with self._kept.claimed(key_of(list(map(len, (each.passage for each in excerpts))))):
-            missing = [each for each in excerpts if self._kept.get(key_of(each)) is None]
+            missing = [each for each in excerpts if key_of(each) not in self._kept]
             if not missing:
                 return
             with tqdm(
@@ -79,12 +77,5 @@ def _parts(excerpts: Sequence[Excerpt]) -> Iterator[list[Excerpt]]:
     by_passage: dict[tuple[str, ...], list[Excerpt]] = {}
     for excerpt in excerpts:
         by_passage.setdefault(excerpt.passage, []).append(excerpt)
-    part, words = [], 0
-    for passage in sorted(by_passage, key=len):
-        part += by_passage[passage]
-        words += len(passage)
-        if words >= _WORDS_AT_ONCE:
-            yield part
-            part, words = [], 0
-    if part:
-        yield part
+    for passages in in_parts(sorted(by_passage, key=len)):
+        yield [excerpt for passage in passages for excerpt in by_passage[passage]]
