@@ -21,6 +21,7 @@ from at_allennlp.adversarial.perturbations import Attack, GradientStep, Outputs,
 from at_allennlp.adversarial.repeating import RandomState, find_metrics, unchanged
 from at_allennlp.adversarial.self_training import SelfTraining
 from at_allennlp.adversarial.taps import find_embeddings, tapped
+from at_allennlp.modules.deferred import DeferredGradients
 
 logger = logging.getLogger(__name__)
 
@@ -63,6 +64,7 @@ class AdversarialCallback(TrainerCallback):
             raise ConfigurationError("This perturbation needs share_dropout to be true.")
         self._alpha, self._gamma, self._names, self._norm = alpha, gamma, embeddings, norm
         self._share_dropout, self._scale_to_spread = share_dropout, scale_to_spread
+        self._gradients = DeferredGradients()
         self._batches_in_step = 0
         self._epoch_totals = torch.zeros(3, dtype=torch.float64)  # batches, clean, adversarial
 
@@ -105,22 +107,30 @@ class AdversarialCallback(TrainerCallback):
         if backward_called:
             raise OnBackwardException("List the adversarial callback first.")
         share = self._make_room_for_batch()
-        if self._gamma > 0:
-            self._scaled(batch_outputs["loss"] * (self._gamma * share)).backward()
-        if self._gamma < 1:
-            self._learn_from_attack(batch_outputs, (1 - self._gamma) * share)
-        if self.self_training is not None and self.self_training.has_begun:
-            with self._precision():
-                loss = self.self_training.loss(self._editor, len(self._batch["sentences"].words))
-            self._scaled(loss * share).backward()
+        with self._gradients:
+            if self._gamma > 0:
+                self._backward(batch_outputs["loss"] * (self._gamma * share))
+            if self._gamma < 1:
+                self._learn_from_attack(batch_outputs, (1 - self._gamma) * share)
+            if self.self_training is not None and self.self_training.has_begun:
+                words = len(self._batch["sentences"].words)
+                with self._precision():
+                    loss = self.self_training.loss(self._editor, words)
+                self._backward(loss * share)
         return True
+
+    def _backward(self, loss: torch.Tensor) -> None:
+        if self.trainer._distributed:  # The workers share each gradient as autograd gives it.
+            self._scaled(loss).backward()
+        else:
+            self._gradients.backward(self._scaled(loss))
 
     def _learn_from_attack(self, clean: Outputs, weight: float) -> None:
         batch, offsets = self._with_edits(self._find_offsets(clean))
         loss = self._perturbed_loss(self.trainer._pytorch_model, batch, offsets, clean)
         if "reg_loss" in clean:
             loss = loss + self.trainer.model.get_regularization_penalty()
-        self._scaled(loss * weight).backward()
+        self._backward(loss * weight)
         losses = torch.tensor([1, clean["loss"].item(), loss.item()])
         if losses.isfinite().all():  # mixed precision overflows now and then, and skips that step
             self._epoch_totals += losses

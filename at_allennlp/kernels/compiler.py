@@ -34,3 +34,8 @@ def _warn_of_no_cache() -> None:
 def inner_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """For a kernel's helper that allocates nothing: its array views skip reference counting."""
     return numba.njit(function, _nrt=False, fastmath=_FAST_MATH, error_model="numpy")
+
+
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For a few operations on vectors, which a call would move out of their registers."""
+    return numba.njit(function, _nrt=False, forceinline=True, error_model="numpy")

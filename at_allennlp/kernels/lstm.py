@@ -1,125 +1,75 @@
 """One direction of one LSTM layer, over sequences laid end to end.
 
-Weights are torch's: the gates are input, forget, candidate, output. Sequences are given longest
-first, by `starts` and `lengths`, so those still running at any step are the first few of a group.
-
-Each step appends a block to the trace: the planes below, each (running sequences, size). The
-arithmetic on them is then a few long loops, which vectorise well whatever the size.
+Weights are torch's. Sequences are given longest first, by `starts` and `lengths`, so those still
+running at any step are the first few of a group.
 """
 
 import numpy
 from numpy import float32, ndarray
 
+from at_allennlp.kernels import cell
 from at_allennlp.kernels.compiler import inner_kernel, kernel
-from at_allennlp.kernels.panels import PANEL_WIDTH, multiply, pack
+from at_allennlp.kernels.jobs import handing_over
+from at_allennlp.kernels.panels import (
+    FLOAT32,
+    add_transposed_product,
+    aligned,
+    copy_row,
+    left_operand,
+    multiply,
+    pack,
+    pack_transposed,
+    rows_as_operand,
+)
 
 # Sequences advanced together: few enough that their states stay in cache beside the weights.
 _GROUP = 24
-# Four gates, the previous cell, and the new cell squashed. tanh(x) is 2 logistic(2x) - 1, and the
-# candidate and the new cell are kept as that logistic, so that one loop squashes all four gates.
-_PLANES = 6
-_ONE, _TWO = float32(1), float32(2)
+
+# For each position: the gates, what `cell.advance` kept, and room for the gates' gradient.
+Trace = tuple[ndarray, ndarray, ndarray]
+
+
+@kernel
+def _matrix(rows: int, columns: int) -> ndarray:
+    return aligned(rows * columns, numpy.empty(0, float32)).reshape(rows, columns)
 
 
 @inner_kernel
-def _squash(values: ndarray) -> None:
-    """The logistic function, in place, in a form that vectorises."""
-    for i in range(len(values)):
-        x = -values[i]
-        x = float32(-60) if x < float32(-60) else x
-        x = float32(60) if x > float32(60) else x
-        # exp(x) = 2^n exp(r), with |r| <= log(2) / 2 and a Taylor series for exp(r).
-        n = numpy.floor(x * float32(1.4426950408889634) + float32(0.5))
-        r = x - n * float32(0.6931471805599453)
-        series = float32(1 / 24) + r * (float32(1 / 120) + r * float32(1 / 720))
-        series = _ONE + r * (float32(0.5) + r * (float32(1 / 6) + r * series))
-        power = numpy.int32(numpy.int32(n + float32(127)) << 23).view(float32)
-        values[i] = _ONE / (_ONE + power * (_ONE + r * series))
+def _locate(starts: ndarray, lengths: ndarray, step: int, reverse: bool, out: ndarray) -> int:
+    """Count the sequences of a group that reach this step, and write their positions there."""
+    running = 0
+    while running < min(_GROUP, len(starts)) and lengths[running] > step:
+        out[running] = starts[running] + (lengths[running] - 1 - step if reverse else step)
+        running += 1
+    return running
 
 
 @inner_kernel
-def _copy(source: ndarray, target: ndarray, count: int) -> None:
-    # Slice assignment checks for overlap and broadcasting, which costs more than these short rows.
-    for j in range(count):
-        target[j] = source[j]
-
-
-@inner_kernel
-def _add(source: ndarray, target: ndarray, count: int) -> None:
-    for j in range(count):
-        target[j] += source[j]
-
-
-@inner_kernel
-def _planes(block: ndarray, count: int) -> tuple[ndarray, ...]:
-    return (
-        block[:count],
-        block[count : 2 * count],
-        block[2 * count : 3 * count],
-        block[3 * count : 4 * count],
-        block[4 * count : 5 * count],
-        block[5 * count : 6 * count],
-    )
-
-
-@inner_kernel
-def _cell_forward(block: ndarray, count: int, cells: ndarray, states: ndarray) -> None:
-    write, forget, candidate, read, previous, squashed = _planes(block, count)
-    for j in range(count):
-        candidate[j] *= _TWO
-    _squash(block[: 4 * count])
-    _copy(cells, previous, count)
-    for j in range(count):
-        cells[j] = forget[j] * cells[j] + write[j] * (_TWO * candidate[j] - _ONE)
-    for j in range(count):
-        squashed[j] = _TWO * cells[j]
-    _squash(squashed)
-    for j in range(count):
-        states[j] = read[j] * (_TWO * squashed[j] - _ONE)
-
-
-@inner_kernel
-def _cell_backward(
-    block: ndarray, count: int, d_states: ndarray, d_cells: ndarray, d_gates: ndarray
+def _step_forward(
+    positions: ndarray,
+    sources: ndarray,
+    projected: ndarray,
+    bias: ndarray,
+    group: tuple[ndarray, ndarray, ndarray],
+    kept: ndarray,
+    previous_states: ndarray,
+    targets: ndarray,
+    outputs: ndarray,
+    column: int,
 ) -> None:
-    """Fill the four planes of `d_gates`, and carry `d_cells` back a step."""
-    write, forget, candidate, read, previous, squashed = _planes(block, count)
-    d_write, d_forget, d_candidate, d_read, _, _ = _planes(d_gates, count)
-    # One output to a loop: the compiler gives up vectorising a single long one.
-    for j in range(count):
-        d_cells[j] += d_states[j] * read[j] * float32(4) * squashed[j] * (_ONE - squashed[j])
-    for j in range(count):
-        d_write[j] = d_cells[j] * (_TWO * candidate[j] - _ONE) * write[j] * (_ONE - write[j])
-    for j in range(count):
-        d_forget[j] = d_cells[j] * previous[j] * forget[j] * (_ONE - forget[j])
-    for j in range(count):
-        d_candidate[j] = d_cells[j] * write[j] * float32(4) * candidate[j] * (_ONE - candidate[j])
-    for j in range(count):
-        d_read[j] = d_states[j] * (_TWO * squashed[j] - _ONE) * read[j] * (_ONE - read[j])
-    for j in range(count):
-        d_cells[j] *= forget[j]
-
-
-@inner_kernel
-def _gather_gates(
-    sums: ndarray, projected: ndarray, bias: ndarray, block: ndarray, row: int, running: int
-) -> None:
-    size = len(bias) // 4
-    for j in range(4 * size):
-        sums[j] += projected[j] + bias[j]
-    for gate in range(4):
-        _copy(sums[gate * size :], block[(gate * running + row) * size :], size)
-
-
-@inner_kernel
-def _scatter_gates(
-    d_gates: ndarray, row: int, running: int, d_sums: ndarray, d_projected: ndarray, d_bias: ndarray
-) -> None:
-    size = len(d_bias) // 4
-    for gate in range(4):
-        _copy(d_gates[(gate * running + row) * size :], d_sums[gate * size :], size)
-    _copy(d_sums, d_projected, 4 * size)
-    _add(d_sums, d_bias, 4 * size)
+    sums, cells, states = group
+    remember = len(previous_states) > 0
+    for row, position in enumerate(positions):
+        gates = projected[position] if remember else sums[row]
+        cell.open_gates(sums[row], projected[sources[position]], bias, gates)
+    for row, position in enumerate(positions):
+        gates = projected[position] if remember else sums[row]
+        if remember:
+            copy_row(states[row], previous_states[position], cells.shape[1])
+        # What nobody wants goes to the last row of `sums`, which is spare.
+        output = outputs[targets[position]][column:] if targets[position] >= 0 else sums[_GROUP]
+        own = kept[position] if remember else sums[_GROUP]
+        cell.advance(gates, cells[row], own, states[row], output)
 
 
 @kernel
@@ -135,39 +85,83 @@ def forward(
     targets: ndarray,  # (positions,): the output row that takes each position's state, or -1
     outputs: ndarray,  # (output rows, directions * size)
     remember: bool,
-) -> tuple[ndarray, ndarray]:
+    precision: ndarray = FLOAT32,
+) -> tuple[Trace, ndarray]:
     """Fill this direction's half of `outputs`; with `remember`, return what `backward` needs."""
     size = weight_hh.shape[1]
     column = size if reverse else 0
-    projected = numpy.dot(inputs, weight_ih.T)
-    panels = pack(weight_hh.T)
-    trace = numpy.empty((len(sources) if remember else _GROUP) * _PLANES * size, float32)
-    previous_states = numpy.empty((len(sources) if remember else 0, size), float32)
-    sums = numpy.empty((_GROUP, len(panels) * PANEL_WIDTH), float32)
-    cells, states = numpy.empty(_GROUP * size, float32), numpy.empty((_GROUP, size), float32)
-    flat_states, positions, used = states.reshape(-1), numpy.empty(_GROUP, numpy.int64), 0
+    if remember:  # Each position needs a row of its own, which its gates then take over.
+        rows, sources = sources, numpy.arange(len(sources))
+    else:
+        rows = numpy.arange(len(inputs))
+    projected = _matrix(len(rows), 4 * size)
+    operand = rows_as_operand(inputs, rows, precision)
+    multiply(operand, len(rows), pack_transposed(weight_ih, precision), projected)
 
+    remembered = len(sources) if remember else 0
+    kept, previous_states = _matrix(remembered, 2 * size), left_operand(remembered, size, precision)
+    panels, room = pack_transposed(weight_hh, precision), numpy.empty(_GROUP, numpy.int64)
+    sums, cells = _matrix(_GROUP + 1, 4 * size), _matrix(_GROUP, size)
+    states = left_operand(_GROUP, size, precision)
     for first in range(0, len(starts), _GROUP):
-        running = min(_GROUP, len(starts) - first)
-        sums[:], states[:], cells[:] = 0, 0, 0
+        sums.fill(0)
+        cells.fill(0)
+        states.fill(0)
         for step in range(lengths[first]):
-            while lengths[first + running - 1] <= step:
-                running -= 1
+            positions = room[: _locate(starts[first:], lengths[first:], step, reverse, room)]
             if step:
-                multiply(states, running, panels, sums)
-            block = trace[used:]
-            for row in range(running):
-                offset = lengths[first + row] - 1 - step if reverse else step
-                position = positions[row] = starts[first + row] + offset
-                _gather_gates(sums[row], projected[sources[position]], bias, block, row, running)
-                if remember:
-                    _copy(states[row], previous_states[position], size)
-            _cell_forward(block, running * size, cells, flat_states)
-            for row in range(running):
-                if targets[positions[row]] >= 0:
-                    _copy(states[row], outputs[targets[positions[row]], column:], size)
-            used += _PLANES * running * size if remember else 0
-    return trace, previous_states
+                multiply(states, len(positions), panels, sums)
+            _step_forward(
+                positions,
+                sources,
+                projected,
+                bias,
+                (sums, cells, states),
+                kept,
+                previous_states,
+                targets,
+                outputs,
+                column,
+            )
+    d_gates = left_operand(remembered, 4 * size, precision)
+    return (projected if remember else kept, kept, d_gates), previous_states
+
+
+@inner_kernel
+def _step_backward(
+    positions: ndarray,
+    trace: Trace,
+    targets: ndarray,
+    d_outputs: ndarray,
+    column: int,
+    group: tuple[ndarray, ndarray, ndarray],
+    d_bias: ndarray,
+) -> None:
+    gates, kept, d_gates = trace
+    d_sums, d_cells, d_states = group
+    for row, position in enumerate(positions):
+        # The last row of `d_states` is spare, and stays 0.
+        target = targets[position]
+        d_output = d_outputs[target][column:] if target >= 0 else d_states[_GROUP]
+        cell.retreat(
+            gates[position],
+            kept[position],
+            d_output,
+            d_states[row],
+            d_cells[row],
+            d_sums[row],
+            d_bias,
+        )
+    for row, position in enumerate(positions):
+        copy_row(d_sums[row], d_gates[position], len(d_bias))
+
+
+@kernel
+def add_weight_gradients(
+    inputs: ndarray, trace: Trace, previous_states: ndarray, d_ih: ndarray, d_hh: ndarray
+) -> None:
+    """After `backward`, which leaves the gradient of the gates in the trace."""
+    add_transposed_product(trace[2], inputs, previous_states, d_ih, d_hh)
 
 
 @kernel
@@ -180,43 +174,53 @@ def backward(
     reverse: bool,
     targets: ndarray,
     d_outputs: ndarray,
-    trace: ndarray,
+    trace: Trace,
     previous_states: ndarray,
+    with_matrices: bool = True,
 ) -> tuple[ndarray, ndarray, ndarray, ndarray]:
-    """The gradients of the inputs, `weight_ih`, `weight_hh` and the bias."""
-    size = weight_hh.shape[1]
-    column = size if reverse else 0
-    panels = pack(weight_hh)
-    d_projected = numpy.empty((len(inputs), 4 * size), float32)
-    d_bias, d_sums = numpy.zeros(4 * size, float32), numpy.empty((_GROUP, 4 * size), float32)
-    d_gates = numpy.empty(4 * _GROUP * size, float32)
-    d_next = numpy.empty((_GROUP, len(panels) * PANEL_WIDTH), float32)
-    d_states, d_cells = numpy.empty(_GROUP * size, float32), numpy.empty(_GROUP * size, float32)
-    positions, used = numpy.empty(_GROUP, numpy.int64), len(trace)
+    """The gradients of the inputs, `weight_ih`, `weight_hh` and the bias.
 
+    Without `with_matrices` the middle two are empty, and left to `add_weight_gradients`.
+    """
+    size, d_gates = weight_hh.shape[1], trace[2]
+    column, precision = size if reverse else 0, d_gates.reshape(-1)
+    panels, room = pack(weight_hh, precision), numpy.empty(_GROUP, numpy.int64)
+    d_bias, d_sums = numpy.zeros(4 * size, float32), left_operand(_GROUP, 4 * size, precision)
+    d_cells, d_states = _matrix(_GROUP, size), _matrix(_GROUP + 1, size)
     for first in range((len(starts) - 1) // _GROUP * _GROUP, -1, -_GROUP):
-        members, running = min(_GROUP, len(starts) - first), 0
-        d_next[:], d_cells[:] = 0, 0
+        d_cells.fill(0)
+        d_states.fill(0)
         for step in range(lengths[first] - 1, -1, -1):
-            while running < members and lengths[first + running] > step:
-                running += 1
-            for row in range(running):
-                offset = lengths[first + row] - 1 - step if reverse else step
-                position = positions[row] = starts[first + row] + offset
-                _copy(d_next[row], d_states[row * size :], size)
-                if targets[position] >= 0:
-                    _add(d_outputs[targets[position], column:], d_states[row * size :], size)
-            used -= _PLANES * running * size
-            _cell_backward(trace[used:], running * size, d_states, d_cells, d_gates)
-            for row in range(running):
-                _scatter_gates(
-                    d_gates, row, running, d_sums[row], d_projected[positions[row]], d_bias
-                )
+            positions = room[: _locate(starts[first:], lengths[first:], step, reverse, room)]
+            group = d_sums, d_cells, d_states
+            _step_backward(positions, trace, targets, d_outputs, column, group, d_bias)
             if step:
-                multiply(d_sums, running, panels, d_next)
-    return (
-        numpy.dot(d_projected, weight_ih),
-        numpy.dot(d_projected.T, inputs),
-        numpy.dot(d_projected.T, previous_states),
-        d_bias,
-    )
+                multiply(d_sums, len(positions), panels, d_states)
+
+    d_inputs = _matrix(len(inputs), inputs.shape[1])
+    multiply(d_gates, len(inputs), pack(weight_ih, precision), d_inputs)
+    rows = 4 * size if with_matrices else 0
+    d_ih, d_hh = numpy.zeros((rows, inputs.shape[1]), float32), numpy.zeros((rows, size), float32)
+    if with_matrices:
+        add_weight_gradients(inputs, trace, previous_states, d_ih, d_hh)
+    return d_inputs, d_ih, d_hh, d_bias
+
+
+_forward_call = handing_over(forward)
+_backward_call = handing_over(backward)
+_weight_gradients_call = handing_over(add_weight_gradients)
+
+
+@kernel
+def describe_forward(slot: ndarray, arguments: tuple) -> None:
+    _forward_call(slot, arguments)
+
+
+@kernel
+def describe_backward(slot: ndarray, arguments: tuple) -> None:
+    _backward_call(slot, arguments)
+
+
+@kernel
+def describe_weight_gradients(slot: ndarray, arguments: tuple) -> None:
+    _weight_gradients_call(slot, arguments)

@@ -1,7 +1,7 @@
 """The tagger: word vectors and a character encoder, under a sentence encoder and its heads."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any, Optional
@@ -24,7 +24,7 @@ from at_allennlp.data.fields import WORDS, SentenceBatch, normalize
 from at_allennlp.data.labels import record_of
 from at_allennlp.data.layout import Layout
 from at_allennlp.formats.sentence import Sentence
-from at_allennlp.modules.compiled import threads_lent_to_kernels
+from at_allennlp.modules.compiled import bfloat16_where_faster, threads_lent_to_kernels
 from at_allennlp.modules.dropout import FastDropout
 from at_allennlp.modules.embedders import word_table  # noqa: F401 (registers it)
 from at_allennlp.modules.embedders.context.embedder import ContextualStates
@@ -300,10 +300,16 @@ def _in_runs(words: list[str]) -> Iterator[list[str]]:
     yield words[start:]
 
 
-def best_threading(model: Model) -> AbstractContextManager[None]:
-    """For a long run of passes: gives the cores to the kernels if they do the most work."""
-    if isinstance(model, SequenceTagger) and isinstance(model.encoder, FastLstmEncoder):
-        runs_encoder = model.context is not None and not model.context.keeps_states
-        if model.text_field_embedder is None and not runs_encoder:
-            return threads_lent_to_kernels()
-    return nullcontext()
+@contextmanager
+def best_threading(model: Model) -> Iterator[None]:
+    """For a long run of passes: gives the cores to the kernels if they do the most work.
+
+    It also lets them train with bfloat16 products, on a CPU where those are faster.
+    """
+    with ExitStack() as settings:
+        if isinstance(model, SequenceTagger) and isinstance(model.encoder, FastLstmEncoder):
+            settings.enter_context(bfloat16_where_faster())
+            runs_encoder = model.context is not None and not model.context.keeps_states
+            if model.text_field_embedder is None and not runs_encoder:
+                settings.enter_context(threads_lent_to_kernels())
+        yield

@@ -4,16 +4,21 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 
 import numpy
 import torch
 
+from at_allennlp.kernels.panels import BFLOAT16, BFLOAT16_IS_FASTER, FLOAT32
 from at_allennlp.kernels.threads import SharedSetting, blas_on_one_thread
 
 # Remembers how many threads torch had, while they are lent to the kernels.
 _lent = SharedSetting(lambda: torch.get_num_threads(), torch.set_num_threads)
 _this_thread = threading.local()
+_may_round = ContextVar("may_round", default=False)
+
+FULL_PRECISION = "AT_ALLENNLP_FLOAT32"  # an environment variable
 
 
 def is_compiled_for(*tensors: torch.Tensor) -> bool:
@@ -21,7 +26,7 @@ def is_compiled_for(*tensors: torch.Tensor) -> bool:
 
 
 def as_array(tensor: torch.Tensor) -> numpy.ndarray:
-    return tensor.data.contiguous().numpy()
+    return numpy.asarray(tensor.detach().numpy(), order="C")
 
 
 def on_host(tensor: torch.Tensor) -> numpy.ndarray:
@@ -47,6 +52,20 @@ def threads_lent_to_kernels() -> Iterator[None]:
             _this_thread.lends = is_nested
             if not is_nested:
                 torch.set_num_threads(threads)
+
+
+@contextmanager
+def bfloat16_where_faster() -> Iterator[None]:
+    """In passes with gradients, the LSTMs may round the operands of their matrix products."""
+    token = _may_round.set(BFLOAT16_IS_FASTER and not os.environ.get(FULL_PRECISION))
+    try:
+        yield
+    finally:
+        _may_round.reset(token)
+
+
+def product_precision() -> numpy.ndarray:
+    return BFLOAT16 if _may_round.get() and torch.is_grad_enabled() else FLOAT32
 
 
 @cache

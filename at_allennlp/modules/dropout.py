@@ -6,11 +6,16 @@ from at_allennlp.kernels.arrays import dropout_mask
 from at_allennlp.modules.compiled import is_compiled_for
 
 
-class FastDropout(torch.nn.Dropout):
+def drop(input: torch.Tensor, probability: float, training: bool) -> torch.Tensor:
     """Seeded from torch's generator, so saving and restoring its state repeats the masks."""
+    if not (training and 0 < probability < 1 and is_compiled_for(input)):
+        return torch.nn.functional.dropout(input, probability, training)
+    mask = dropout_mask(input.numel(), probability, int(torch.randint(2**62, ())))
+    return input * torch.from_numpy(mask.reshape(input.shape))
+
+
+class FastDropout(torch.nn.Dropout):
+    """torch's `Dropout`, with other masks."""
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
-        if not (self.training and 0 < self.p < 1 and is_compiled_for(input)):
-            return super().forward(input)
-        mask = dropout_mask(input.numel(), self.p, int(torch.randint(2**62, ())))
-        return input * torch.from_numpy(mask).view(input.shape)
+        return drop(input, self.p, self.training)

@@ -1,5 +1,6 @@
 """Drop-in subclasses of AllenNLP's LSTM encoders that do no work on padding."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Optional
 
 import numpy
@@ -12,8 +13,15 @@ from torch.nn.utils.rnn import PackedSequence
 
 from at_allennlp.data.layout import Layout, on_device
 from at_allennlp.kernels import lstm as kernels
-from at_allennlp.kernels.threads import run_each
-from at_allennlp.modules.compiled import as_array, is_compiled_for, uses_second_core
+from at_allennlp.kernels.second_core import run_both
+from at_allennlp.modules.compiled import (
+    as_array,
+    is_compiled_for,
+    product_precision,
+    uses_second_core,
+)
+from at_allennlp.modules.deferred import DeferredGradients
+from at_allennlp.modules.dropout import drop
 
 
 class _Plan(NamedTuple):
@@ -25,6 +33,11 @@ class _Plan(NamedTuple):
     targets: tuple[numpy.ndarray, numpy.ndarray]  # for each direction
     output_rows: int
     remember: bool
+    precision: numpy.ndarray
+
+    def walk(self, direction: int) -> tuple[numpy.ndarray, numpy.ndarray, bool, numpy.ndarray]:
+        """The kernels' arguments from `starts` to `targets`."""
+        return self.starts, self.lengths, direction == 1, self.targets[direction]
 
 
 def _plan(layout: Layout, sources: Optional[numpy.ndarray], final_only: bool) -> _Plan:
@@ -36,7 +49,8 @@ def _plan(layout: Layout, sources: Optional[numpy.ndarray], final_only: bool) ->
         targets[0][starts + lengths - 1] = targets[1][starts] = order
     rows = len(layout) if final_only else layout.size
     sources = positions if sources is None else sources
-    return _Plan(sources, starts, lengths, targets, rows, torch.is_grad_enabled())
+    remember = torch.is_grad_enabled()
+    return _Plan(sources, starts, lengths, targets, rows, remember, product_precision())
 
 
 class _Layer(torch.autograd.Function):
@@ -44,44 +58,46 @@ class _Layer(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, plan: _Plan, inputs: torch.Tensor, *weights: torch.Tensor) -> Any:
-        rows, arrays = as_array(inputs), [as_array(weight) for weight in weights]
-        directions, size = len(weights) // 4, weights[1].size(1)
-        outputs = numpy.zeros((plan.output_rows, directions * size), numpy.float32)
-
-        def run(direction: int) -> tuple[numpy.ndarray, numpy.ndarray]:
-            weight_ih, weight_hh, bias_ih, bias_hh = arrays[4 * direction : 4 * direction + 4]
-            return kernels.forward(
-                *(rows, plan.sources, weight_ih, weight_hh, bias_ih + bias_hh),
-                *(plan.starts, plan.lengths, direction == 1, plan.targets[direction]),
-                *(outputs, plan.remember),
-            )
-
-        ctx.plan, traces = plan, run_each(run, directions, uses_second_core())
-        # Saved as tensors, so that autograd frees them after the backward pass.
-        matrices = (weight for weight in weights if weight.dim() == 2)
-        ctx.save_for_backward(inputs, *matrices, *(torch.from_numpy(a) for t in traces for a in t))
+        rows, arrays = as_array(inputs), _in_fours([as_array(weight) for weight in weights])
+        outputs = numpy.zeros((plan.output_rows, len(arrays) * weights[1].size(1)), numpy.float32)
+        calls = [
+            (rows, plan.sources, weight_ih, weight_hh, bias_ih + bias_hh)
+            + (*plan.walk(direction), outputs, plan.remember, plan.precision)
+            for direction, (weight_ih, weight_hh, bias_ih, bias_hh) in enumerate(arrays)
+        ]
+        ctx.traces = run_both(kernels.forward, kernels.describe_forward, calls, uses_second_core())
+        ctx.plan, ctx.weights, ctx.arrays = plan, weights, arrays
+        ctx.save_for_backward(inputs)
         return torch.from_numpy(outputs)
 
     @staticmethod
     def backward(ctx: Any, gradient: torch.Tensor) -> Any:
-        plan, d_outputs = ctx.plan, as_array(gradient)
-        rows, *arrays = (as_array(tensor) for tensor in ctx.saved_tensors)
-        directions = len(arrays) // 4
-        traces = arrays[2 * directions :]
-
-        def run(direction: int) -> tuple[numpy.ndarray, ...]:
-            return kernels.backward(
-                *(rows, *arrays[2 * direction : 2 * direction + 2]),
-                *(plan.starts, plan.lengths, direction == 1, plan.targets[direction]),
-                *(d_outputs, *traces[2 * direction : 2 * direction + 2]),
-            )
-
-        results = run_each(run, directions, uses_second_core())
+        rows, d_outputs = as_array(ctx.saved_tensors[0]), as_array(gradient)
+        later = DeferredGradients.accepting(ctx.weights)
+        calls = [
+            (rows, *ctx.arrays[direction][:2], *ctx.plan.walk(direction), d_outputs)
+            + (*trace, later is None)
+            for direction, trace in enumerate(ctx.traces)
+        ]
+        results = run_both(kernels.backward, kernels.describe_backward, calls, uses_second_core())
+        if later is None:
+            found = [d for _, ih, hh, bias in results for d in (ih, hh, bias, bias.copy())]
+            d_weights: list[Optional[torch.Tensor]] = list(map(torch.from_numpy, found))
+        else:
+            d_weights = [None] * len(ctx.weights)
+            adding = kernels.add_weight_gradients, kernels.describe_weight_gradients
+            for own, trace, (*_, d_bias) in zip(_in_fours(ctx.weights), ctx.traces, results):
+                later.add(*adding, (rows, *trace), own[:2])
+                for bias in own[2:]:
+                    later.total(bias)[:] += d_bias
         d_inputs = results[0][0]
-        if directions == 2:
+        if len(results) == 2:
             d_inputs += results[1][0]
-        d_weights = [d for _, ih, hh, bias in results for d in (ih, hh, bias, bias.copy())]
-        return None, torch.from_numpy(d_inputs), *map(torch.from_numpy, d_weights)
+        return None, torch.from_numpy(d_inputs), *d_weights
+
+
+def _in_fours(weights: Sequence[Any]) -> list[Sequence[Any]]:
+    return [weights[first : first + 4] for first in range(0, len(weights), 4)]
 
 
 def _run_in_torch(
@@ -118,7 +134,7 @@ def _run(
     directions = 2 if lstm.bidirectional else 1
     for layer in range(lstm.num_layers):
         if layer:
-            inputs, sources = torch.dropout(inputs, lstm.dropout, lstm.training), None
+            inputs, sources = drop(inputs, lstm.dropout, lstm.training), None
         plan = _plan(layout, sources, final_only and layer == lstm.num_layers - 1)
         own = weights[directions * layer : directions * (layer + 1)]
         inputs = _Layer.apply(plan, inputs, *(weight for group in own for weight in group))

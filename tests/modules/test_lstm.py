@@ -9,7 +9,9 @@ from allennlp.modules.seq2seq_encoders import LstmSeq2SeqEncoder
 from allennlp.modules.seq2vec_encoders import CnnEncoder, LstmSeq2VecEncoder
 from allennlp.modules.token_embedders import TokenCharactersEncoder
 
+from at_allennlp.kernels.panels import BFLOAT16_IS_FASTER
 from at_allennlp.modules import compiled
+from at_allennlp.modules.deferred import DeferredGradients
 from at_allennlp.modules.dropout import FastDropout
 from at_allennlp.modules.lstm import FastLstmEncoder, FastTokenCharactersEncoder
 
@@ -64,6 +66,53 @@ def test_two_threads_give_the_results_of_one(monkeypatch):
         outputs = encoder(inputs, mask)
         results.append([outputs, *torch.autograd.grad(outputs.sum(), [*encoder.parameters()])])
     assert all(map(torch.equal, *results))
+
+
+def outputs_and_gradients(encoder, inputs):
+    outputs = encoder(inputs, torch.ones(inputs.shape[:2], dtype=torch.bool))
+    return [outputs, *torch.autograd.grad(outputs.sin().sum(), [inputs, *encoder.parameters()])]
+
+
+@pytest.mark.skipif(not BFLOAT16_IS_FASTER, reason="this CPU keeps to float32")
+@pytest.mark.parametrize(
+    "width, size, sentences", [(1, 1, 1), (7, 9, 3), (40, 33, 59), (64, 16, 8)]
+)
+def test_bfloat16_only_rounds_and_only_in_training(width, size, sentences, monkeypatch):
+    encoder = FastLstmEncoder(width, size, num_layers=2, bidirectional=True)
+    inputs = torch.randn(sentences, 5, width, requires_grad=True)
+    exact = outputs_and_gradients(encoder, inputs)
+    with compiled.bfloat16_where_faster():
+        rounded = outputs_and_gradients(encoder, inputs)
+        with torch.no_grad():
+            assert torch.equal(encoder(inputs, torch.ones(sentences, 5).bool()), exact[0])
+    for expected, actual in zip(exact, rounded, strict=True):
+        assert 0 < (actual - expected).norm() < 0.02 * (expected.norm() + 0.01)
+    monkeypatch.setenv(compiled.FULL_PRECISION, "1")
+    with compiled.bfloat16_where_faster():
+        assert all(map(torch.equal, outputs_and_gradients(encoder, inputs), exact))
+
+
+@pytest.mark.parametrize("layers", [1, 20])  # 20 offer more jobs than the second core can hold
+def test_deferred_gradients_are_autograds_on_one_thread_or_two(layers, monkeypatch):
+    encoder = FastLstmEncoder(5, 7, num_layers=layers, bidirectional=True)
+    encoder._module.bias_ih_l0.requires_grad = layers == 1
+    trained = [weight for weight in encoder.parameters() if weight.requires_grad]
+    inputs, mask = torch.randn(3, 50, 6, 5), torch.ones(50, 6, dtype=torch.bool)
+    expected = torch.autograd.grad(sum(encoder(x, mask).sum() for x in inputs), trained)
+    results = []
+    for threads in (1, 2):
+        monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)
+        for weight in trained:
+            weight.grad = None
+        with DeferredGradients() as gradients:
+            gradients.backward(encoder(inputs[0], mask).sum())
+            assert trained[-1].grad is None
+            gradients.backward(encoder(inputs[1], mask).sum())
+            encoder(inputs[2], mask).sum().backward()
+        results.append([weight.grad for weight in trained])
+    assert all(map(torch.equal, *results))
+    torch.testing.assert_close(results[0], list(expected), atol=1e-3, rtol=1e-4)
+    assert layers == 1 or encoder._module.bias_ih_l0.grad is None
 
 
 def test_a_nan_is_not_hidden():

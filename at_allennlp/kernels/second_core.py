@@ -1,0 +1,96 @@
+"""The thread that runs kernels beside Python's own."""
+
+import atexit
+import os
+import threading
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy
+
+from at_allennlp.kernels import jobs
+
+_SLOTS = 32
+_PATIENCE = 20_000  # looks at the slots, about 10 ms, before the idle thread goes to sleep
+
+Describe = Callable[[numpy.ndarray, tuple], None]  # a kernel's `describe_` twin
+
+
+class _Board:
+    """The slots in which calls are offered."""
+
+    def __init__(self, size: int) -> None:
+        self.states = numpy.full(size, jobs.IDLE, numpy.int64)
+        self.slots = numpy.zeros((size, jobs.SLOT_WORDS), numpy.int64)
+        self.free = list(reversed(range(size)))
+        # Kept here, so that they outlive the call even if its caller is interrupted.
+        self.arguments: dict[int, tuple] = {}
+        self.is_wanted = threading.Event()
+
+
+class _Helper(_Board):
+    """A board with a thread that serves it, and sleeps when nothing has come for a while."""
+
+    def __init__(self) -> None:
+        super().__init__(_SLOTS)
+        self._stops = False
+        # Compiled here, or the thread could be holding the compiler's lock at a fork.
+        jobs.serve(self.states, self.slots, 0)
+        self._thread = threading.Thread(target=self._serve, name="at_allennlp", daemon=True)
+        self._thread.start()
+        atexit.register(self._stop)
+
+    def _serve(self) -> None:
+        while not self._stops:
+            self.is_wanted.wait()
+            jobs.serve(self.states, self.slots, _PATIENCE)
+            self.is_wanted.clear()
+
+    def _stop(self) -> None:
+        """Before Python unloads the code that the thread is in."""
+        self._stops = True
+        self.is_wanted.set()
+        self._thread.join()
+
+
+@cache
+def _helper(process_id: int) -> _Helper:
+    # One for each process, since a forked child inherits no threads.
+    return _Helper()
+
+
+class Job:
+    """A kernel's call, offered to the second core. If that has not begun it, `result` makes it."""
+
+    def __init__(self, describe: Describe, arguments: tuple, urgent: bool = True) -> None:
+        board: _Board = _helper(os.getpid())
+        try:
+            self._index = board.free.pop()
+        except IndexError:  # The second core has enough to do.
+            board, self._index = _Board(1), 0
+        self._board = board
+        board.arguments[self._index] = arguments
+        describe(board.slots[self._index], arguments)
+        jobs.offer(board.states, self._index, jobs.URGENT if urgent else jobs.UNHURRIED)
+        if not board.is_wanted.is_set():
+            board.is_wanted.set()
+
+    def result(self, like: Any = None) -> Any:
+        """Ask once. `like` is another result of the same types."""
+        board = self._board
+        result = jobs.finish(board.states, board.slots, self._index, like)
+        del board.arguments[self._index]
+        board.free.append(self._index)
+        return result
+
+
+def run_both(
+    function: Callable[..., Any], describe: Describe, calls: list[tuple], parallel: bool
+) -> list[Any]:
+    """The results of one or two calls of a kernel, side by side if `parallel`."""
+    if len(calls) == 1 or not parallel:
+        return [function(*arguments) for arguments in calls]
+    job = Job(describe, calls[1])
+    first = function(*calls[0])
+    return [first, job.result(like=first)]
