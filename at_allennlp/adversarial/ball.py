@@ -1,11 +1,15 @@
 """The set of perturbations that each sentence is allowed."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Optional
 
+import numpy
 import torch
 
 from at_allennlp.adversarial.taps import Tap
+from at_allennlp.kernels.norms import add_squares, rescaled
+from at_allennlp.modules.compiled import as_array, is_compiled_for
 
 Offsets = list[torch.Tensor]  # one (rows, size) tensor for each perturbed embedding
 
@@ -46,17 +50,36 @@ class Ball:
             groups = tap.sentences if joint else tap.units + self._count
             self._groups.append(groups)
             self._count = max(self._count, int(groups[-1]) + 1)
-        # For each row: the length of one unit of distance, and 0 on padding.
-        self._units = []
-        for tap in taps:
-            scaled = not tap.standardized if scale_to_spread is None else scale_to_spread
-            self._units.append(_spread(tap) * tap.real if scaled else tap.real.double())
-        self._sizes = self._total([tap.real.double() * tap.vectors.size(1) for tap in taps])
+        self._is_scaled = [
+            not tap.standardized if scale_to_spread is None else scale_to_spread for tap in taps
+        ]
+
+    @cached_property
+    def _units(self) -> list[torch.Tensor]:
+        """For each row: the length of one unit of distance, and 0 on padding."""
+        pairs = zip(self._taps, self._is_scaled, strict=True)
+        return [_spread(tap) * tap.real if scaled else tap.real.double() for tap, scaled in pairs]
+
+    @cached_property
+    def _sizes(self) -> torch.Tensor:
+        return self._total([tap.real.double() * tap.vectors.size(1) for tap in self._taps])
 
     def steepest(self, gradient: Offsets, fraction: float = 1.0) -> Offsets:
         """The offsets, `fraction` of the radius long, that climb fastest; 0 if nothing does."""
+        if is_compiled_for(*gradient) and not any(self._is_scaled):
+            return self._steepest_compiled(gradient, fraction)
         factors = self._to_radius(gradient, self._units) * fraction
         return self._scale(gradient, factors, [unit.square() for unit in self._units])
+
+    def _steepest_compiled(self, gradient: Offsets, fraction: float) -> Offsets:
+        totals, parts = numpy.zeros((self._count, 2)), []
+        for part, groups, tap in zip(gradient, self._groups, self._taps, strict=True):
+            if len(part) != len(groups):  # The kernels check no bounds.
+                raise ValueError(f"Expected {len(groups)} rows for {tap.name}, got {len(part)}.")
+            parts.append((as_array(part), as_array(groups), as_array(tap.real)))
+            add_squares(*parts[-1], totals)
+        size = float(self._alpha * fraction)
+        return [torch.from_numpy(rescaled(*part, totals, size)) for part in parts]
 
     def resize(self, offsets: Offsets, fraction: float = 1.0) -> Offsets:
         """`offsets` stretched or shrunk to `fraction` of the radius, and 0 on padding."""

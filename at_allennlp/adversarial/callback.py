@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
 from typing import Any, Optional
 
+import numpy
 import torch
 from allennlp.common.checks import ConfigurationError
 from allennlp.common.util import dump_metrics
@@ -66,7 +67,7 @@ class AdversarialCallback(TrainerCallback):
         self._share_dropout, self._scale_to_spread = share_dropout, scale_to_spread
         self._gradients = DeferredGradients()
         self._batches_in_step = 0
-        self._epoch_totals = torch.zeros(3, dtype=torch.float64)  # batches, clean, adversarial
+        self._epoch_totals = numpy.zeros(3)  # batches, clean, adversarial
 
     def on_start(self, trainer: GradientDescentTrainer, is_primary: bool = True, **_: Any) -> None:
         super().on_start(trainer, is_primary)
@@ -112,10 +113,11 @@ class AdversarialCallback(TrainerCallback):
                 self._backward(batch_outputs["loss"] * (self._gamma * share))
             if self._gamma < 1:
                 self._learn_from_attack(batch_outputs, (1 - self._gamma) * share)
-            if self.self_training is not None and self.self_training.has_begun:
-                words = len(self._batch["sentences"].words)
-                with self._precision():
-                    loss = self.self_training.loss(self._editor, words)
+        if self.self_training is not None and self.self_training.has_begun:
+            # Its teacher swaps the weights, so the gradients above must be complete by now.
+            with self._precision():
+                loss = self.self_training.loss(self._editor, len(self._batch["sentences"].words))
+            with self._gradients:
                 self._backward(loss * share)
         return True
 
@@ -131,8 +133,8 @@ class AdversarialCallback(TrainerCallback):
         if "reg_loss" in clean:
             loss = loss + self.trainer.model.get_regularization_penalty()
         self._backward(loss * weight)
-        losses = torch.tensor([1, clean["loss"].item(), loss.item()])
-        if losses.isfinite().all():  # mixed precision overflows now and then, and skips that step
+        losses = numpy.array([1, clean["loss"].item(), loss.item()])
+        if numpy.isfinite(losses).all():  # Mixed precision skips a step that overflows.
             self._epoch_totals += losses
 
     def _find_offsets(self, clean: Outputs) -> Offsets:
@@ -210,7 +212,7 @@ class AdversarialCallback(TrainerCallback):
         **_: Any,
     ) -> None:
         batches, clean, adversarial = map(dist_reduce_sum, self._epoch_totals.tolist())
-        self._epoch_totals.zero_()
+        self._epoch_totals[:] = 0
         if not batches:
             return
         metrics["training_clean_loss"] = clean / batches

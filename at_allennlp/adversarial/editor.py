@@ -97,4 +97,5 @@ def carry_over(
     rows = _ROWS_OF_A_WORD[tap.name]
     before, after = (numpy.repeat(same, list(map(rows, each.words))) for each in (clean, edited))
     sources, targets = (on_device(numpy.flatnonzero(k), offset.device) for k in (before, after))
-    return offset.new_zeros(len(after), offset.size(1)).index_copy_(0, targets, offset[sources])
+    kept = offset.index_select(0, sources)
+    return offset.new_zeros(len(after), offset.size(1)).index_copy_(0, targets, kept)

@@ -10,7 +10,7 @@ from allennlp.common.checks import ConfigurationError
 
 from at_allennlp.core import spelling
 from at_allennlp.core.labels import Tags
-from at_allennlp.data.fields import SentenceField, normalize
+from at_allennlp.data.fields import SentenceField, normalize, normalize_all
 from at_allennlp.formats.schemes import OUTSIDE, extract_spans
 from at_allennlp.formats.sentence import LEMMAS
 
@@ -24,7 +24,7 @@ class Draft:
     """
 
     def __init__(self, words: Sequence[str], columns: Mapping[str, Tags]) -> None:
-        self.words = list(map(normalize, words))
+        self.words = normalize_all(words)
         self.columns = {name: list(values) for name, values in columns.items()}
         self.hidden: set[int] = set()
 

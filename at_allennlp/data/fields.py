@@ -23,6 +23,12 @@ WORDS = "words"
 CHARACTERS = "characters"
 
 
+def normalize_all(words: Sequence[str]) -> list[str]:
+    """Most text is normal already, which one look at the whole shows."""
+    text = " ".join(words)
+    return list(words if normalize(text) == text else map(normalize, words))
+
+
 class SentenceBatch:
     """Sentences, none empty, laid end to end. It stays on the host whatever the model's device.
 
@@ -38,7 +44,7 @@ class SentenceBatch:
     ) -> None:
         self.sentences, self.gold = sentences, gold
         self.layout = Layout([len(sentence) for sentence in sentences])
-        self.words = [normalize(word) for sentence in sentences for word in sentence]
+        self.words = normalize_all([word for sentence in sentences for word in sentence])
         self._fields = fields
         if gold is not None and not fields:
             self._fields = list(map(SentenceField, sentences, gold))

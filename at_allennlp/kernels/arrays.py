@@ -1,9 +1,12 @@
 """Single passes over arrays that torch would make several times."""
 
+from typing import Optional
+
 import numpy
 from numpy import float32, ndarray, uint32
 
 from at_allennlp.kernels.compiler import kernel
+from at_allennlp.kernels.jobs import handing_over
 
 
 @kernel
@@ -44,6 +47,7 @@ def adam(
     rows: ndarray,  # the row that each row of the gradient belongs to
     gradient: ndarray,
     settings: ndarray,  # step size, 1 - beta1, 1 - beta2, epsilon
+    decay: float = 1.0,  # multiplies the values first
 ) -> None:
     step_size, mean_rate, square_rate, epsilon = settings[0], settings[1], settings[2], settings[3]
     for index in range(len(rows)):
@@ -53,17 +57,23 @@ def adam(
             new_mean = mean[row, j] + mean_rate * (slope - mean[row, j])
             new_square = square[row, j] + square_rate * (slope * slope - square[row, j])
             mean[row, j], square[row, j] = new_mean, new_square
-            values[row, j] -= step_size * new_mean / (numpy.sqrt(new_square) + epsilon)
+            change = step_size * new_mean / (numpy.sqrt(new_square) + epsilon)
+            values[row, j] = values[row, j] * float32(decay) - change
 
 
 @kernel
-def weighted_affine(table: ndarray, slope: ndarray, offset: ndarray, weights: ndarray) -> ndarray:
-    """(table * slope + offset) * weights, with a slope and offset by column and a weight by row."""
-    out = numpy.empty_like(table)
+def weighted_affine(
+    table: ndarray, slope: ndarray, offset: ndarray, weights: ndarray, to: Optional[ndarray] = None
+) -> ndarray:
+    """(table * slope + offset) * weights, with a slope and offset by column and a weight by row.
+
+    It is added `to` an array in place, if one is given.
+    """
+    out = numpy.zeros_like(table) if to is None else to
     for row in range(len(table)):
         weight = weights[row]
         for j in range(table.shape[1]):
-            out[row, j] = (table[row, j] * slope[j] + offset[j]) * weight
+            out[row, j] += (table[row, j] * slope[j] + offset[j]) * weight
     return out
 
 
@@ -84,3 +94,23 @@ def momentum_step(values: ndarray, velocity: ndarray, gradient: ndarray, setting
         moved = float32(0) if abs(moved) < float32(1e-30) else moved
         velocity[i] = moved
         values[i] -= rate * moved
+
+
+_adam_call = handing_over(adam)
+_sum_of_squares_call = handing_over(sum_of_squares)
+_momentum_step_call = handing_over(momentum_step)
+
+
+@kernel
+def describe_adam(slot: ndarray, arguments: tuple) -> None:
+    _adam_call(slot, arguments)
+
+
+@kernel
+def describe_sum_of_squares(slot: ndarray, arguments: tuple) -> None:
+    _sum_of_squares_call(slot, arguments)
+
+
+@kernel
+def describe_momentum_step(slot: ndarray, arguments: tuple) -> None:
+    _momentum_step_call(slot, arguments)

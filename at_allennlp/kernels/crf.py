@@ -25,7 +25,8 @@ def _softmax(first: ndarray, second: ndarray, out: ndarray) -> float:
         out[:] = 0
         return -inf
     for i in range(len(out)):
-        out[i] = numpy.exp(first[i] + second[i] - peak)
+        exponent = first[i] + second[i] - peak
+        out[i] = 0 if exponent == -inf else numpy.exp(exponent)
         total += out[i]
     for i in range(len(out)):
         out[i] /= total
@@ -58,6 +59,9 @@ def forward(
         for word in range(first + 1, stop):
             base = _softmax(prefixes[word - 1], zeros, shares) + shift
             for tag in range(tags):
+                if scores[word, tag] == -inf:
+                    prefixes[word, tag] = -inf
+                    continue
                 total = _dot(shares, factors[tag])
                 if total > _TINY:
                     arriving = base + numpy.log(total)
@@ -104,6 +108,28 @@ def expected_counts(
                     pairs[tag, previous] += mass * before[previous]
                     marginals[word - 1, previous] += mass * before[previous]
     return marginals, numpy.ascontiguousarray(pairs.T)
+
+
+@kernel
+def add_gradients(
+    prefixes: ndarray,
+    bounds: ndarray,
+    transitions: ndarray,
+    end: ndarray,
+    weights: ndarray,
+    gradients: tuple[ndarray, ndarray, ndarray, ndarray],
+) -> None:
+    """Those of the weighted log partitions, for `scores`, `transitions`, `start` and `end`."""
+    d_scores, d_transitions, d_start, d_end = gradients
+    marginals, pairs = expected_counts(prefixes, bounds, transitions, end, weights)
+    for tag in range(len(end)):
+        for word in range(len(marginals)):
+            d_scores[word, tag] += marginals[word, tag]
+        for following in range(len(end)):
+            d_transitions[tag, following] += pairs[tag, following]
+        for sentence in range(len(weights)):
+            d_start[tag] += marginals[bounds[sentence], tag]
+            d_end[tag] += marginals[bounds[sentence + 1] - 1, tag]
 
 
 @kernel

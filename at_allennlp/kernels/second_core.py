@@ -3,7 +3,7 @@
 import atexit
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy
 from at_allennlp.kernels import jobs
 
 _SLOTS = 32
+_WORTH_A_JOB = 30_000  # numbers, for a kernel that passes over them once
 _PATIENCE = 20_000  # looks at the slots, about 10 ms, before the idle thread goes to sleep
 
 Describe = Callable[[numpy.ndarray, tuple], None]  # a kernel's `describe_` twin
@@ -94,3 +95,19 @@ def run_both(
     job = Job(describe, calls[1])
     first = function(*calls[0])
     return [first, job.result(like=first)]
+
+
+def run_all(
+    function: Callable[..., Any],
+    describe: Describe,
+    calls: Iterable[tuple],
+    parallel: bool,
+    like: Any = None,
+) -> list[Any]:
+    """The results of independent calls. Those whose first array is large may run beside Python."""
+    results = []
+    for arguments in calls:
+        is_offered = parallel and arguments[0].size >= _WORTH_A_JOB
+        results.append(Job(describe, arguments) if is_offered else function(*arguments))
+    # Last first, as the second core begins at the other end.
+    return [each.result(like) if isinstance(each, Job) else each for each in results[::-1]][::-1]

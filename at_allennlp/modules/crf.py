@@ -41,21 +41,35 @@ class Chain(NamedTuple):
 
 
 class _LogPartition(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, layout: Layout, scores: torch.Tensor, *chain: torch.Tensor) -> Any:
-        ctx.layout, ctx.chain = layout, Chain(*chain).arrays()
-        log_partitions, ctx.prefixes = kernels.forward(as_array(scores), layout.bounds, *ctx.chain)
-        return torch.from_numpy(log_partitions)
+    """Of all paths; given `allowed`, less that of the paths through the allowed tags."""
 
     @staticmethod
-    def backward(ctx: Any, weights: torch.Tensor) -> Any:
-        bounds, (transitions, _, end) = ctx.layout.bounds, ctx.chain
-        marginals, pairs = kernels.expected_counts(
-            ctx.prefixes, bounds, transitions, end, as_array(weights)
-        )
-        firsts, lasts = marginals[bounds[:-1]].sum(0), marginals[bounds[1:] - 1].sum(0)
-        counts = marginals, pairs, firsts, lasts
-        return None, *(torch.from_numpy(count.astype(numpy.float32)) for count in counts)
+    def forward(
+        ctx: Any,
+        layout: Layout,
+        allowed: Optional[numpy.ndarray],
+        scores: torch.Tensor,
+        *chain: torch.Tensor,
+    ) -> Any:
+        ctx.bounds, values = layout.bounds, as_array(scores)
+        ctx.chain = [as_array(part).astype(numpy.float64) for part in chain]
+        totals, ctx.prefixes = kernels.forward(values, ctx.bounds, *ctx.chain)
+        ctx.allowed_prefixes = None
+        if allowed is not None:
+            values = numpy.where(allowed, values, numpy.float32(-numpy.inf))
+            subtracted, ctx.allowed_prefixes = kernels.forward(values, ctx.bounds, *ctx.chain)
+            totals -= subtracted
+        return torch.from_numpy(totals)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: torch.Tensor) -> Any:
+        weights, (transitions, _, end) = as_array(gradient), ctx.chain
+        totals = tuple(numpy.zeros(like.shape) for like in (ctx.prefixes, *ctx.chain))
+        shared = ctx.bounds, transitions, end
+        kernels.add_gradients(ctx.prefixes, *shared, weights, totals)
+        if ctx.allowed_prefixes is not None:
+            kernels.add_gradients(ctx.allowed_prefixes, *shared, -weights, totals)
+        return None, None, *(torch.from_numpy(total.astype(numpy.float32)) for total in totals)
 
 
 def _check(scores: torch.Tensor, layout: Layout, chain: Chain) -> None:
@@ -71,8 +85,18 @@ def log_partition(scores: torch.Tensor, layout: Layout, chain: Chain) -> torch.T
     """(sentences,) in float64, since losses are small differences of these."""
     _check(scores, layout, chain)
     if is_compiled_for(scores, chain.transitions):
-        return _LogPartition.apply(layout, scores, *chain)
+        return _LogPartition.apply(layout, None, scores, *chain)
     return _log_partition_in_torch(scores, layout, chain)
+
+
+def compiled_loss(
+    scores: torch.Tensor, layout: Layout, chain: Chain, allowed: numpy.ndarray
+) -> Optional[torch.Tensor]:
+    """For each sentence, -log P(a path through `allowed` tags), if the kernels can give it."""
+    _check(scores, layout, chain)
+    if is_compiled_for(scores, chain.transitions):
+        return _LogPartition.apply(layout, allowed, scores, *chain)
+    return None
 
 
 def _log_partition_in_torch(scores: torch.Tensor, layout: Layout, chain: Chain) -> torch.Tensor:

@@ -24,6 +24,9 @@ class DeferredGradients:
     def __init__(self) -> None:
         self._totals: dict[torch.Tensor, numpy.ndarray] = {}
         self._jobs: dict[torch.Tensor, Job] = {}  # by the first weight that each adds to
+        # Having freed a block this large, glibc keeps twice as much at hand. Otherwise it returns
+        # each step's arrays to the system, and the next step has to fault them in again.
+        numpy.empty(30_000_000, numpy.uint8)
 
     @staticmethod
     def accepting(weights: Iterable[torch.Tensor]) -> Optional["DeferredGradients"]:

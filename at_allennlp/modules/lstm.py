@@ -65,19 +65,23 @@ class _Layer(torch.autograd.Function):
             + (*plan.walk(direction), outputs, plan.remember, plan.precision)
             for direction, (weight_ih, weight_hh, bias_ih, bias_hh) in enumerate(arrays)
         ]
-        ctx.traces = run_both(kernels.forward, kernels.describe_forward, calls, uses_second_core())
+        traces = run_both(kernels.forward, kernels.describe_forward, calls, uses_second_core())
         ctx.plan, ctx.weights, ctx.arrays = plan, weights, arrays
-        ctx.save_for_backward(inputs)
+        # The traces ride on a saved tensor, so that autograd frees them after the backward pass.
+        saved: Any = inputs.detach()
+        saved.traces = traces
+        ctx.save_for_backward(saved)
         return torch.from_numpy(outputs)
 
     @staticmethod
     def backward(ctx: Any, gradient: torch.Tensor) -> Any:
-        rows, d_outputs = as_array(ctx.saved_tensors[0]), as_array(gradient)
+        (saved,) = ctx.saved_tensors
+        rows, traces, d_outputs = as_array(saved), saved.traces, as_array(gradient)
         later = DeferredGradients.accepting(ctx.weights)
         calls = [
             (rows, *ctx.arrays[direction][:2], *ctx.plan.walk(direction), d_outputs)
             + (*trace, later is None)
-            for direction, trace in enumerate(ctx.traces)
+            for direction, trace in enumerate(traces)
         ]
         results = run_both(kernels.backward, kernels.describe_backward, calls, uses_second_core())
         if later is None:
@@ -86,7 +90,7 @@ class _Layer(torch.autograd.Function):
         else:
             d_weights = [None] * len(ctx.weights)
             adding = kernels.add_weight_gradients, kernels.describe_weight_gradients
-            for own, trace, (*_, d_bias) in zip(_in_fours(ctx.weights), ctx.traces, results):
+            for own, trace, (*_, d_bias) in zip(_in_fours(ctx.weights), traces, results):
                 later.add(*adding, (rows, *trace), own[:2])
                 for bias in own[2:]:
                     later.total(bias)[:] += d_bias

@@ -11,8 +11,9 @@ from allennlp.training.learning_rate_schedulers import LearningRateScheduler
 from allennlp.training.moving_average import MovingAverage
 from allennlp.training.optimizers import DenseSparseAdam, Optimizer, SgdOptimizer
 
-from at_allennlp.kernels.arrays import adam, momentum_step, sum_of_squares
-from at_allennlp.modules.compiled import as_array, is_compiled_for
+from at_allennlp.kernels import arrays
+from at_allennlp.kernels.second_core import run_all
+from at_allennlp.modules.compiled import as_array, is_compiled_for, uses_second_core
 
 _WHOLE = numpy.zeros(1, numpy.int64)
 
@@ -22,8 +23,12 @@ def _trained(optimizer: torch.optim.Optimizer) -> list[tuple[dict[str, Any], Any
     return [(group, p) for group in groups for p in group["params"] if p.grad is not None]
 
 
-def _is_compiled(optimizer: torch.optim.Optimizer) -> bool:
-    return all(is_compiled_for(p) and p.is_contiguous() for _, p in _trained(optimizer))
+def _is_compiled(trained: list[tuple[dict[str, Any], Any]]) -> bool:
+    return all(is_compiled_for(p) and p.is_contiguous() for _, p in trained)
+
+
+def _flat(tensor: torch.Tensor) -> numpy.ndarray:
+    return as_array(tensor).reshape(-1)
 
 
 @Optimizer.register("fast_sgd")
@@ -42,21 +47,26 @@ class FastSgd(SgdOptimizer):
 
     def step(self) -> None:
         trained = _trained(self)
-        if not _is_compiled(self):
+        if not _is_compiled(trained):
             torch.nn.utils.clip_grad_norm_([p for _, p in trained], self._grad_norm)
             super().step()
             return
-        gradients = [as_array(parameter.grad).reshape(-1) for _, parameter in trained]
-        scale = min(1, self._grad_norm / (math.sqrt(sum(map(sum_of_squares, gradients))) + 1e-6))
-        for (group, parameter), gradient in zip(trained, gradients, strict=True):
-            state = self.state[parameter]
-            if state.get("momentum_buffer") is None:
-                state["momentum_buffer"] = torch.zeros_like(parameter)
-            flat = (
-                as_array(tensor).reshape(-1) for tensor in (parameter, state["momentum_buffer"])
-            )
-            settings = numpy.array([group["lr"], group["momentum"], scale], numpy.float32)
-            momentum_step(*flat, gradient, settings)
+        gradients, parallel = [_flat(p.grad) for _, p in trained], uses_second_core()
+        summing = arrays.sum_of_squares, arrays.describe_sum_of_squares
+        norm = math.sqrt(sum(run_all(*summing, zip(gradients), parallel, like=0.0)))
+        scale = min(1, self._grad_norm / (norm + 1e-6))
+        calls = (self._call(*each, gradient, scale) for each, gradient in zip(trained, gradients))
+        run_all(arrays.momentum_step, arrays.describe_momentum_step, calls, parallel)
+
+    def _call(
+        self, group: dict[str, Any], parameter: torch.Tensor, gradient: numpy.ndarray, scale: float
+    ) -> tuple:
+        """The kernel's arguments."""
+        state = self.state[parameter]
+        if state.get("momentum_buffer") is None:
+            state["momentum_buffer"] = torch.zeros_like(parameter)
+        settings = numpy.array([group["lr"], group["momentum"], scale], numpy.float32)
+        return _flat(parameter), _flat(state["momentum_buffer"]), gradient, settings
 
 
 @Optimizer.register("fast_adam")
@@ -78,18 +88,22 @@ class FastAdam(DenseSparseAdam):
         self._weight_decay = weight_decay
 
     def step(self, closure: Optional[Callable[[], Any]] = None) -> Any:
-        for group, parameter in _trained(self):
-            decay = group.get("weight_decay", self._weight_decay)
-            # Every row of a sparse table decays, so that a rare word's random start fades.
-            if decay and getattr(parameter, "decays", True):
-                parameter.data.mul_(1 - group["lr"] * decay)
-        if closure is not None or not _is_compiled(self):
+        trained = _trained(self)
+        if closure is not None or not _is_compiled(trained):
+            for group, parameter in trained:
+                parameter.data.mul_(self._decay(group, parameter))
             return super().step(closure)
-        for group, parameter in _trained(self):
-            self._update(parameter, parameter.grad, group)
+        calls = (self._call(group, parameter) for group, parameter in trained)
+        run_all(arrays.adam, arrays.describe_adam, calls, uses_second_core())
         return None
 
-    def _update(self, parameter: torch.Tensor, slope: torch.Tensor, group: dict[str, Any]) -> None:
+    def _decay(self, group: dict[str, Any], parameter: torch.Tensor) -> float:
+        if not getattr(parameter, "decays", True):
+            return 1.0
+        return 1.0 - group["lr"] * group.get("weight_decay", self._weight_decay)
+
+    def _call(self, group: dict[str, Any], parameter: Any) -> tuple:
+        """Count the step, and give the kernel's arguments."""
         state = self.state[parameter]
         if not state:
             zeros = {name: torch.zeros_like(parameter) for name in ("exp_avg", "exp_avg_sq")}
@@ -98,15 +112,17 @@ class FastAdam(DenseSparseAdam):
         beta1, beta2 = group["betas"]
         size = group["lr"] * math.sqrt(1 - beta2 ** state["step"]) / (1 - beta1 ** state["step"])
         settings = numpy.array([size, 1 - beta1, 1 - beta2, group["eps"]], numpy.float32)
+        slope, decay = parameter.grad, self._decay(group, parameter)
         if slope.is_sparse:
-            slope = slope.coalesce()
+            if decay != 1:  # Every row decays, so that a rare word's random start fades.
+                parameter.data.mul_(decay)
+            slope, decay = slope.coalesce(), 1.0
             rows, gradient = as_array(slope.indices()[0]), as_array(slope.values())
         else:
             rows, gradient = _WHOLE, as_array(slope).reshape(1, -1)
         tensors = parameter, state["exp_avg"], state["exp_avg_sq"]
-        adam(
-            *(as_array(t).reshape(-1, gradient.shape[1]) for t in tensors), rows, gradient, settings
-        )
+        tables = (as_array(tensor).reshape(-1, gradient.shape[1]) for tensor in tensors)
+        return *tables, rows, gradient, settings, decay
 
 
 @MovingAverage.register("periodic")

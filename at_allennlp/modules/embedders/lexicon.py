@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import repeat
-from typing import Any, Optional
+from typing import Any, NamedTuple, Optional
 
 import numpy
 import torch
@@ -11,8 +11,9 @@ from allennlp.data import Vocabulary
 from allennlp.modules import Embedding
 
 from at_allennlp.data.layout import on_device
-from at_allennlp.kernels.arrays import weighted_affine, weighted_moments
+from at_allennlp.kernels import tables
 from at_allennlp.modules.compiled import as_array, is_compiled_for
+from at_allennlp.modules.deferred import DeferredGradients
 from at_allennlp.modules.embedders.word_table import WordTable
 
 UNKNOWN = 1  # AllenNLP's id for it in every padded namespace
@@ -41,13 +42,12 @@ def _merge_cases(ids: dict[str, int], counts: torch.Tensor) -> tuple[dict[str, i
 
 
 def moments(table: torch.Tensor, frequencies: torch.Tensor) -> Moments:
-    table = table.detach()
     if is_compiled_for(table):
-        arrays = weighted_moments(as_array(table), as_array(frequencies))
-        mean, variance = (torch.from_numpy(array.astype(numpy.float32)) for array in arrays)
-    else:
-        mean = (frequencies.unsqueeze(1) * table).sum(0)
-        variance = (frequencies.unsqueeze(1) * (table - mean).square()).sum(0)
+        arrays = tables.standardizer(as_array(table), as_array(frequencies), _VARIANCE_FLOOR)
+        return torch.from_numpy(arrays[0]), torch.from_numpy(arrays[1])
+    table = table.detach()
+    mean = (frequencies.unsqueeze(1) * table).sum(0)
+    variance = (frequencies.unsqueeze(1) * (table - mean).square()).sum(0)
     return mean, (variance + _VARIANCE_FLOOR).rsqrt()
 
 
@@ -55,10 +55,10 @@ class _StandardizedRows(torch.autograd.Function):
     """Rows of the standardised table, without making that table; the gradient is exact."""
 
     @staticmethod
-    def forward(ctx: Any, table: torch.Tensor, *others: torch.Tensor) -> Any:
-        ids, _, mean, scale = others
+    def forward(ctx: Any, table: torch.Tensor, ids: torch.Tensor, frequencies: torch.Tensor) -> Any:
+        mean, scale = moments(table, frequencies)
         rows = (table.index_select(0, ids) - mean) * scale
-        ctx.save_for_backward(table, rows, *others)
+        ctx.save_for_backward(table, rows, ids, frequencies, mean, scale)
         return rows
 
     @staticmethod
@@ -68,12 +68,38 @@ class _StandardizedRows(torch.autograd.Function):
         # Every row moves the mean and variance, in proportion to its frequency.
         slope = -(direct * rows).sum(0) * scale
         offset = -direct.sum(0) - mean * slope
-        if is_compiled_for(table):
-            arrays = map(as_array, (table, slope, offset, frequencies))
-            d_table = torch.from_numpy(weighted_affine(*arrays))
-        else:
-            d_table = (table * slope + offset) * frequencies.unsqueeze(1)
-        return d_table.index_add_(0, ids, direct), None, None, None, None
+        d_table = (table * slope + offset) * frequencies.unsqueeze(1)
+        return d_table.index_add_(0, ids, direct), None, None
+
+
+class _CompiledRows(torch.autograd.Function):
+    """`_StandardizedRows` on the kernels."""
+
+    @staticmethod
+    def forward(ctx: Any, table: torch.Tensor, ids: torch.Tensor, frequencies: torch.Tensor) -> Any:
+        values, places, weights = as_array(table), as_array(ids), as_array(frequencies)
+        mean, scale = tables.standardizer(values, weights, _VARIANCE_FLOOR)
+        ctx.table, ctx.arrays = table, (values, places, weights, mean, scale)
+        return torch.from_numpy(tables.standardized_rows(values, places, mean, scale))
+
+    @staticmethod
+    def backward(ctx: Any, gradient: torch.Tensor) -> Any:
+        # A copy, since autograd may give the same tensor to someone who changes it.
+        arguments = *ctx.arrays, as_array(gradient).copy()
+        if later := DeferredGradients.accepting([ctx.table]):
+            adding = tables.add_table_gradient, tables.describe_table_gradient
+            later.add(*adding, arguments, [ctx.table])
+            return None, None, None
+        d_table = numpy.zeros(ctx.table.shape, numpy.float32)
+        tables.add_table_gradient(*arguments, d_table)
+        return torch.from_numpy(d_table), None, None
+
+
+class _Lookup(NamedTuple):
+    entries: Sequence[str]
+    seed: int
+    ids: torch.Tensor  # after some have been made unknown
+    unlisted: numpy.ndarray  # the places of the entries that the vocabulary lacks
 
 
 class Lexicon(torch.nn.Module):
@@ -106,6 +132,7 @@ class Lexicon(torch.nn.Module):
         self.ids = vocab.get_token_to_index_vocabulary(namespace)
         self._standardize, self._unknown_smoothing = standardize, unknown_smoothing
         self._recent_moments: Optional[Moments] = None
+        self._recent_lookup: Optional[_Lookup] = None
         counts = training_counts(vocab, namespace)
         self.ignore_case = ignore_case
         if ignore_case:
@@ -119,30 +146,39 @@ class Lexicon(torch.nn.Module):
         self.frequencies.copy_(self.counts / self.counts.sum())
 
     def train(self, mode: bool = True) -> "Lexicon":
-        self._recent_moments = None
+        self._recent_moments = self._recent_lookup = None
         return super().train(mode)
 
     def forward(self, embedding: Embedding, entries: Sequence[str], seed: int) -> torch.Tensor:
         """(entries, size). Calls with one `seed` make the same entries unknown."""
-        table = embedding.weight
-        keys = map(str.casefold, entries) if self.ignore_case else entries
-        known = numpy.fromiter(map(self.ids.get, keys, repeat(UNKNOWN)), numpy.int64)
-        ids = on_device(known, table.device)
-        if self.training and self._unknown_smoothing:
-            draws = numpy.random.default_rng([seed, len(known)]).random(len(known))
-            chances = self._unknown_smoothing / (self._unknown_smoothing + self.counts[ids])
-            ids = ids.masked_fill(on_device(draws, ids.device) < chances, UNKNOWN)
+        table, lookup = embedding.weight, self._recent_lookup
+        if lookup is None or lookup.seed != seed or lookup.entries != entries:
+            lookup = self._look_up(entries, seed, table.device)
+            self._recent_lookup = lookup if self.training else None  # for the batch's next pass
 
-        mean, scale = self._moments(embedding, seed)
         if self._standardize and not embedding.sparse:
-            vectors = _StandardizedRows.apply(table, ids, self.frequencies, mean, scale)
+            function = _CompiledRows if is_compiled_for(table) else _StandardizedRows
+            vectors = function.apply(table, lookup.ids, self.frequencies)
         else:
-            vectors = (torch.embedding(table, ids, sparse=embedding.sparse) - mean) * scale
-        if isinstance(embedding, WordTable):
-            places, rows = embedding.pretrained_rows(entries, numpy.flatnonzero(known == UNKNOWN))
+            mean, scale = self._moments(embedding, seed)
+            vectors = (torch.embedding(table, lookup.ids, sparse=embedding.sparse) - mean) * scale
+        if isinstance(embedding, WordTable) and len(lookup.unlisted):
+            places, rows = embedding.pretrained_rows(entries, lookup.unlisted)
             if len(places):
+                mean, scale = self._moments(embedding, seed)
                 vectors = vectors.index_copy(0, places, (rows - mean) * scale)
         return vectors
+
+    def _look_up(self, entries: Sequence[str], seed: int, device: torch.device) -> _Lookup:
+        keys = map(str.casefold, entries) if self.ignore_case else entries
+        known = numpy.fromiter(map(self.ids.get, keys, repeat(UNKNOWN)), numpy.int64, len(entries))
+        ids = on_device(known, device)
+        if self.training and self._unknown_smoothing:
+            draws = numpy.random.default_rng([seed, len(known)]).random(len(known))
+            # An entry stands in if its draw is below smoothing / (smoothing + count).
+            limits = on_device(self._unknown_smoothing * (1 / draws - 1), device)
+            ids = ids.masked_fill(self.counts.index_select(0, ids) < limits, UNKNOWN)
+        return _Lookup(entries[:], seed, ids, numpy.flatnonzero(known == UNKNOWN))
 
     def standardized(self, embedding: Embedding, rows: torch.Tensor) -> torch.Tensor:
         mean, scale = self._moments(embedding, seed=0)

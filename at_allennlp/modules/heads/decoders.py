@@ -80,6 +80,14 @@ class FastCrfDecoder(CrfDecoder):
     def log_partition(self, scores: torch.Tensor, layout: Layout) -> torch.Tensor:
         return crf.log_partition(scores, layout, Chain.of(self.crf))
 
+    def negative_log_likelihood(
+        self, scores: torch.Tensor, layout: Layout, allowed: numpy.ndarray
+    ) -> torch.Tensor:
+        losses = crf.compiled_loss(scores, layout, Chain.of(self.crf), allowed)
+        if losses is None:
+            return super().negative_log_likelihood(scores, layout, allowed)
+        return losses
+
     decode = Decoder.decode
 
 
