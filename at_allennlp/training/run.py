@@ -1,26 +1,21 @@
 """What `allennlp train` does for a config whose type is "tagging"."""
 
-import copy
 import logging
-import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Optional
 
 import torch
 from allennlp.commands.train import TrainModel
-from allennlp.common import FromParams, Lazy, Params
+from allennlp.common import Lazy, Params
 from allennlp.common.checks import ConfigurationError
 from allennlp.common.util import is_distributed, is_global_primary
 from allennlp.data import DataLoader, DatasetReader, Vocabulary
 from allennlp.models import Model
-from allennlp.modules import Embedding
 from allennlp.nn.parallel import DdpAccelerator
 from allennlp.training import GradientDescentTrainer, Trainer
-from allennlp.training.optimizers import DenseSparseAdam
 
 from at_allennlp.core.record import EXPORT
-from at_allennlp.core.tagged_text import TaggedText
 from at_allennlp.data.corpora import Corpus, CorpusFiles
 from at_allennlp.data.corpora.corpus import existing_paths
 from at_allennlp.data.corpora.ud import CURRENT_RELEASE
@@ -28,7 +23,6 @@ from at_allennlp.data.corpus_size import sized
 from at_allennlp.data.plain_text import PlainText
 from at_allennlp.data.readers import TaggedTextReader
 from at_allennlp.files import read_json, writing_under
-from at_allennlp.formats.sentence import TAGS
 from at_allennlp.models.sequence_tagger import SequenceTagger, best_threading
 from at_allennlp.modules.stored import store_splitter
 from at_allennlp.runtime.splitter import Splitter
@@ -44,13 +38,13 @@ from at_allennlp.training.settings import check_config, refusals_explained
 from at_allennlp.training.splits import (
     FROM_CORPUS,
     Fold,
-    Splits,
     choose_files,
     read_splits,
     record_splits,
     with_unlabeled,
 )
 from at_allennlp.training.splitter.storing import train_splitter
+from at_allennlp.training.trainers import EpochBudget, build_loaders, build_trainer, main_metrics
 from at_allennlp.training.unlabeled import add_self_training, adversary_needs_no_labels
 from at_allennlp.training.word_lists import store_word_lists
 
@@ -61,24 +55,8 @@ logger = logging.getLogger(__name__)
 # Written with |, which AllenNLP passes on as it is.
 Paths = str | list[str] | None
 
-_EPOCHS_TO_GO_ON = 1 / 3  # of those that a new model would get
 _USUAL_EPOCHS = 20  # for the splitter, beside a trainer that counts none
 _WRITING_REMEDY = "Make room there, and add `--recover` to go on; or give -s another folder."
-
-
-@dataclass
-class EpochBudget(FromParams):
-    """Enough epochs to read `words` training words in all, within limits."""
-
-    words: int
-    fewest: int
-    most: int
-
-    def epochs(self, text: TaggedText) -> int:
-        return self.epochs_for(text.count_words())
-
-    def epochs_for(self, training_words: float) -> int:
-        return min(max(round(self.words / training_words), self.fewest), self.most)
 
 
 @TrainModel.register("tagging", constructor="from_partial_objects")
@@ -158,40 +136,32 @@ class TrainTagger(TrainModel):
         if splitter and not isinstance(network, SequenceTagger):
             raise ConfigurationError("splitter needs the model sequence_tagger.")
         plain_text = None
-        mixes_in = not teacher and adversary_needs_no_labels(sized(trainer, record.size))
-        if unlabeled_data_path and mixes_in:
-            splits["train"] = with_unlabeled(
-                splits["train"],
-                unlabeled_data_path,
-                unlabeled_ratio,
-                reader,
-                split_seed,
-                unlabeled_format,
-            )
-        elif unlabeled_data_path and unlabeled_ratio:
-            plain_text = PlainText(unlabeled_data_path, unlabeled_format, reader, split_seed)
+        if unlabeled_data_path:
+            text = PlainText(unlabeled_data_path, unlabeled_format, reader, split_seed)
+            if not teacher and adversary_needs_no_labels(sized(trainer, record.size)):
+                splits["train"] = with_unlabeled(splits["train"], text, unlabeled_ratio, split_seed)
+            elif unlabeled_ratio:
+                plain_text = text
         if isinstance(network, SequenceTagger):
-            network.keep_states([each.words for text in splits.values() for each in text.sentences])
+            network.keep_states([each.words for part in splits.values() for each in part.sentences])
+
         training = sized(data_loader, record.size), reader
         scoring = sized(validation_data_loader or data_loader, record.size), other_reader
-        loaders = _build_loaders(splits, training, scoring, network.vocab)
-
-        defaults: dict[str, Any] = {"validation_metric": _main_metrics(splits["validation"])}
+        loaders = build_loaders(splits, training, scoring, network.vocab)
+        defaults: dict[str, Any] = {"validation_metric": main_metrics(splits["validation"])}
         if epoch_budget is not None:
             budget = sized(epoch_budget, record.size).construct()
-            defaults["num_epochs"] = math.ceil(
-                budget.epochs(splits["train"]) * (_EPOCHS_TO_GO_ON if earlier else 1)
-            )
-        runner = sized(trainer, record.size).construct(
+            defaults["num_epochs"] = budget.epochs(splits["train"], goes_on=earlier is not None)
+        runner = build_trainer(
+            sized(trainer, record.size),
+            defaults,
+            network,
+            loaders,
             serialization_dir=serialization_dir,
-            model=network,
-            data_loader=loaders["train"],
-            validation_data_loader=loaders["validation"],
             local_rank=local_rank,
             ddp_accelerator=ddp_accelerator,
-            **{name: value for name, value in defaults.items() if name not in trainer._params},
         )
-        _keep_sparse_gradients_only_if_usable(network, runner)
+
         inherited = earlier.splitter if earlier else None
         if splitter:
             epochs = getattr(runner, "_num_epochs", _USUAL_EPOCHS)
@@ -262,46 +232,3 @@ def _warn_of_release(files: CorpusFiles) -> None:
             "will be no test score. Set test_data_path, or choose another corpus.release.",
             files.release,
         )
-
-
-def _build_loaders(
-    splits: Splits,
-    training: tuple[Lazy[DataLoader], TaggedTextReader],
-    scoring: tuple[Lazy[DataLoader], TaggedTextReader],
-    vocab: Vocabulary,
-) -> dict[str, DataLoader]:
-    loaders = {}
-    for name, text in splits.items():
-        recipe, reader = training if name == "train" else scoring
-        if name == "test":  # Only the primary worker tests, so it reads every test sentence.
-            reader = copy.copy(reader)
-            reader._set_distributed_info(None)
-        loaders[name] = recipe.construct(reader=reader, data_path=text)
-        loaders[name].index_with(vocab)
-    return loaders
-
-
-def _main_metrics(validation: TaggedText) -> list[str]:
-    """What chooses the best epoch: the sum over columns of F1 for spans, and else of accuracy."""
-    metrics = []
-    for column in validation.columns:
-        prefix = "" if column.name == TAGS else f"{column.name}_"
-        if validation.values(column.name):
-            metrics.append(f"+{prefix}{'f1' if column.scheme else 'accuracy'}")
-    return metrics
-
-
-def _keep_sparse_gradients_only_if_usable(model: Model, trainer: Any) -> None:
-    """So that one override can change the optimiser, clip gradients or add workers."""
-    if (
-        isinstance(getattr(trainer, "optimizer", None), DenseSparseAdam)
-        and trainer._grad_norm is False
-        and trainer._grad_clipping is None
-        and not is_distributed()
-        and model._regularizer is None
-    ):
-        return
-    for name, module in model.named_modules():
-        if isinstance(module, Embedding) and module.sparse and isinstance(model, SequenceTagger):
-            logger.info("%s gets dense gradients, as this trainer cannot use sparse ones.", name)
-            module.sparse = False

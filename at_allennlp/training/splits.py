@@ -161,19 +161,11 @@ def read_splits(
     return {"train": replace(train, sentences=train.sentences + untagged), **splits}
 
 
-def with_unlabeled(
-    train: TaggedText,
-    path: str | list[str],
-    ratio: float,
-    reader: TaggedTextReader,
-    seed: int,
-    format: Optional[str] = None,
-) -> TaggedText:
+def with_unlabeled(train: TaggedText, text: PlainText, ratio: float, seed: int) -> TaggedText:
     """With a random sample of plain sentences, whose tags are unknown."""
     generator, count = random.Random(seed), round(ratio * len(train.sentences))
-    texts = PlainText(path, format, reader, seed).once()
-    sample = heapq.nsmallest(count, texts, key=lambda _: generator.random())
-    logger.info("Mixing in %d of the unlabelled sentences of %s.", len(sample), path)
+    sample = heapq.nsmallest(count, text.once(), key=lambda _: generator.random())
+    logger.info("Mixing in %d unlabelled sentences.", len(sample))
     sentences = list(train.sentences)
     for words in sample:
         unknown: list[Optional[str]] = [None] * len(words)
