@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple, Optional
 
 import torch
 from allennlp.common.checks import ConfigurationError
@@ -28,6 +29,14 @@ from at_allennlp.training.archiving import ARCHIVE
 logger = logging.getLogger(__name__)
 
 
+class Task(NamedTuple):
+    """What a model predicts, in a `Tagger`'s terms."""
+
+    columns: list[str]
+    labels: list[str]
+    scheme: Optional[str]
+
+
 class Teacher:
     """A trained model whose tags are kept in the cache, so that it tags no sentence twice."""
 
@@ -42,6 +51,15 @@ class Teacher:
     @cached_property
     def tagger(self) -> Tagger:
         return Tagger.load(self.path).with_standard_labels()
+
+    @cached_property
+    def task(self) -> Task:
+        """Kept too, since a run whose tags are all at hand has no other use for the model."""
+        key = key_of("task")
+        if key not in self._kept:
+            task = Task(self.tagger.columns, self.tagger.labels, self.tagger.scheme)
+            self._kept.update({key: json.dumps(task).encode()})
+        return Task(*json.loads(self._kept.get(key) or b""))
 
     def tags(self, texts: Sequence[list[str]]) -> list[dict[str, list[str]]]:
         """For each sentence, by column."""
@@ -111,15 +129,15 @@ class Distillation(SelfTraining):
 
 def _matching_columns(student: SequenceTagger, teacher: Teacher) -> dict[str, str]:
     """The teacher's column for each of the student's: by name, or else first for first."""
-    theirs, ours = teacher.tagger.columns, student.heads.names
+    theirs, ours = teacher.task.columns, student.heads.names
     sources = {name: name for name in ours if name in theirs} or {ours[0]: theirs[0]}
     if sources.get(ours[0]) == theirs[0]:
         scheme = student.record.columns[0].scheme
         known, taught = (
             {label[2:] if scheme else label for label in labels if label != "O"}
-            for labels in (student.heads.first.label_names(), teacher.tagger.labels)
+            for labels in (student.heads.first.label_names(), teacher.task.labels)
         )
-        if known and (not known & taught or bool(scheme) != bool(teacher.tagger.scheme)):
+        if known and (not known & taught or bool(scheme) != bool(teacher.task.scheme)):
             raise InputError(
                 f"teacher: {teacher.path} gives labels such as {_some(taught)}, and the training "
                 f"data has {_some(known)}. Use a teacher that was trained for the same task."

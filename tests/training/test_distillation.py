@@ -47,8 +47,9 @@ def test_the_teacher_tags_each_sentence_once_for_all_runs(train, settings, span_
         return tag(self, sentences, **options)
 
     monkeypatch.setattr(Tagger, "tag", recording)
-    for seed in (1, 2):
-        train("columns_at", {**settings, "random_seed": seed})
+    train("columns_at", settings)
+    monkeypatch.delattr(Tagger, "load")
+    train("columns_at", {**settings, "random_seed": 2})
     assert sorted(tagged) == sorted({tuple(each.words) for each in read_sentences(span_file)})
 
 
