@@ -19,6 +19,7 @@ from at_allennlp.commands.input_flags import (
 )
 from at_allennlp.commands.plugins import add_package_flag, start_allennlp
 from at_allennlp.core.record import ARCHIVE, EXPORT
+from at_allennlp.core.results import TaggedSentence
 from at_allennlp.errors import InputError
 from at_allennlp.formats import arriving, writing
 from at_allennlp.formats.conllu import TAG_FIELDS
@@ -29,6 +30,7 @@ from at_allennlp.formats.reading import BY_EXTENSION, TABLE, format_of, open_rea
 from at_allennlp.formats.sentence import Sentence
 from at_allennlp.formats.source import STANDARD_STREAM, PathLike, Source, open_bytes, open_source
 from at_allennlp.moved import forwarding
+from at_allennlp.runtime.cores import worked_ahead
 from at_allennlp.runtime.tagger import (
     Tagger,
     choose_splitter,
@@ -198,16 +200,20 @@ def tag_file(
         )
         wants_confidences = output_format in ("jsonl", "label-studio", writing.PAGE)
 
+        def tag_batch(batch: list[Sentence]) -> tuple[list[Sentence], list[TaggedSentence]]:
+            texts = [sentence.words for sentence in batch]
+            return batch, tagger.tag(texts, n_best, confidences=wants_confidences)
+
         count = 0
         with open_destination(output_path) as output, _progress(output_path) as advance:
             read = (
                 reading.sentences if stream else with_neighbours(tagger.network, reading.sentences)
             )
-            for batch in batches(read, source, one_by_one=stream):
-                sentences = [sentence.words for sentence in batch]
-                results = tagger.tag(sentences, n_best, confidences=wants_confidences)
+            # torch shares out the cores by itself, and a pipe's next sentence may be slow to come.
+            each = worked_ahead if tagger.network.is_exported and not stream else map
+            for batch, results in each(tag_batch, batches(read, source, one_by_one=stream)):
                 writer.write(output, batch, results)
-                words = sum(map(len, sentences))
+                words = sum(len(sentence.words) for sentence in batch)
                 count += words
                 advance(words)
             writer.finish(output)

@@ -31,7 +31,9 @@ def best_path(scores: ndarray, packing: Packing, chain: ChainScores) -> ndarray:
     for words in later:
         for offset in range(0, len(words), at_once):
             part = words[offset : offset + at_once]
-            best[part] += (best[part - 1].T[:, :, None] + chain.transitions[:, None]).max(0)
+            # (previous label, label, sentence): NumPy is quickest with the longest axis last.
+            terms = best[part - 1].T.copy()[:, None] + chain.transitions[:, :, None]
+            best[part] += terms.max(0).T
 
     # Finding each predecessor again costs less than keeping pointers for every label.
     path = numpy.empty(packing.size, numpy.int64)

@@ -54,6 +54,7 @@ class TorchNetwork:
         self.splitter: Optional[TextSplitter] = None
         context = model.context if isinstance(model, SequenceTagger) else None
         self.reads_neighbours = context is not None and context.reads_neighbours
+        self.is_exported = False
         if isinstance(model, SequenceTagger):
             self.record = model.record
             self.labels = model.heads.first.label_names()

@@ -11,8 +11,9 @@ from at_allennlp.core.splitting.cutting import Cutter
 from at_allennlp.core.splitting.features import Alphabet, rows_of
 from at_allennlp.formats.rules.sentences import Word
 from at_allennlp.formats.sentence import Sentence
+from at_allennlp.runtime.cores import side_by_side
 from at_allennlp.runtime.exported.container import Members
-from at_allennlp.runtime.exported.sessions import Session, side_by_side
+from at_allennlp.runtime.exported.sessions import Session
 
 SETTINGS, KEYS, GRAPH = "settings.json", "keys.npy", "scores.onnx"
 FOLDER = "splitter/"  # where an export has them

@@ -4,6 +4,7 @@ import io
 import logging
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import replace
+from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Optional, Protocol, Union
 
@@ -26,6 +27,7 @@ from at_allennlp.formats.source import Source
 from at_allennlp.formats.spellings import STANDARD, Spelling
 from at_allennlp.formats.text import check_language, read_text
 from at_allennlp.installation import MISSING_ALLENNLP, has_allennlp
+from at_allennlp.runtime.exported.opening import open_export
 
 if TYPE_CHECKING:
     from at_allennlp.core.file_reader import Reader
@@ -56,6 +58,7 @@ class Network(Protocol):
     has_own_reader: bool  # Its training files were read by a class of the user's.
     splitter: Optional[TextSplitter]
     reads_neighbours: bool  # It gains from words that come as `WordsInPassage`.
+    is_exported: bool
 
     @property
     def reader(self) -> "Reader":
@@ -108,9 +111,7 @@ class Tagger:
                 f"{path} does not exist. Give a model.tar.gz, a {EXPORT} or their run folder."
             )
         if export := find_export(Path(path), cuda_device):
-            from at_allennlp.runtime.exported.network import ExportedNetwork
-
-            return cls(ExportedNetwork(export))
+            return cls(open_export(export))
         archive = _loading().load_model(path, cuda_device, packages=packages)
         return cls(archive.model, archive.validation_dataset_reader)
 
@@ -265,7 +266,7 @@ def _checked(words: Sequence[str], number: int) -> list[str]:
             f"{_EXAMPLE}. For raw text, use `at-allennlp tag` or `allennlp predict`."
         )
     words = words if isinstance(words, WordsInPassage) else list(words)
-    if not all(isinstance(word, str) and word for word in words):
+    if not (all(map(isinstance, words, repeat(str))) and all(words)):
         raise InputError(f"Sentence {number} has a word that is empty or no string. Remove it.")
     check_limits(words, f"Sentence {number}")
     return words

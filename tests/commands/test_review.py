@@ -22,7 +22,7 @@ class Network:
     """A word with a capital is a name. Each q in a word halves the confidence in its tag."""
 
     language, reader_settings, splitter = "xx", {}, None
-    reads_neighbours = False
+    reads_neighbours = is_exported = False
 
     def __init__(self, scheme):
         self.labels = ["O", "B-PER", "I-PER"] if scheme else ["NOUN", "PROPN"]

@@ -27,7 +27,7 @@ class LengthTagger:
     """Tags a word with its length, so that a test can tell where each tag went."""
 
     language, columns, has_spans = "xx", ["tags"], False
-    network = SimpleNamespace(splitter=None, reads_neighbours=False)
+    network = SimpleNamespace(splitter=None, reads_neighbours=False, is_exported=False)
 
     def __init__(self, labels=("NOUN",), **reader_settings):
         self.labels, self.reader_settings = labels, reader_settings

@@ -98,6 +98,16 @@ def test_every_shape_of_model(tiny, both, settings):
     assert_same_results(*both(tiny(**settings)[0]))
 
 
+def test_wide_layers_multiply_integers_and_stay_close(tiny, both, tmp_path):
+    encoder = {"type": "fast_lstm", "hidden_size": 100, "num_layers": 2, "bidirectional": True}
+    export, original = both(tiny(encoder=encoder)[0])
+    assert_same_results(export, original, tolerance=0.02)
+    with zipfile.ZipFile(tmp_path / "tagger.zip") as file:
+        assert file.read("sentences.onnx").count(b"MatMulIntegerToFloat") == 5
+    alone = export.tag(SENTENCES[:1])[0].confidences
+    assert alone == pytest.approx(export.tag(SENTENCES)[0].confidences, abs=1e-6)
+
+
 def test_a_files_vectors_serve_unseen_words(tiny, both, tmp_path):
     (tmp_path / "a.vec").write_text("owls 1 0 2\nmice 0 3 1\nferries 4 4 0\nlima -3 1 1\n")
     table = {"type": "word_table", "pretrained_file": str(tmp_path / "a.vec")}
@@ -151,6 +161,9 @@ def test_a_sentencepiece_vocabulary_is_cut_to_the_corpus_scripts(tiny, both, tmp
     assert {"▁сова", "▁hunt", "ы"} <= tokenizer.get_vocab().keys()
     assert {"▁hunt", "ы"} <= kept and "▁сова" not in kept
     assert len(export.tag([["сова", "\u200b"]])[0].tags) == 2
+    name = "pieces/sentencepiece.model"
+    with pytest.raises(InputError, match="is damaged"):
+        Tagger.load(rewritten(tmp_path / "tagger.zip", tmp_path / "other.zip", name, b"no model"))
 
 
 @pytest.mark.parametrize("name", ["format_1", "format_2"])
@@ -204,7 +217,7 @@ def test_results_depend_on_neither_batches_nor_memory_nor_threads(full_run, monk
     assert len(tagger.network._words._remembered) == 3
 
 
-def test_the_graphs_are_standard_onnx(full_run):
+def test_the_graphs_are_valid_onnx(full_run):
     with zipfile.ZipFile(full_run / "tagger.zip") as file:
         graphs = [file.read(name) for name in file.namelist() if name.endswith(".onnx")]
     assert len(graphs) == 6

@@ -8,8 +8,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, Any
 
-import numpy
-
 from at_allennlp.errors import InputError
 from at_allennlp.formats.source import open_bytes
 
@@ -34,13 +32,13 @@ def write_members(file: IO[bytes], members: Members) -> None:
             container.writestr(entry, encoded(name, content), method)
 
 
-def read_members(path: Path) -> dict[str, Any]:
-    """All of them, each held to its checksum."""
+def read_contents(path: Path) -> dict[str, bytes]:
+    """Every member's bytes, each held to its checksum."""
     with open_bytes(path) as file:
         try:
             with zipfile.ZipFile(file) as container:
                 _check_contents(path, container)
-                return {name: decoded(name, container.read(name)) for name in container.namelist()}
+                return {name: container.read(name) for name in container.namelist()}
         except InputError:
             raise
         except _DAMAGE as error:
@@ -77,6 +75,8 @@ def encoded(name: str, content: Any) -> bytes:
     if name.endswith(".json"):
         return json.dumps(content, indent=2 if name == MANIFEST else None).encode()
     if name.endswith(".npy"):
+        import numpy
+
         numpy.save(stream := io.BytesIO(), content, allow_pickle=False)
         return stream.getvalue()
     return content
@@ -86,5 +86,7 @@ def decoded(name: str, content: bytes) -> Any:
     if name.endswith(".json"):
         return json.loads(content)
     if name.endswith(".npy"):
+        import numpy  # Late, so that `opening` can do something else meanwhile.
+
         return numpy.load(io.BytesIO(content), allow_pickle=False)
     return content

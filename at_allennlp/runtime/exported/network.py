@@ -1,9 +1,10 @@
 """An export, as what a `Tagger` tags with."""
 
 from collections.abc import Sequence
+from concurrent.futures import Future
 from functools import cached_property
 from itertools import chain
-from pathlib import Path
+from typing import Any
 
 import numpy
 
@@ -15,9 +16,10 @@ from at_allennlp.core.record import ModelRecord
 from at_allennlp.core.results import TaggedColumn
 from at_allennlp.core.spelling import normalize
 from at_allennlp.formats.options import TextSplitter
-from at_allennlp.runtime.exported.container import MANIFEST, Members, damaged, read_members
+from at_allennlp.runtime.cores import side_by_side
+from at_allennlp.runtime.exported.container import MANIFEST, Members
 from at_allennlp.runtime.exported.heads import Encoded, open_head
-from at_allennlp.runtime.exported.sessions import Session, side_by_side
+from at_allennlp.runtime.exported.sessions import Session
 from at_allennlp.runtime.exported.words import ExportedWords
 from at_allennlp.runtime.splitter import FOLDER, Splitter
 
@@ -32,14 +34,7 @@ _GROUP_WORDS = 1_000
 class ExportedNetwork:
     """Runs an export's graphs. `training` says how the model was trained and scored."""
 
-    def __init__(self, path: Path) -> None:
-        members = read_members(path)
-        try:
-            self._open(members)
-        except (KeyError, TypeError, ValueError, IndexError, RuntimeError) as error:
-            raise damaged(path, error) from error
-
-    def _open(self, members: Members) -> None:
+    def __init__(self, members: Members, sentencepiece: Future[Any]) -> None:
         manifest = members[MANIFEST]
         self.record = ModelRecord.from_json(manifest["record"])
         self.reader = FileReader(**manifest["reader"])
@@ -47,13 +42,14 @@ class ExportedNetwork:
         self.has_own_reader: bool = manifest["has_own_reader"]
         self.language, self.reader_settings = self.reader.language, manifest["reader_settings"]
         self._vocabulary = members["vocabulary.json"]
-        self._words, self._sentences = ExportedWords(members), Session(members["sentences.onnx"])
+        self._words = ExportedWords(members, sentencepiece)
+        self._sentences = Session(members["sentences.onnx"])
         self._heads = {column.name: open_head(column, members) for column in self.record.columns}
         self.labels = self._heads[self.record.columns[0].name].label_names
         self._marks = TrainedMarks(self.record.marks, self.has_seen)
         own = {n.removeprefix(FOLDER): part for n, part in members.items() if n.startswith(FOLDER)}
         self.splitter: TextSplitter | None = Splitter(own) if own else None
-        self.reads_neighbours = False
+        self.reads_neighbours, self.is_exported = False, True
 
     def predict(
         self, texts: Texts, confidences: bool, n_best: int

@@ -1,9 +1,6 @@
-"""Running ONNX graphs, on several cores."""
+"""Running ONNX graphs."""
 
 import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Optional, TypeVar
 
 import numpy
 
@@ -11,11 +8,6 @@ import numpy
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 import onnxruntime  # noqa: E402
-
-Task = TypeVar("Task")
-Done = TypeVar("Done")
-
-_MOST_THREADS = 4  # Beyond this they would wait for Python, which reads and writes on one.
 
 
 class Session:
@@ -33,17 +25,3 @@ class Session:
 
     def __call__(self, **inputs: numpy.ndarray) -> numpy.ndarray:
         return self._session.run(None, inputs)[0]
-
-
-def side_by_side(work: Callable[[Task], Done], tasks: Sequence[Task]) -> list[Done]:
-    threads = min(len(tasks), _thread_limit() or 1, _MOST_THREADS)
-    if threads < 2:
-        return list(map(work, tasks))
-    # A pool that outlived the call would be without its threads in a forked process.
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, tasks))
-
-
-def _thread_limit() -> Optional[int]:
-    chosen = os.environ.get("OMP_NUM_THREADS", "")
-    return int(chosen) if chosen.isdecimal() else os.cpu_count()

@@ -1,6 +1,7 @@
 """All of an exported model that depends on a word alone, and not on its neighbours."""
 
 from collections.abc import Sequence
+from concurrent.futures import Future
 from itertools import repeat
 from typing import Any
 
@@ -8,8 +9,9 @@ import numpy
 
 from at_allennlp.core.packing import Packing
 from at_allennlp.core.pieces import Pieces, Splitter, split_as_written, split_recased, splitter_of
+from at_allennlp.runtime.cores import side_by_side
 from at_allennlp.runtime.exported.container import Members
-from at_allennlp.runtime.exported.sessions import Session, side_by_side
+from at_allennlp.runtime.exported.sessions import Session
 
 _CHARACTERS_AT_ONCE = 4_000
 # The first ones met, among which are the common ones. Each takes 4 kB at the default size.
@@ -19,13 +21,13 @@ _REMEMBERED_WORDS = 8_000
 class ExportedWords:
     """Gives each word what it adds to the gates of the sentence LSTM's first layer."""
 
-    def __init__(self, members: Members) -> None:
+    def __init__(self, members: Members, sentencepiece: Future[Any]) -> None:
         self._graph = Session(members["words.onnx"])
         self._tables: list[Any] = []
         if "word_table/settings.json" in members:
             self._tables.append(_TrainedRows(members))
         if "pieces/settings.json" in members:
-            self._tables.append(_PooledPieces(members))
+            self._tables.append(_PooledPieces(members, sentencepiece))
         self._characters = _numbered(members.get("characters.json", []))
         self._remembered: dict[str, numpy.ndarray] = {}
 
@@ -82,7 +84,7 @@ class _TrainedRows:
 class _PooledPieces:
     """Subword vectors, from those rows of the table of pieces that the export kept."""
 
-    def __init__(self, members: Members) -> None:
+    def __init__(self, members: Members, sentencepiece: Future[Any]) -> None:
         settings = members["pieces/settings.json"]
         self._pooling = settings["pooling"]
         self._split = split_recased if settings["recase"] else split_as_written
@@ -91,19 +93,16 @@ class _PooledPieces:
         self._ids = members["pieces/ids.npy"]  # of each row, in the whole vocabulary
         self._row_of = numpy.zeros(self._ids[-1] + 1, numpy.int32)
         self._row_of[self._ids] = numpy.arange(len(self._ids))
-        self._splitter = self._open_splitter(members)
+        self._splitter = self._open_splitter(members, sentencepiece)
 
-    def _open_splitter(self, members: Members) -> Splitter:
-        if "pieces/sentencepiece.model" not in members:
+    def _open_splitter(self, members: Members, sentencepiece: Future[Any]) -> Splitter:
+        if "pieces/tokenizer.model" in members:
             from tokenizers import Tokenizer
 
             return splitter_of(Tokenizer.from_buffer(members["pieces/tokenizer.model"]))
-        from sentencepiece import SentencePieceProcessor
-
-        processor = SentencePieceProcessor(model_proto=members["pieces/sentencepiece.model"])
 
         def split(words: Sequence[str]) -> Pieces:
-            rows = Pieces.of(processor.encode(list(words), num_threads=1))
+            rows = Pieces.of(sentencepiece.result().encode(list(words), num_threads=1))
             return rows._replace(ids=self._ids[rows.ids])
 
         return split

@@ -1,4 +1,4 @@
-"""The tagger's layers as ONNX graphs, of standard operators alone.
+"""The tagger's layers as ONNX graphs.
 
 Sequences come end to end, with their `lengths`. ONNX's own LSTM would multiply every occurrence of
 a word by the first layer's input weights. Here that is done once for each distinct word, and a
@@ -16,7 +16,12 @@ from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 from at_allennlp.modules.compiled import on_host
 
 _OPSET, _IR_VERSION = 17, 8  # ONNX Runtime has had these since 1.12.
+_RUNTIMES_OWN = "com.microsoft"  # the domain of the operators that it adds to the standard
 _FLOAT, _INTEGER = TensorProto.FLOAT, TensorProto.INT64
+
+_FEWEST_ROUNDED_STATES = 100  # With fewer, integers save little.
+_STATE_STEP, _STATE_ZERO = numpy.float32(1 / 127), numpy.uint8(128)
+_LARGEST_WEIGHT = 63  # AVX2 adds pairs of products in 16 bits, which 127 would overflow.
 
 Shapes = Mapping[str, tuple[int, Sequence[int | str]]]  # by name: a type and dimensions
 
@@ -52,6 +57,21 @@ class _Graph:
     def linear(self, inputs: str, weight: torch.Tensor, bias: torch.Tensor) -> str:
         return self("Gemm", inputs, weight, bias, transB=1)
 
+    def of_states(self, states: str, weight: torch.Tensor, addend: Any) -> str:
+        """states @ weight.T + addend, for an LSTM's states, which lie between -1 and 1.
+
+        A large product is worked out in integers. The scales are fixed, so that no sentence's
+        result depends on the others in its batch.
+        """
+        if weight.size(1) < _FEWEST_ROUNDED_STATES:
+            return self("Gemm", states, weight, addend, transB=1)
+        steps = weight.abs().amax(1).clamp(min=1e-12) / _LARGEST_WEIGHT
+        integers = on_host(weight / steps[:, None]).round().astype(numpy.int8)
+        zeros = numpy.zeros(len(steps), numpy.int8)
+        rounded = self("QuantizeLinear", states, _STATE_STEP, _STATE_ZERO)
+        operands = rounded, integers.T, _STATE_STEP, steps, _STATE_ZERO, zeros
+        return self("Add", self("MatMulIntegerToFloat", *operands, domain=_RUNTIMES_OWN), addend)
+
     def finished(self, inputs: Shapes, outputs: Shapes) -> Any:
         def described(shapes: Shapes) -> list[Any]:
             return [helper.make_tensor_value_info(name, *shape) for name, shape in shapes.items()]
@@ -62,7 +82,7 @@ class _Graph:
     def serialized(self, inputs: Shapes, output: str) -> bytes:
         self._nodes.append(helper.make_node("Identity", [output], ["output"]))
         graph = self.finished(inputs, {"output": (_FLOAT, ["words", "output_size"])})
-        opsets = [helper.make_opsetid("", _OPSET)]
+        opsets = [helper.make_opsetid("", _OPSET), helper.make_opsetid(_RUNTIMES_OWN, 1)]
         model: ModelProto = helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
         return model.SerializeToString()
 
@@ -109,14 +129,15 @@ def _weights(lstm: torch.nn.LSTM, layer: int) -> list[list[torch.Tensor]]:
 def _gate_inputs(graph: _Graph, lstm: torch.nn.LSTM, layer: int, inputs: str) -> str:
     """(rows, directions * 4 * size)"""
     weights, _, biases = map(torch.cat, zip(*_weights(lstm, layer)))
-    return graph.linear(inputs, weights, biases)
+    product = graph.of_states if layer else graph.linear
+    return product(inputs, weights, biases)
 
 
 def _scan(graph: _Graph, table: str, reads: str, count: str, recurrent: torch.Tensor) -> str:
     """One direction's states, (steps * sequences, size). `reads` are rows of gate inputs."""
     size, step = recurrent.size(1), graph.inner()
     state, cell, rows = step.new_names(3)
-    gates = step("Gemm", state, recurrent, step("Gather", table, rows), transB=1)
+    gates = step.of_states(state, recurrent, step("Gather", table, rows))
     write, forget, candidate, read = step.several(4, "Split", gates, axis=1)
     kept = step("Mul", step("Sigmoid", forget), cell)
     new_cell = step("Add", kept, step("Mul", step("Sigmoid", write), step("Tanh", candidate)))
