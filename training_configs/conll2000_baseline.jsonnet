@@ -2,4 +2,4 @@
 local recipes = import 'recipes.libsonnet';
 local tasks = import 'tasks.libsonnet';
 
-recipes.chunks + tasks.conll2000
+recipes.chunks + recipes.english + tasks.conll2000

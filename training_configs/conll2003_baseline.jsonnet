@@ -2,4 +2,4 @@
 local recipes = import 'recipes.libsonnet';
 local tasks = import 'tasks.libsonnet';
 
-recipes.default + tasks.conll2003
+recipes.default + recipes.english + tasks.conll2003

@@ -77,10 +77,19 @@ local characters = {
     trainer+: { optimizer+: { weight_decay+: { small: 0.25 } } },
   },
 
-  // For chunks. Every word is in one, so a large corpus has more to teach and needs less dropout.
+  // For chunks. Every word is in one, so a corpus has more to teach.
   chunks: self.default {
-    model+: { dropout+: { large: 0.15 }, word_embedding+: { embedding_dim: 64 } },
+    model+: { word_embedding+: { embedding_dim: 64 } },
     data_loader+: { batch_size: 16 },
+  },
+
+  // Added to another recipe, for the English benchmarks: an English table, and a wider model.
+  english:: {
+    model+: {
+      subword_vectors+: { model_name: 'FacebookAI/roberta-base', piece_dim: 256 },
+      encoder+: { hidden_size: { small: 128, large: 192 } },
+      dropout: 0.3,
+    },
   },
 
   // Added to another recipe: each word's state in a frozen encoder. See docs/context.md.

@@ -2,4 +2,4 @@
 // With the states of a frozen encoder: more accurate, and slower to tag with.
 local recipes = import '../recipes.libsonnet';
 
-(import '../conll2000_at.jsonnet') + recipes.context('FacebookAI/roberta-base')
+(import 'conll2000_baseline.jsonnet') + recipes.robust(alpha=0.08)

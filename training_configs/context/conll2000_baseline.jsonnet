@@ -1,5 +1,8 @@
 // CoNLL-2000 chunking.
 // With the states of a frozen encoder: more accurate, and slower to tag with.
 local recipes = import '../recipes.libsonnet';
+local tasks = import '../tasks.libsonnet';
 
-(import '../conll2000_baseline.jsonnet') + recipes.context('FacebookAI/roberta-base')
+recipes.chunks + recipes.context('FacebookAI/roberta-base') + tasks.conll2000 + {
+  model+: { dropout+: { large: 0.15 } },
+}
