@@ -1,4 +1,4 @@
-"""Running the two directions of an LSTM side by side."""
+"""Thread settings that hold for a whole process. `run_each` stays for the first release's users."""
 
 import os
 import threading
