@@ -4,6 +4,7 @@ local without_edits = { 'trainer.callbacks.0.edits': [] };
 
 entities {
   datasets: { wnut17: entities.datasets.wnut17 },
+  overrides: { 'model.span_margin': 0.75 },
   variants: {
     baseline: { overrides: { 'trainer.callbacks': [] } },
     two_passes: { overrides: without_edits { 'trainer.callbacks.0.alpha': 0 } },
