@@ -61,7 +61,7 @@ def _helper(process_id: int) -> _Helper:
     return _Helper()
 
 
-class Job:
+class OfferedCall:
     """A kernel's call, offered to the second core. If that has not begun it, `result` makes it."""
 
     def __init__(self, describe: Describe, arguments: tuple, urgent: bool = True) -> None:
@@ -92,7 +92,7 @@ def run_both(
     """The results of one or two calls of a kernel, side by side if `parallel`."""
     if len(calls) == 1 or not parallel:
         return [function(*arguments) for arguments in calls]
-    job = Job(describe, calls[1])
+    job = OfferedCall(describe, calls[1])
     first = function(*calls[0])
     return [first, job.result(like=first)]
 
@@ -108,6 +108,9 @@ def run_all(
     results = []
     for arguments in calls:
         is_offered = parallel and arguments[0].size >= _WORTH_A_JOB
-        results.append(Job(describe, arguments) if is_offered else function(*arguments))
+        results.append(OfferedCall(describe, arguments) if is_offered else function(*arguments))
     # Last first, as the second core begins at the other end.
-    return [each.result(like) if isinstance(each, Job) else each for each in results[::-1]][::-1]
+    for place, each in reversed(list(enumerate(results))):
+        if isinstance(each, OfferedCall):
+            results[place] = each.result(like)
+    return results

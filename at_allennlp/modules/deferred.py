@@ -7,7 +7,7 @@ from typing import Any, Optional
 import numpy
 import torch
 
-from at_allennlp.kernels.second_core import Describe, Job
+from at_allennlp.kernels.second_core import Describe, OfferedCall
 from at_allennlp.modules.compiled import uses_second_core
 
 _collecting: ContextVar[Optional["DeferredGradients"]] = ContextVar("collecting", default=None)
@@ -23,7 +23,7 @@ class DeferredGradients:
 
     def __init__(self) -> None:
         self._totals: dict[torch.Tensor, numpy.ndarray] = {}
-        self._jobs: dict[torch.Tensor, Job] = {}  # by the first weight that each adds to
+        self._jobs: dict[torch.Tensor, OfferedCall] = {}  # by the first weight that each adds to
         # Having freed a block this large, glibc keeps twice as much at hand. Otherwise it returns
         # each step's arrays to the system, and the next step has to fault them in again.
         numpy.empty(30_000_000, numpy.uint8)
@@ -61,7 +61,7 @@ class DeferredGradients:
         """Call a kernel, now or later, with `arguments` and then the totals of `weights`."""
         arguments = (*arguments, *map(self.total, weights))
         if uses_second_core():
-            self._jobs[weights[0]] = Job(describe, arguments, urgent=False)
+            self._jobs[weights[0]] = OfferedCall(describe, arguments, urgent=False)
         else:
             function(*arguments)
 

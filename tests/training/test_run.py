@@ -173,7 +173,7 @@ def test_plain_text_is_mixed_in_up_to_the_ratio(train, numbered, tmp_path):
     mixed = train(
         "adversaries/virtual", {**settings, "unlabeled_data_path": str(tmp_path / "text.txt")}
     )
-    assert "Mixing in 108 of the" in (mixed / "out.log").read_text()
+    assert "Mixing in 108 unlabelled" in (mixed / "out.log").read_text()
     assert "Owls" not in (mixed / "vocabulary" / "words.txt").read_text()
 
 
