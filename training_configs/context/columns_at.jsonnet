@@ -2,4 +2,4 @@
 // With the states of a frozen encoder: more accurate, and slower to tag with.
 local recipes = import '../recipes.libsonnet';
 
-(import '../columns_at.jsonnet') + recipes.context()
+(import 'columns_baseline.jsonnet') + recipes.robust()
