@@ -10,7 +10,8 @@ from allennlp.common.checks import ConfigurationError
 
 from at_allennlp.core import spelling
 from at_allennlp.core.labels import Tags
-from at_allennlp.data.fields import SentenceField, normalize, normalize_all
+from at_allennlp.core.spelling import normalize, normalize_all
+from at_allennlp.data.fields import SentenceField
 from at_allennlp.formats.schemes import OUTSIDE, extract_spans
 from at_allennlp.formats.sentence import LEMMAS
 

@@ -199,25 +199,35 @@ def tag_file(
             columns=tagger.columns,
         )
         wants_confidences = output_format in ("jsonl", "label-studio", writing.PAGE)
-
-        def tag_batch(batch: list[Sentence]) -> tuple[list[Sentence], list[TaggedSentence]]:
-            texts = [sentence.words for sentence in batch]
-            return batch, tagger.tag(texts, n_best, confidences=wants_confidences)
-
         count = 0
         with open_destination(output_path) as output, _progress(output_path) as advance:
             read = (
                 reading.sentences if stream else with_neighbours(tagger.network, reading.sentences)
             )
-            # torch shares out the cores by itself, and a pipe's next sentence may be slow to come.
-            each = worked_ahead if tagger.network.is_exported and not stream else map
-            for batch, results in each(tag_batch, batches(read, source, one_by_one=stream)):
+            parts = batches(read, source, one_by_one=stream)
+            for batch, results in _tagged(tagger, parts, n_best, wants_confidences, stream):
                 writer.write(output, batch, results)
                 words = sum(len(sentence.words) for sentence in batch)
                 count += words
                 advance(words)
             writer.finish(output)
     return count
+
+
+def _tagged(
+    tagger: Tagger, parts: Iterable[list[Sentence]], n_best: int, confidences: bool, stream: bool
+) -> Iterator[tuple[list[Sentence], list[TaggedSentence]]]:
+    def begin(batch: list[Sentence]) -> Callable[[], tuple[list[Sentence], list[TaggedSentence]]]:
+        finish = tagger.begin([sentence.words for sentence in batch], n_best, confidences)
+        return lambda: (batch, finish())
+
+    # torch shares out the cores by itself, and a pipe's next sentence may be slow to come.
+    if tagger.network.is_exported and not stream:
+        return worked_ahead(begin, parts)
+    return (
+        (batch, tagger.tag([sentence.words for sentence in batch], n_best, confidences=confidences))
+        for batch in parts
+    )
 
 
 @contextmanager

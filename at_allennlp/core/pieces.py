@@ -1,7 +1,7 @@
 """Splitting words into a tokenizer's pieces, in two casings, and pooling the pieces' vectors."""
 
 from collections.abc import Callable, Sequence
-from itertools import chain
+from itertools import chain, count
 from typing import Any, NamedTuple
 
 import numpy
@@ -82,31 +82,23 @@ def split_recased(split: Splitter, words: Sequence[str]) -> SplitWords:
 
     Capitals throughout say little of a word, so such a word counts as written in its usual casing.
     """
-    spellings: dict[str, int] = {}
+    casings = [list(map(change, words)) for change in (str.lower, str.capitalize, str.upper)]
+    is_upper = numpy.fromiter(map(str.isupper, words), bool)
+    is_lower = numpy.fromiter(map(str.__eq__, words, casings[_LOWER]), bool)
+    cases = numpy.select([is_upper, is_lower], [_UPPER, _LOWER], _TITLE)
+    for place, case in enumerate(cases.tolist()):
+        casings[case][place] = words[place]  # It may be mixed, as McCoy is.
+    spellings = dict(zip(dict.fromkeys(chain(*casings)), count()))
     # (words, 3): the place of each casing among the distinct spellings
-    places = numpy.array(
-        [[spellings.setdefault(each, len(spellings)) for each in _casings(word)] for word in words]
-    )
+    places = numpy.fromiter(map(spellings.__getitem__, chain(*casings)), int).reshape(3, -1).T
     pieces = split(list(spellings))
     rarities = pieces.rarities()[places]
-    usual = pieces.select(places[numpy.arange(len(words)), rarities.argmin(1)])
-    own = [
-        best if word.isupper() else _case_of(word) for word, best in zip(words, rarities.argmin(1))
-    ]
-    written = pieces.select(places[numpy.arange(len(words)), own])
+    each_word, commonest = numpy.arange(len(words)), rarities.argmin(1)
+    usual = pieces.select(places[each_word, commonest])
+    written = pieces.select(places[each_word, numpy.where(is_upper, commonest, cases)])
 
     least = rarities.min(1, keepdims=True)
     behind = (rarities - least)[:, [_LOWER, _TITLE]]
     # The gaps on a fine and a coarse scale; then how rare the word is, and how whole.
     facts = [numpy.tanh(behind / 2), numpy.tanh(behind / 10), numpy.tanh(least / 40)]
     return SplitWords(written, usual, numpy.column_stack([*facts, 1 / usual.words.lengths]))
-
-
-def _case_of(word: str) -> int:
-    return _UPPER if word.isupper() else _LOWER if word == word.lower() else _TITLE
-
-
-def _casings(word: str) -> list[str]:
-    casings = [word.lower(), word.capitalize(), word.upper()]
-    casings[_case_of(word)] = word  # It may be mixed, as McCoy is.
-    return casings

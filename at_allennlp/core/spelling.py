@@ -33,6 +33,12 @@ def normalize(word: str) -> str:
     return unicodedata.normalize("NFC", word).replace("\r", "\n").replace("@@NEWLINE@@", "\n")
 
 
+def normalize_all(words: Sequence[str]) -> list[str]:
+    """Most text is normal already, which one look at the whole shows."""
+    text = " ".join(words)
+    return list(words if normalize(text) == text else map(normalize, words))
+
+
 def upper(word: str, dotted_i: bool = False) -> str:
     """`dotted_i` is for Turkish and its kin, where the capital of i is İ, and that of ı is I."""
     capitals = (word.replace("i", "İ") if dotted_i else word).upper()

@@ -12,7 +12,7 @@ from allennlp.data.fields import MetadataField
 
 from at_allennlp.core.labels import Tags, labels_needed
 from at_allennlp.core.record import SCHEME
-from at_allennlp.core.spelling import normalize
+from at_allennlp.core.spelling import normalize, normalize_all
 from at_allennlp.data.labels import LABELS, label_set
 from at_allennlp.data.layout import Layout
 from at_allennlp.formats.sentence import TAGS
@@ -21,12 +21,6 @@ Target = TypeVar("Target")
 
 WORDS = "words"
 CHARACTERS = "characters"
-
-
-def normalize_all(words: Sequence[str]) -> list[str]:
-    """Most text is normal already, which one look at the whole shows."""
-    text = " ".join(words)
-    return list(words if normalize(text) == text else map(normalize, words))
 
 
 class SentenceBatch:

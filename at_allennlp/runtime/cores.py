@@ -1,47 +1,58 @@
-"""Sharing tagging among the cores. ONNX Runtime and SentencePiece let go of Python's lock."""
+"""Sharing tagging among the cores.
+
+Other threads only run graphs, which ONNX Runtime does without Python's lock. All the rest stays on
+the caller's thread, since threads that take turns at that lock lose more than they gain.
+"""
 
 import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from typing import TypeVar
 
 Task = TypeVar("Task")
 Done = TypeVar("Done")
 
 _MOST_THREADS = 4  # Beyond this they would wait for Python, which reads and writes on one.
-_TASKS_AHEAD = 2
 
 
-def side_by_side(work: Callable[[Task], Done], tasks: Sequence[Task]) -> list[Done]:
-    threads = min(len(tasks), _thread_limit(), _MOST_THREADS)
-    if threads < 2:
-        return list(map(work, tasks))
-    # A pool that outlived the call would be without its threads in a forked process.
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, tasks))
-
-
-def worked_ahead(work: Callable[[Task], Done], tasks: Iterable[Task]) -> Iterator[Done]:
-    """`map`, with the work going on while the caller makes tasks and uses results."""
-    if _thread_limit() < 2:
-        yield from map(work, tasks)
-        return
-    begun: deque[Future[Done]] = deque()
+def shared_out(work: Callable[[Task], Done], tasks: Iterable[Task]) -> Callable[[], list[Done]]:
+    """Hand tasks to other threads as they are made. Call the result to join in and get them all."""
+    helpers = min(_thread_limit(), _MOST_THREADS) - 1
     remaining = iter(tasks)
-    with ThreadPoolExecutor(_TASKS_AHEAD) as pool:
-        while True:
-            try:
-                task = next(remaining)
-            except StopIteration:
-                break
-            except Exception:  # As with `map`, what came before a fault is still given.
-                yield from (each.result() for each in begun)
-                raise
-            begun.append(pool.submit(work, task))
-            if len(begun) > _TASKS_AHEAD:
-                yield begun.popleft().result()
-        yield from (each.result() for each in begun)
+    own = list(islice(remaining, 1 if helpers > 0 else None))  # One task needs no thread.
+    # A pool that outlived its tasks would be without its threads in a forked process.
+    pool = ThreadPoolExecutor(max(helpers, 1))
+    handed = [(task, pool.submit(work, task)) for task in remaining]
+    pool.shutdown(wait=False)
+
+    def finish() -> list[Done]:
+        done = list(map(work, own))
+        taken_back = {future: work(task) for task, future in handed if future.cancel()}
+        return done + [
+            taken_back[each] if each.cancelled() else each.result() for _, each in handed
+        ]
+
+    return finish
+
+
+def worked_ahead(
+    begin: Callable[[Task], Callable[[], Done]], tasks: Iterable[Task]
+) -> Iterator[Done]:
+    """Each task's result, in order. The next task is begun before one is finished."""
+    waiting: list[Callable[[], Done]] = []
+    begun = map(begin, tasks)
+    while True:
+        try:
+            waiting.append(next(begun))
+        except StopIteration:
+            break
+        except Exception:  # As with `map`, what came before a fault is still given.
+            yield from (finish() for finish in waiting)
+            raise
+        if len(waiting) > 1:
+            yield waiting.pop(0)()
+    yield from (finish() for finish in waiting)
 
 
 def _thread_limit() -> int:

@@ -11,7 +11,7 @@ from at_allennlp.core.splitting.cutting import Cutter
 from at_allennlp.core.splitting.features import Alphabet, rows_of
 from at_allennlp.formats.rules.sentences import Word
 from at_allennlp.formats.sentence import Sentence
-from at_allennlp.runtime.cores import side_by_side
+from at_allennlp.runtime.cores import shared_out
 from at_allennlp.runtime.exported.container import Members
 from at_allennlp.runtime.exported.sessions import Session
 
@@ -60,14 +60,13 @@ class Splitter:
         places = numpy.arange(windows.size) + (seen_starts - windows.starts)[windows.owners]
         is_own = (starts[windows.owners] <= places) & (places < ends[windows.owners])
 
-        def score(group: numpy.ndarray) -> tuple[numpy.ndarray, numpy.ndarray]:
-            positions = windows.positions_of(group)
-            scores = self._session(rows=rows[places[positions]], lengths=windows.lengths[group])
-            return places[positions][is_own[positions]], scores[is_own[positions]]
-
-        parts = side_by_side(score, list(windows.groups(_GROUP)))
-        order, scores = map(numpy.concatenate, zip(*parts))
-        return self._cutter.sentences(characters, described, scores[order.argsort()])
+        inputs = (
+            {"rows": rows[places[windows.positions_of(group)]], "lengths": windows.lengths[group]}
+            for group in windows.groups(_GROUP)
+        )
+        scores = numpy.concatenate(shared_out(self._session, inputs)())
+        in_order = windows.positions_of(windows.longest_first).argsort()
+        return self._cutter.sentences(characters, described, scores[in_order[is_own]])
 
 
 def _windows(paragraph_ends: numpy.ndarray) -> Iterator[tuple[int, int, int, int]]:

@@ -2,11 +2,11 @@
 
 import io
 import logging
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from itertools import repeat
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Optional, Protocol, Union
+from typing import TYPE_CHECKING, Any, Optional, Protocol, Union, cast
 
 from at_allennlp.core.record import ARCHIVE, EXPORT, ModelRecord, check_format
 from at_allennlp.core.results import (
@@ -31,6 +31,7 @@ from at_allennlp.runtime.exported.opening import open_export
 
 if TYPE_CHECKING:
     from at_allennlp.core.file_reader import Reader
+    from at_allennlp.runtime.exported.network import ExportedNetwork
 
 __all__ = [
     "Network",
@@ -125,12 +126,26 @@ class Tagger:
         self, sentences: Iterable[Sequence[str]], n_best: int = 0, confidences: bool = True
     ) -> list[TaggedSentence]:
         """Tag sentences, each a list of words, in order. `n_best` adds that many best sequences."""
-        if n_best < 0:
-            raise InputError(f"n_best is {n_best}; it must be 0 or more.")
-        if isinstance(sentences, (str, Mapping)):
-            raise InputError(f"Give a list of sentences, each a list of words, as in {_EXAMPLE}.")
-        texts = [_checked(words, number) for number, words in enumerate(sentences, 1)]
+        texts = _checked_texts(sentences, n_best)
         predicted = self.network.predict(list(filter(None, texts)), confidences, n_best)
+        return self._results(texts, predicted, n_best, confidences)
+
+    def begin(
+        self, sentences: Iterable[Sequence[str]], n_best: int, confidences: bool
+    ) -> Callable[[], list[TaggedSentence]]:
+        """An export's `tag` for one batch, which other cores work on until the result is called."""
+        texts = _checked_texts(sentences, n_best)
+        network = cast("ExportedNetwork", self.network)
+        predicted = network.begin(list(filter(None, texts)), confidences, n_best)
+        return lambda: self._results(texts, predicted(), n_best, confidences)
+
+    def _results(
+        self,
+        texts: list[list[str]],
+        predicted: list[dict[str, TaggedColumn]],
+        n_best: int,
+        confidences: bool,
+    ) -> list[TaggedSentence]:
         if n_best and predicted and predicted[0][self.columns[0]].n_best is None:
             raise InputError(
                 f"The best sequences come from a CRF, and the first column, {self.columns[0]}, has "
@@ -254,6 +269,14 @@ def _loading() -> Any:
     from at_allennlp.training import loading
 
     return loading
+
+
+def _checked_texts(sentences: Iterable[Sequence[str]], n_best: int) -> list[list[str]]:
+    if n_best < 0:
+        raise InputError(f"n_best is {n_best}; it must be 0 or more.")
+    if isinstance(sentences, (str, Mapping)):
+        raise InputError(f"Give a list of sentences, each a list of words, as in {_EXAMPLE}.")
+    return [_checked(words, number) for number, words in enumerate(sentences, 1)]
 
 
 def _checked(words: Sequence[str], number: int) -> list[str]:

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from at_allennlp.runtime.cores import worked_ahead
+from at_allennlp.runtime.cores import shared_out, worked_ahead
 
 
 @pytest.fixture(autouse=True, params=["1", "2"])
@@ -11,7 +11,11 @@ def cores(request, monkeypatch):
     return int(request.param)
 
 
-def test_results_come_in_order_and_few_tasks_are_held():
+def later(work):
+    return lambda task: lambda: work(task)
+
+
+def test_results_come_in_order_and_one_task_is_begun_ahead():
     made = []
 
     def tasks():
@@ -19,9 +23,9 @@ def test_results_come_in_order_and_few_tasks_are_held():
             made.append(number)
             yield number
 
-    for count, result in enumerate(worked_ahead(str, tasks())):
+    for count, result in enumerate(worked_ahead(later(str), tasks())):
         assert result == str(count)
-        assert len(made) <= count + 3
+        assert len(made) == min(count + 2, 50)
     assert count == 49
 
 
@@ -32,17 +36,53 @@ def test_what_came_before_a_fault_in_the_input_is_given():
 
     given = []
     with pytest.raises(ValueError, match="line 6"):
-        given.extend(worked_ahead(abs, tasks()))
+        given.extend(worked_ahead(later(abs), tasks()))
     assert given == [0, 1, 2, 3, 4]
 
 
 def test_a_fault_in_the_work_is_raised_in_its_turn():
     given = []
     with pytest.raises(ZeroDivisionError):
-        given.extend(worked_ahead(lambda number: 6 // number, [3, 2, 0, 1]))
+        given.extend(worked_ahead(later(lambda number: 6 // number), [3, 2, 0, 1]))
     assert given == [2, 3]
 
 
-def test_one_core_means_one_thread(cores):
-    (worker,) = worked_ahead(lambda _: threading.current_thread(), [None])
-    assert (worker is threading.current_thread()) == (cores == 1)
+def test_shared_tasks_are_each_done_once_and_come_back_in_order():
+    done = []
+
+    def work(number):
+        done.append(number)
+        return -number
+
+    assert shared_out(work, range(200))() == [-number for number in range(200)]
+    assert sorted(done) == list(range(200))
+
+
+def test_a_fault_on_another_thread_reaches_the_caller():
+    with pytest.raises(ZeroDivisionError):
+        shared_out(lambda number: 6 // number, [3, 0, 2])()
+
+
+def test_a_second_core_begins_at_once_and_one_core_means_one_thread(cores):
+    begun = threading.Event()
+
+    def work(_):
+        begun.set()
+        return threading.current_thread()
+
+    finish = shared_out(work, range(2))
+    assert begun.wait(10 * (cores - 1)) == (cores == 2)
+    assert [each is threading.current_thread() for each in finish()] == [True, cores == 1]
+
+
+def test_the_caller_takes_the_tasks_that_no_thread_has_begun():
+    last_is_done = threading.Event()
+
+    def work(number):
+        if number == 1 and threading.current_thread() is not threading.main_thread():
+            return last_is_done.wait(10)
+        if number == 2:
+            last_is_done.set()
+        return True
+
+    assert shared_out(work, range(3))() == [True] * 3

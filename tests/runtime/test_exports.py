@@ -103,7 +103,7 @@ def test_wide_layers_multiply_integers_and_stay_close(tiny, both, tmp_path):
     export, original = both(tiny(encoder=encoder)[0])
     assert_same_results(export, original, tolerance=0.02)
     with zipfile.ZipFile(tmp_path / "tagger.zip") as file:
-        assert file.read("sentences.onnx").count(b"MatMulIntegerToFloat") == 5
+        assert file.read("sentences.onnx").count(b"MatMulIntegerToFloat") == 4
     alone = export.tag(SENTENCES[:1])[0].confidences
     assert alone == pytest.approx(export.tag(SENTENCES)[0].confidences, abs=1e-6)
 

@@ -51,7 +51,7 @@ class ExportedLabels:
             self._listed = WordList(listed, self._labels, members["vocabulary.json"])
 
     def predict(self, batch: Encoded, confidences: bool, n_best: int) -> list[TaggedColumn]:
-        scores = self._graph(states=batch.states)
+        scores = self._graph({"states": batch.states})
         if self._seen is not None:
             places, levels, values = self._seen.hints(batch.words)
             scores.flat[places] += (self._seen_weights[levels] * values).sum(1)
@@ -78,7 +78,7 @@ class ExportedLemmas:
 
     def predict(self, batch: Encoded, confidences: bool, n_best: int) -> list[TaggedColumn]:
         choices = LemmaChoices(self._lexicon, batch.words)
-        weights = self._graph(states=batch.states[choices.open_words])
+        weights = self._graph({"states": batch.states[choices.open_words]})
         scores = numpy.full((len(choices.open_words), choices.width), -numpy.inf, numpy.float32)
         is_option = numpy.arange(choices.width) < choices.options.lengths[:, None]
         scores[is_option] = weights.take(choices.places).reshape(-1, FACTS).sum(1)

@@ -1,9 +1,9 @@
 """An export, as what a `Tagger` tags with."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from functools import cached_property
-from itertools import chain
+from functools import cached_property, partial
+from itertools import chain, count, pairwise
 from typing import Any
 
 import numpy
@@ -14,9 +14,9 @@ from at_allennlp.core.marks import TrainedMarks
 from at_allennlp.core.packing import Packing
 from at_allennlp.core.record import ModelRecord
 from at_allennlp.core.results import TaggedColumn
-from at_allennlp.core.spelling import normalize
+from at_allennlp.core.spelling import normalize, normalize_all
 from at_allennlp.formats.options import TextSplitter
-from at_allennlp.runtime.cores import side_by_side
+from at_allennlp.runtime.cores import shared_out, worked_ahead
 from at_allennlp.runtime.exported.container import MANIFEST, Members
 from at_allennlp.runtime.exported.heads import Encoded, open_head
 from at_allennlp.runtime.exported.sessions import Session
@@ -28,7 +28,7 @@ Texts = Sequence[Sequence[str]]
 # The vectors of a batch's distinct words are in memory together.
 _BATCH_WORDS = 15_000
 # Sentences go through the LSTM in groups of this many words, padding included.
-_GROUP_WORDS = 1_000
+_GROUP_WORDS = 1_500
 
 
 class ExportedNetwork:
@@ -57,41 +57,50 @@ class ExportedNetwork:
         """Each sentence's columns. No sentence is empty."""
         ends = Packing(list(map(len, texts))).bounds[1:]
         cuts = ends.searchsorted(range(_BATCH_WORDS, int(ends.max(initial=0)), _BATCH_WORDS))
-        results = []
-        for start, stop in zip([0, *cuts], [*cuts, len(texts)]):
-            if start < stop:
-                results += self._predict_batch(texts[start:stop], confidences, n_best)
-        return results
+        batches = (texts[start:stop] for start, stop in pairwise([0, *cuts, len(texts)]))
+        begin = partial(self.begin, confidences=confidences, n_best=n_best)
+        return list(chain.from_iterable(worked_ahead(begin, batches)))
 
-    def _predict_batch(
+    def begin(
         self, texts: Texts, confidences: bool, n_best: int
-    ) -> list[dict[str, TaggedColumn]]:
-        batch = self._encode(texts)
-        columns = {
-            name: head.predict(batch, confidences, n_best if place == 0 else 0)
-            for place, (name, head) in enumerate(self._heads.items())
-        }
-        return [dict(zip(columns, results)) for results in zip(*columns.values())]
+    ) -> Callable[[], list[dict[str, TaggedColumn]]]:
+        """`predict` for one batch, which other cores work on until the result is called."""
+        if not texts:
+            return list
+        encoded = self._begin_encoding(texts)
 
-    def _encode(self, texts: Texts) -> Encoded:
+        def finish() -> list[dict[str, TaggedColumn]]:
+            batch = encoded()
+            columns = {
+                name: head.predict(batch, confidences, n_best if place == 0 else 0)
+                for place, (name, head) in enumerate(self._heads.items())
+            }
+            return [dict(zip(columns, results)) for results in zip(*columns.values())]
+
+        return finish
+
+    def _begin_encoding(self, texts: Texts) -> Callable[[], Encoded]:
         packing = Packing(list(map(len, texts)))
-        written = list(chain.from_iterable(map(self._marks.respelled, texts)))
-        spellings = {word: normalize(word) for word in dict.fromkeys(written)}
-        words = list(map(spellings.__getitem__, written))
-        row_of = {word: row for row, word in enumerate(dict.fromkeys(spellings.values()))}
+        words = list(chain.from_iterable(map(normalize_all, map(self._marks.respelled, texts))))
+        row_of = dict(zip(dict.fromkeys(words), count()))
         rows = numpy.fromiter(map(row_of.__getitem__, words), numpy.int64)
         table = self._words(list(row_of))
-
-        def encode(group: numpy.ndarray) -> numpy.ndarray:
-            own = rows[packing.positions_of(group)]
-            return self._sentences(table=table, rows=own, lengths=packing.lengths[group])
-
         groups = list(packing.groups(_GROUP_WORDS))
-        parts = side_by_side(encode, groups)
-        states = numpy.empty((packing.size, parts[0].shape[1]), numpy.float32)
-        for group, part in zip(groups, parts):
-            states[packing.positions_of(group)] = part
-        return Encoded(words, packing, states)
+        positions = list(map(packing.positions_of, groups))
+        inputs = (
+            {"table": table, "rows": rows[own], "lengths": packing.lengths[group]}
+            for group, own in zip(groups, positions)
+        )
+        outputs = shared_out(self._sentences, inputs)
+
+        def finish() -> Encoded:
+            parts = outputs()
+            states = numpy.empty((packing.size, parts[0].shape[1]), numpy.float32)
+            for own, part in zip(positions, parts):
+                states[own] = part
+            return Encoded(words, packing, states)
+
+        return finish
 
     def respell(self, column: str, gold: Tags) -> Tags:
         return self._heads[column].respell(gold)

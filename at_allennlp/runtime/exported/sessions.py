@@ -23,5 +23,5 @@ class Session:
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
             raise ValueError(str(error)) from error
 
-    def __call__(self, **inputs: numpy.ndarray) -> numpy.ndarray:
+    def __call__(self, inputs: dict[str, numpy.ndarray]) -> numpy.ndarray:
         return self._session.run(None, inputs)[0]

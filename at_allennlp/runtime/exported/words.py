@@ -9,13 +9,13 @@ import numpy
 
 from at_allennlp.core.packing import Packing
 from at_allennlp.core.pieces import Pieces, Splitter, split_as_written, split_recased, splitter_of
-from at_allennlp.runtime.cores import side_by_side
+from at_allennlp.runtime.cores import shared_out
 from at_allennlp.runtime.exported.container import Members
 from at_allennlp.runtime.exported.sessions import Session
 
 _CHARACTERS_AT_ONCE = 4_000
-# The first ones met, among which are the common ones. Each takes 4 kB at the default size.
-_REMEMBERED_WORDS = 8_000
+# The first ones met, among which are the common ones. Each takes 2 kB at the default size.
+_REMEMBERED_WORDS = 16_000
 
 
 class ExportedWords:
@@ -37,22 +37,21 @@ class ExportedWords:
         lengths = Packing(list(map(len, new)))
         groups = [[new[i] for i in group.tolist()] for group in lengths.groups(_CHARACTERS_AT_ONCE)]
         found: dict[str, numpy.ndarray] = {}
-        for group, rows in zip(groups, side_by_side(self._compute, groups)):
+        for group, rows in zip(groups, shared_out(self._graph, map(self._inputs, groups))()):
             found.update(zip(group, rows))
+            if len(self._remembered) < _REMEMBERED_WORDS:
+                self._remembered.update(zip(group, rows))
         vectors = [found[word] if word in found else self._remembered[word] for word in words]
-        room = max(_REMEMBERED_WORDS - len(self._remembered), 0)
-        # Copies, since a view would keep its whole group in memory.
-        self._remembered.update({word: found[word].copy() for word in new[:room]})
         return numpy.array(vectors)
 
-    def _compute(self, words: list[str]) -> numpy.ndarray:
+    def _inputs(self, words: list[str]) -> dict[str, numpy.ndarray]:
         inputs = {}
         if self._tables:
             inputs["vectors"] = numpy.hstack([table(words) for table in self._tables])
         if self._characters:
             inputs["characters"] = _look_up("".join(words), self._characters)
             inputs["lengths"] = numpy.fromiter(map(len, words), numpy.int64)
-        return self._graph(**inputs)
+        return inputs
 
 
 def _numbered(entries: Sequence[str]) -> dict[str, int]:

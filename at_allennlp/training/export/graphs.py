@@ -17,7 +17,8 @@ from at_allennlp.modules.compiled import on_host
 
 _OPSET, _IR_VERSION = 17, 8  # ONNX Runtime has had these since 1.12.
 _RUNTIMES_OWN = "com.microsoft"  # the domain of the operators that it adds to the standard
-_FLOAT, _INTEGER = TensorProto.FLOAT, TensorProto.INT64
+_FLOAT, _HALF = TensorProto.FLOAT, TensorProto.FLOAT16
+_INTEGER, _BYTE = TensorProto.INT64, TensorProto.UINT8
 
 _FEWEST_ROUNDED_STATES = 100  # With fewer, integers save little.
 _STATE_STEP, _STATE_ZERO = numpy.float32(1 / 127), numpy.uint8(128)
@@ -54,23 +55,22 @@ class _Graph:
         self._constants.append(numpy_helper.from_array(array, next(self._names)))
         return self._constants[-1].name
 
-    def linear(self, inputs: str, weight: torch.Tensor, bias: torch.Tensor) -> str:
-        return self("Gemm", inputs, weight, bias, transB=1)
+    def linear(self, inputs: str, weight: torch.Tensor, *bias: torch.Tensor) -> str:
+        return self("Gemm", inputs, weight, *bias, transB=1)
 
-    def of_states(self, states: str, weight: torch.Tensor, addend: Any) -> str:
-        """states @ weight.T + addend, for an LSTM's states, which lie between -1 and 1.
+    def rounded(self, states: str) -> str:
+        """An LSTM's states, which lie between -1 and 1, in 8 bits.
 
-        A large product is worked out in integers. The scales are fixed, so that no sentence's
-        result depends on the others in its batch.
+        The scale is fixed, so that no sentence's result depends on the others in its batch.
         """
-        if weight.size(1) < _FEWEST_ROUNDED_STATES:
-            return self("Gemm", states, weight, addend, transB=1)
+        return self("QuantizeLinear", states, _STATE_STEP, _STATE_ZERO)
+
+    def linear_of_rounded(self, states: str, weight: torch.Tensor, *bias: torch.Tensor) -> str:
         steps = weight.abs().amax(1).clamp(min=1e-12) / _LARGEST_WEIGHT
         integers = on_host(weight / steps[:, None]).round().astype(numpy.int8)
         zeros = numpy.zeros(len(steps), numpy.int8)
-        rounded = self("QuantizeLinear", states, _STATE_STEP, _STATE_ZERO)
-        operands = rounded, integers.T, _STATE_STEP, steps, _STATE_ZERO, zeros
-        return self("Add", self("MatMulIntegerToFloat", *operands, domain=_RUNTIMES_OWN), addend)
+        operands = states, integers.T, _STATE_STEP, steps, _STATE_ZERO, zeros, *bias
+        return self("MatMulIntegerToFloat", *operands, domain=_RUNTIMES_OWN)
 
     def finished(self, inputs: Shapes, outputs: Shapes) -> Any:
         def described(shapes: Shapes) -> list[Any]:
@@ -79,9 +79,9 @@ class _Graph:
         ends = described(inputs), described(outputs)
         return helper.make_graph(self._nodes, next(self._names), *ends, self._constants)
 
-    def serialized(self, inputs: Shapes, output: str) -> bytes:
+    def serialized(self, inputs: Shapes, output: str, kind: int = _FLOAT) -> bytes:
         self._nodes.append(helper.make_node("Identity", [output], ["output"]))
-        graph = self.finished(inputs, {"output": (_FLOAT, ["words", "output_size"])})
+        graph = self.finished(inputs, {"output": (kind, ["words", "output_size"])})
         opsets = [helper.make_opsetid("", _OPSET), helper.make_opsetid(_RUNTIMES_OWN, 1)]
         model: ModelProto = helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
         return model.SerializeToString()
@@ -94,19 +94,19 @@ class _Schedule:
     """
 
     def __init__(self, graph: _Graph, lengths: str) -> None:
-        self.count = graph("Size", lengths)
+        count = graph("Size", lengths)
         last = graph("Sub", lengths, 1)
         starts = graph("CumSum", lengths, 0, exclusive=1)
         longest = graph("ReduceMax", lengths, keepdims=0)
         steps = graph("Unsqueeze", graph("Range", 0, longest, 1), [1])
-        sequences = graph("Range", 0, self.count, 1)
+        sequences = graph("Range", 0, count, 1)
         # (steps, sequences): an item's place in its sequence, for each direction
         onward = graph("Min", steps, last)
         offsets = [onward, graph("Sub", last, onward)]
         self.reads = [graph("Add", starts, each) for each in offsets]
 
         def row_of(step: str) -> str:
-            return graph("Add", graph("Mul", step, self.count), sequences)
+            return graph("Add", graph("Mul", step, count), sequences)
 
         def by_sequence(values: str) -> str:
             return graph("Reshape", graph("Transpose", values), [-1])
@@ -126,52 +126,80 @@ def _weights(lstm: torch.nn.LSTM, layer: int) -> list[list[torch.Tensor]]:
     ]
 
 
-def _gate_inputs(graph: _Graph, lstm: torch.nn.LSTM, layer: int, inputs: str) -> str:
-    """(rows, directions * 4 * size)"""
-    weights, _, biases = map(torch.cat, zip(*_weights(lstm, layer)))
-    product = graph.of_states if layer else graph.linear
-    return product(inputs, weights, biases)
+def _is_rounded(lstm: torch.nn.LSTM) -> bool:
+    return lstm.hidden_size >= _FEWEST_ROUNDED_STATES
 
 
-def _scan(graph: _Graph, table: str, reads: str, count: str, recurrent: torch.Tensor) -> str:
-    """One direction's states, (steps * sequences, size). `reads` are rows of gate inputs."""
-    size, step = recurrent.size(1), graph.inner()
+def _gate_inputs(graph: _Graph, lstm: torch.nn.LSTM, inputs: str) -> str:
+    """The first layer's, (rows, directions * 4 * size). A rounded LSTM has them in 16 bits."""
+    weights, _, biases = map(torch.cat, zip(*_weights(lstm, 0)))
+    gates = graph.linear(inputs, weights, biases)
+    return graph("Cast", gates, to=_HALF) if _is_rounded(lstm) else gates
+
+
+def _gates(
+    step: _Graph, lstm: torch.nn.LSTM, layer: int, direction: int, inputs: str, state: str
+) -> str:
+    """`inputs` are gate inputs for the first layer, and the states of the one below for others."""
+    weight, recurrent, bias = _weights(lstm, layer)[direction]
+    linear = step.linear_of_rounded if _is_rounded(lstm) else step.linear
+    if layer:
+        return linear(
+            step("Concat", inputs, state, axis=1), torch.hstack([weight, recurrent]), bias
+        )
+    if _is_rounded(lstm):
+        return step("Add", linear(state, recurrent), step("Cast", inputs, to=_FLOAT))
+    return step("Gemm", state, recurrent, inputs, transB=1)
+
+
+def _scan(
+    graph: _Graph, lstm: torch.nn.LSTM, layer: int, direction: int, table: str, reads: str
+) -> str:
+    """One direction's states, (steps * sequences, size). `reads` are rows of `table`."""
+    size, step = lstm.hidden_size, graph.inner()
     state, cell, rows = step.new_names(3)
-    gates = step.of_states(state, recurrent, step("Gather", table, rows))
+    gates = _gates(step, lstm, layer, direction, step("Gather", table, rows), state)
     write, forget, candidate, read = step.several(4, "Split", gates, axis=1)
     kept = step("Mul", step("Sigmoid", forget), cell)
     new_cell = step("Add", kept, step("Mul", step("Sigmoid", write), step("Tanh", candidate)))
-    new_state = step("Mul", step("Sigmoid", read), step("Tanh", new_cell))
-    shape: Any = _FLOAT, ["sequences", size]
+    exact = step("Mul", step("Sigmoid", read), step("Tanh", new_cell))
+
+    count = graph("Shape", reads, start=1)
+    first_state = zeros = graph("ConstantOfShape", graph("Concat", count, [size], axis=0))
+    floats: Any = _FLOAT, ["sequences", size]
+    new_state, states = exact, floats
+    if _is_rounded(lstm):
+        first_state = graph.rounded(zeros)
+        new_state, states = step.rounded(exact), (_BYTE, ["sequences", size])
+    output, outputs = (exact, floats) if layer == lstm.num_layers - 1 else (new_state, states)
     body = step.finished(
-        {state: shape, cell: shape, rows: (_INTEGER, ["sequences"])},
-        {new_state: shape, new_cell: shape, step("Identity", new_state): shape},
+        {state: states, cell: floats, rows: (_INTEGER, ["sequences"])},
+        {new_state: states, new_cell: floats, step("Identity", output): outputs},
     )
-    zeros = graph(
-        "ConstantOfShape", graph("Concat", graph("Unsqueeze", count, [0]), [size], axis=0)
-    )
-    *_, states = graph.several(3, "Scan", zeros, zeros, reads, body=body, num_scan_inputs=1)
-    return graph("Reshape", states, [-1, size])
+    *_, found = graph.several(3, "Scan", first_state, zeros, reads, body=body, num_scan_inputs=1)
+    return graph("Reshape", found, [-1, size])
 
 
 def _lstm(graph: _Graph, lstm: torch.nn.LSTM, table: str, rows: str, final_only: bool) -> str:
     """Position i has the first layer's gate inputs `table[rows[i]]`."""
     schedule = _Schedule(graph, "lengths")
-    reads = [graph("Gather", rows, each) for each in schedule.reads]
+    directions = 2 if lstm.bidirectional else 1
+    # Each direction's gate inputs become a row of their own.
+    table = graph("Reshape", table, [-1, 4 * lstm.hidden_size])
+    first_rows = graph("Mul", rows, directions)
+    reads = [
+        graph("Add", graph("Gather", first_rows, positions), direction)
+        for direction, positions in enumerate(schedule.reads[:directions])
+    ]
     for layer in range(lstm.num_layers):
         is_last = layer == lstm.num_layers - 1
         wanted = schedule.final_states if final_only and is_last else schedule.states
-        directions = _weights(lstm, layer)
-        by_direction = graph("Reshape", table, [-1, 4 * lstm.hidden_size])
         halves = []
-        for direction, (_, recurrent, _) in enumerate(directions):
-            own = graph("Add", graph("Mul", reads[direction], len(directions)), direction)
-            states = _scan(graph, by_direction, own, schedule.count, recurrent)
+        for direction in range(directions):
+            states = _scan(graph, lstm, layer, direction, table, reads[direction])
             halves.append(graph("Gather", states, wanted[direction]))
-        outputs = graph("Concat", *halves, axis=1)
-        if not is_last:
-            table, reads = _gate_inputs(graph, lstm, layer + 1, outputs), schedule.reads
-    return outputs
+        table, reads = graph("Concat", *halves, axis=1), schedule.reads
+    return table
 
 
 def words_graph(
@@ -188,18 +216,22 @@ def words_graph(
     if characters is not None:
         inputs |= {"characters": (_INTEGER, ["characters"]), "lengths": (_INTEGER, ["words"])}
         vectors, lstm = characters
-        table = _gate_inputs(graph, lstm, 0, graph.constant(vectors))
+        table = _gate_inputs(graph, lstm, graph.constant(vectors))
         parts.append(_lstm(graph, lstm, table, "characters", final_only=True))
     joined = graph("Concat", *parts, axis=1)
-    output = joined if encoder is None else _gate_inputs(graph, encoder, 0, joined)
-    return graph.serialized(inputs, output)
+    output = joined if encoder is None else _gate_inputs(graph, encoder, joined)
+    return graph.serialized(inputs, output, _table_type(encoder))
+
+
+def _table_type(encoder: Optional[torch.nn.LSTM]) -> int:
+    return _HALF if encoder is not None and _is_rounded(encoder) else _FLOAT
 
 
 def sentences_graph(encoder: Optional[torch.nn.LSTM]) -> bytes:
     """From what `words_graph` gave for the distinct words to the state of each word in context."""
     graph = _Graph()
     inputs: Shapes = {
-        "table": (_FLOAT, ["distinct_words", "size"]),
+        "table": (_table_type(encoder), ["distinct_words", "size"]),
         "rows": (_INTEGER, ["words"]),
         "lengths": (_INTEGER, ["sentences"]),
     }
@@ -224,7 +256,7 @@ def splitter_graph(table: torch.Tensor, lstm: torch.nn.LSTM, projection: torch.n
     vectors = graph("Cast", on_host(table).astype(numpy.float16), to=_FLOAT)
     summed = graph("ReduceSum", graph("Gather", vectors, "rows"), [1], keepdims=0)
     positions = graph("Range", 0, graph("ReduceSum", "lengths", keepdims=0), 1)
-    states = _lstm(graph, lstm, _gate_inputs(graph, lstm, 0, summed), positions, final_only=False)
+    states = _lstm(graph, lstm, _gate_inputs(graph, lstm, summed), positions, final_only=False)
     inputs: Shapes = {
         "rows": (_INTEGER, ["words", "features"]),
         "lengths": (_INTEGER, ["windows"]),
