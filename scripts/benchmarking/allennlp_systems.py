@@ -21,6 +21,7 @@ from allennlp.models.archival import archive_model, load_archive
 from measuring import (
     Job,
     peak_megabytes,
+    second_core_gain,
     seconds_of,
     tag_file_with,
     tagging_figures,
@@ -131,6 +132,7 @@ def main(job: Job) -> None:
     first_trial = trial(run)
     startup += max(0, first_trial - trial(run))  # compiling, or loading what is compiled
 
+    gain = second_core_gain(lambda: trial(run))
     threads = use_best_threads(lambda: trial(run))
     epoch_seconds, peak = seconds_of(run.run) / job.epochs, peak_megabytes()
     archive = archive_model(folder, include_in_archive=extras)
@@ -142,6 +144,7 @@ def main(job: Job) -> None:
     job.report(
         startup_seconds=startup,
         training_threads=threads,
+        second_core_gain=gain,
         epoch_seconds=epoch_seconds,
         peak_training_megabytes=peak,
         **tagging_figures(lambda: load(job, archive)),

@@ -100,6 +100,7 @@ def show(corpus: dict[str, Any]) -> None:
         "train w/s": ("training_words_per_second", ",.0f"),
         "x stock": ("training_ratio", ".1f"),
         "threads": ("training_threads", "d"),
+        "2nd core x": ("second_core_gain", ".2f"),
         "of limit": ("share_of_multiply_limit", ".0%"),
         "peak MB": ("peak_training_megabytes", ",.0f"),
         "start-up s": ("startup_seconds", ".1f"),

@@ -45,15 +45,25 @@ def peak_megabytes() -> float:
     return peak / (2**20 if sys.platform == "darwin" else 2**10)
 
 
+def _seconds_on(threads: int, trial: Callable[[], float]) -> float:
+    import torch
+
+    torch.set_num_threads(threads)
+    return trial()
+
+
+def second_core_gain(trial: Callable[[], float]) -> float:
+    """One thread and two take turns, so that the machine's drift falls on both."""
+    return statistics.median(_seconds_on(1, trial) / _seconds_on(2, trial) for _ in range(9))
+
+
 def use_best_threads(trial: Callable[[], float]) -> int:
     """Try torch's thread counts on a short trial, and leave the fastest set."""
     import torch
 
     cores = os.cpu_count() or 1
-    seconds = {}
-    for threads in sorted({min(count, cores) for count in (1, 2, 4, 8)}):
-        torch.set_num_threads(threads)
-        seconds[threads] = min(trial(), trial())
+    counts = sorted({min(count, cores) for count in (1, 2, 4, 8)})
+    seconds = {count: min(_seconds_on(count, trial) for _ in range(2)) for count in counts}
     torch.set_num_threads(best := min(seconds, key=seconds.__getitem__))
     return best
 

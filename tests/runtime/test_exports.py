@@ -108,6 +108,18 @@ def test_wide_layers_multiply_integers_and_stay_close(tiny, both, tmp_path):
     assert alone == pytest.approx(export.tag(SENTENCES)[0].confidences, abs=1e-6)
 
 
+@pytest.mark.parametrize("bidirectional", [True, False])
+def test_wide_and_deep_lstms_of_words_and_characters(tiny, both, bidirectional):
+    lstm = {"type": "lstm", "hidden_size": 100, "num_layers": 3, "bidirectional": bidirectional}
+    characters = {
+        "type": "character_encoding",
+        "embedding": {"embedding_dim": 4, "vocab_namespace": "characters"},
+        "encoder": lstm,
+    }
+    model, _ = tiny(encoder=dict(lstm), character_encoder=characters)
+    assert_same_results(*both(model), tolerance=0.02)
+
+
 def test_a_files_vectors_serve_unseen_words(tiny, both, tmp_path):
     (tmp_path / "a.vec").write_text("owls 1 0 2\nmice 0 3 1\nferries 4 4 0\nlima -3 1 1\n")
     table = {"type": "word_table", "pretrained_file": str(tmp_path / "a.vec")}
