@@ -1,10 +1,12 @@
 """Sentences without labels, streamed from files of any size."""
 
 import random
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from typing import Optional
 
+from at_allennlp.core.spelling import normalize_all
 from at_allennlp.data.corpora.corpus import existing_paths
 from at_allennlp.data.input_file import files_under
 from at_allennlp.data.readers import TaggedTextReader
@@ -44,6 +46,15 @@ class PlainText:
                 for sentence in open_reading(source, self._format, options).sentences:
                     for start in range(0, len(sentence.words), _LONGEST_SENTENCE):
                         yield sentence.words[start : start + _LONGEST_SENTENCE]
+
+    def count_words(self, most: float) -> Counter[str]:
+        """Among the first `most` or so that a run will read."""
+        counts: Counter[str] = Counter()
+        for words in self.shuffled():
+            counts.update(normalize_all(words))
+            if (most := most - len(words)) <= 0:
+                break
+        return counts
 
     def endless(self) -> Iterator[list[str]]:
         """The sentences over and over, shuffled a stretch at a time; the same at every call."""

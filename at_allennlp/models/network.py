@@ -13,9 +13,10 @@ from at_allennlp.core.decoding import best_tags
 from at_allennlp.core.labels import Tags, convert
 from at_allennlp.core.record import ModelRecord
 from at_allennlp.core.results import TaggedColumn
-from at_allennlp.data.fields import WORDS, SentenceBatch, normalize
+from at_allennlp.data.fields import SentenceBatch, normalize
 from at_allennlp.data.labels import label_set, record_of
 from at_allennlp.data.readers import TaggedTextReader
+from at_allennlp.data.seen_words import labelled_words
 from at_allennlp.errors import InputError
 from at_allennlp.formats.options import TextSplitter
 from at_allennlp.formats.sentence import TAGS
@@ -115,7 +116,7 @@ class TorchNetwork:
         return convert(gold, self._labels.scheme)
 
     def has_seen(self, word: str) -> bool:
-        return normalize(word) in self.model.vocab.get_token_to_index_vocabulary(WORDS)
+        return normalize(word) in labelled_words(self.model.vocab)
 
     def _batches(self, texts: Texts) -> Iterator[list[int]]:
         """The places of the sentences, in batches of bounded size."""

@@ -20,9 +20,10 @@ from at_allennlp.core.marks import TrainedMarks
 from at_allennlp.core.record import ModelRecord, with_current_names
 from at_allennlp.core.results import TaggedColumn
 from at_allennlp.data.corpus_size import for_size
-from at_allennlp.data.fields import WORDS, SentenceBatch, normalize
+from at_allennlp.data.fields import SentenceBatch, normalize
 from at_allennlp.data.labels import record_of
 from at_allennlp.data.layout import Layout
+from at_allennlp.data.seen_words import labelled_words
 from at_allennlp.formats.sentence import Sentence
 from at_allennlp.modules.compiled import bfloat16_where_faster, threads_lent_to_kernels
 from at_allennlp.modules.dropout import FastDropout
@@ -257,7 +258,7 @@ class SequenceTagger(Model):
             self.context.keep(texts, self._marks.respelled)
 
     def has_seen(self, word: str) -> bool:
-        return normalize(word) in self.vocab.get_token_to_index_vocabulary(WORDS)
+        return normalize(word) in labelled_words(self.vocab)
 
     def _occurrences_differ(self) -> bool:
         """If not, everything below the encoder is computed once for each distinct word."""

@@ -3,6 +3,7 @@
 import copy
 import logging
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Optional
@@ -23,6 +24,7 @@ from at_allennlp.data.corpora import CorpusFiles
 from at_allennlp.data.corpus_size import size_of
 from at_allennlp.data.labels import LABELS, record_of
 from at_allennlp.data.readers import TaggedTextReader
+from at_allennlp.data.seen_words import add_plain_words
 from at_allennlp.errors import InputError
 from at_allennlp.models.sequence_tagger import SequenceTagger
 from at_allennlp.modules.embedders import old_transformers
@@ -47,14 +49,20 @@ def build_model(
     local_rank: int,
     ddp_accelerator: Optional[DdpAccelerator],
     earlier: Optional[EarlierModel] = None,
+    taught_words: Optional[Mapping[str, int]] = None,
 ) -> tuple[Model, ModelRecord]:
-    """The first worker on each machine also writes the vocabulary and the record to `folder`."""
+    """The first worker on each machine also writes the vocabulary and the record to `folder`.
+
+    `taught_words` are counts from the plain text that a teacher will tag.
+    """
     train = splits["train"]
     if is_distributed():
         # The launcher has swapped in a vocabulary that saw no corpus, or saw dev and test too.
         settings = Params.from_file(folder / "config.json").get("vocabulary", Params({}))
         vocabulary = Lazy(Vocabulary, settings)
     vocab = _build_vocabulary(vocabulary, reader, train)
+    if taught_words and not vocabulary._params:  # Settings of the user's own fix its entries.
+        add_plain_words(vocab, taught_words)
     record = ModelRecord(
         columns=train.columns,
         left_out=[name for name in reader.column_names if train.named and name not in train.named],

@@ -14,6 +14,7 @@ from allennlp.data import Vocabulary
 from at_allennlp.core.features import features_in
 from at_allennlp.core.record import Column, ModelRecord
 from at_allennlp.data.labels import label_namespace
+from at_allennlp.data.seen_words import join_labelled_words
 from at_allennlp.errors import InputError
 from at_allennlp.files import replacing
 from at_allennlp.formats.sentence import Sentence
@@ -86,6 +87,7 @@ class EarlierModel:
             if not namespace.endswith("labels") or namespace in kept_labels:
                 vocab.add_tokens_to_namespace([entries[i] for i in range(len(entries))], namespace)
         vocab.extend_from_vocab(new)
+        join_labelled_words(vocab, self._model.vocab, new)
         vocab._retained_counter = new._retained_counter
         return vocab
 

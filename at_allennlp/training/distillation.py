@@ -3,6 +3,7 @@
 import json
 import logging
 import sys
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -27,6 +28,9 @@ from at_allennlp.runtime.tagger import Tagger
 from at_allennlp.training.archiving import ARCHIVE
 
 logger = logging.getLogger(__name__)
+
+# The student's vocabulary comes from the plain text that its first epochs read, up to a limit.
+_EPOCHS_COUNTED, _MOST_WORDS_COUNTED = 6, 500_000
 
 
 class Task(NamedTuple):
@@ -125,6 +129,11 @@ class Distillation(SelfTraining):
             known, tags = self._known[name], convert(columns[source], self._schemes[name])
             targets[name] = [tag if not known or tag in known else None for tag in tags]
         return targets
+
+
+def count_taught_words(text: PlainText, words_an_epoch: float) -> Counter[str]:
+    """A teacher's tags are good enough to learn word by word, where the model's own are not."""
+    return text.count_words(min(_EPOCHS_COUNTED * words_an_epoch, _MOST_WORDS_COUNTED))
 
 
 def _matching_columns(student: SequenceTagger, teacher: Teacher) -> dict[str, str]:

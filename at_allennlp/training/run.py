@@ -31,7 +31,7 @@ from at_allennlp.training.archiving import write_archive
 from at_allennlp.training.building import INITIAL_WORD_TABLE, build_model
 from at_allennlp.training.callbacks import ExactRecovery, SafePoints
 from at_allennlp.training.continuing import EarlierModel
-from at_allennlp.training.distillation import Teacher
+from at_allennlp.training.distillation import Teacher, count_taught_words
 from at_allennlp.training.export.writing import export_run
 from at_allennlp.training.progress import calm_logging, show_progress
 from at_allennlp.training.settings import check_config, refusals_explained
@@ -128,16 +128,29 @@ class TrainTagger(TrainModel):
         if word_lists := existing_paths("word_list_path", word_list_path):
             store_word_lists(word_lists, reader.encoding, splits["train"], folder)
 
+        text = taught_words = None
+        if unlabeled_data_path:
+            text = PlainText(unlabeled_data_path, unlabeled_format, reader, split_seed)
+        if text and teacher and unlabeled_ratio:
+            taught_words = count_taught_words(text, unlabeled_ratio * splits["train"].count_words())
         network, record = build_model(
-            model, vocabulary, reader, files, splits, folder, local_rank, ddp_accelerator, earlier
+            model,
+            vocabulary,
+            reader,
+            files,
+            splits,
+            folder,
+            local_rank,
+            ddp_accelerator,
+            earlier,
+            taught_words,
         )
         if word_lists and not isinstance(network, SequenceTagger):
             raise ConfigurationError("word_list_path needs the model sequence_tagger.")
         if splitter and not isinstance(network, SequenceTagger):
             raise ConfigurationError("splitter needs the model sequence_tagger.")
         plain_text = None
-        if unlabeled_data_path:
-            text = PlainText(unlabeled_data_path, unlabeled_format, reader, split_seed)
+        if text:
             if not teacher and adversary_needs_no_labels(sized(trainer, record.size)):
                 splits["train"] = with_unlabeled(splits["train"], text, unlabeled_ratio, split_seed)
             elif unlabeled_ratio:

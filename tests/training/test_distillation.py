@@ -39,6 +39,47 @@ def test_a_student_learns_what_only_its_teacher_knows(train, settings, config, m
     assert (student / "tagger.zip").exists()
 
 
+@pytest.fixture
+def words_of(tmp_path, settings):
+    """Gives a run's words with a row in the word table, and those that count as seen."""
+    text = "Ada visits Lima\nferries link Lima\nferries link Quito\n"
+    (tmp_path / "text.txt").write_text(text)
+    settings.update(unlabeled_data_path=str(tmp_path / "text.txt"), unlabeled_format="lines")
+
+    def words_of(run):
+        archive, export = (Tagger.load(run / name) for name in ("model.tar.gz", "tagger.zip"))
+        words = ["Ada", "Lima", "link", "Quito"]
+        seen = list(filter(archive.network.has_seen, words))
+        assert list(filter(export.network.has_seen, words)) == seen
+        ours, theirs = (each.tag([words])[0].confidences for each in (export, archive))
+        assert ours == pytest.approx(theirs, abs=0.02)
+        rows = archive.network.model.word_lexicon.ids
+        return [word for word in words if word.lower() in rows], seen
+
+    return words_of
+
+
+def test_words_that_a_teacher_tags_twice_get_rows_but_count_as_unseen(train, settings, words_of):
+    assert words_of(train("columns_at", settings)) == (["Ada", "Lima", "link"], ["Ada"])
+    assert words_of(train("columns_at", {**settings, "teacher": None})) == (["Ada"], ["Ada"])
+
+
+def test_a_vocabulary_of_the_users_own_gains_no_word(train, settings, words_of):
+    own = {"vocabulary": {"min_count": {"words": 2}}}
+    assert words_of(train("columns_at", {**settings, **own})) == (["Ada"], ["Ada"])
+
+
+def test_a_taught_word_is_seen_once_further_training_has_its_label(
+    train, settings, words_of, tmp_path
+):
+    (tmp_path / "more.tsv").write_text("Lima\tB-LOC\nwaits\tO\n\n" * 9)
+    further = {
+        "start_from": str(train("columns_at", settings)),
+        "train_data_path": str(tmp_path / "more.tsv"),
+    }
+    assert words_of(train("columns_at", further)) == (["Ada", "Lima", "link"], ["Ada", "Lima"])
+
+
 def test_the_teacher_tags_each_sentence_once_for_all_runs(train, settings, span_file, monkeypatch):
     tagged, tag = [], Tagger.tag
 

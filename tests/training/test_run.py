@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from allennlp.common import Params
 
 from at_allennlp import Tagger
 from at_allennlp.data.fields import SentenceBatch
@@ -44,6 +45,11 @@ def numbered(tmp_path):
     path = tmp_path / "numbered.tsv"
     path.write_text("".join(f"w{n}\tN\nis\tV\n\n" for n in range(40)))
     return str(path)
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if name.startswith("context/")])
+def test_contextual_configs_keep_the_margin_that_they_were_measured_with(name):
+    assert Params.from_file(CONFIGS / f"{name}.jsonnet")["model"]["span_margin"] == 0.75
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -11,8 +11,9 @@ from allennlp.data import Vocabulary
 from at_allennlp.core.record import Column, ModelRecord
 from at_allennlp.core.results import TaggedColumn
 from at_allennlp.core.word_list import WordList
-from at_allennlp.data.fields import WORDS, SentenceBatch
+from at_allennlp.data.fields import SentenceBatch
 from at_allennlp.data.layout import on_device
+from at_allennlp.data.seen_words import labelled_words
 from at_allennlp.formats.sentence import FEATURES, LEMMAS, TAGS, Sentence
 from at_allennlp.modules.heads.decoders import Decoder
 from at_allennlp.modules.heads.head import Distribution, Head
@@ -77,8 +78,7 @@ class Heads(torch.nn.Module):
         self.word_lists: dict[str, WordList] = {}
         for name, stored in stored_word_lists(serialization_dir).items():
             if labels := getattr(self._modules.get(name), "labels", None):
-                training_words = vocab.get_token_to_index_vocabulary(WORDS)
-                self.word_lists[name] = WordList(stored, labels, training_words)
+                self.word_lists[name] = WordList(stored, labels, labelled_words(vocab))
         self._treebank = TreebankScores(absent=record.left_out)
 
     def __getitem__(self, name: str) -> Head:

@@ -11,6 +11,7 @@ from allennlp.modules.seq2vec_encoders import LstmSeq2VecEncoder
 from allennlp.modules.token_embedders import TokenCharactersEncoder
 
 from at_allennlp.data.fields import WORDS
+from at_allennlp.data.seen_words import labelled_words
 from at_allennlp.errors import InputError
 from at_allennlp.models.sequence_tagger import SequenceTagger
 from at_allennlp.modules.compiled import on_host
@@ -42,11 +43,11 @@ class NotExportable(InputError):
 def model_members(model: Model) -> dict[str, Any]:
     _require("model", model, SequenceTagger)
     _check_parts(model)
-    vocabulary = list(model.vocab.get_token_to_index_vocabulary(WORDS))
-    members: dict[str, Any] = {"vocabulary.json": vocabulary}
+    members: dict[str, Any] = {"vocabulary.json": list(labelled_words(model.vocab))}
     if model.word_embedding is not None:
         members |= _word_table(model.word_lexicon, model.word_embedding)
     if model.subword_vectors is not None:
+        vocabulary = model.vocab.get_token_to_index_vocabulary(WORDS)
         members |= subword_members(model.subword_vectors, vocabulary)
     characters = None
     if (reader := model.character_encoder) is not None:
