@@ -19,6 +19,7 @@ from at_allennlp.data.readers import ColumnReader
 from at_allennlp.errors import InputError
 from at_allennlp.formats.reading import read_sentences
 from at_allennlp.runtime.exported import network, words
+from at_allennlp.training.export import subwords
 from at_allennlp.training.export.writing import write_export
 
 ARCHIVES = Path(__file__).parents[2] / "fixtures" / "archives"
@@ -133,6 +134,26 @@ def test_subword_vectors_of_any_tokenizer(tiny, both, tiny_transformer, monkeypa
     monkeypatch.setenv("ALLENNLP_CACHE_ROOT", str(tmp_path))
     vectors = {"type": "subword_vectors", "model_name": str(tiny_transformer), "recase": True}
     assert_same_results(*both(tiny(subword_vectors=vectors)[0]), tolerance=0.03)
+
+
+@pytest.mark.parametrize(
+    ("corpus", "kept"),
+    [
+        ({"owl": 999, "сова": 1}, ["▁owl", "ы", "1.5"]),
+        ({"owl": 990, "сова": 10}, ["▁owl", "▁сова", "ы", "1.5"]),
+        ({"人": 999, "時々": 1}, ["▁owl", "ы", "1.5", "人々"]),
+    ],
+)
+def test_a_few_foreign_words_do_not_keep_their_scripts_pieces(corpus, kept):
+    pieces = ["▁owl", "▁сова", "ы", "1.5", "人々"]
+    training = [f"{stem}{number}" for stem, count in corpus.items() for number in range(count)]
+    ids = subwords._ids_in_scripts([[piece, 0.0] for piece in pieces], training)
+    assert [pieces[index] for index in ids] == kept
+
+
+def test_the_commonest_pieces_are_kept_in_any_script():
+    vocabulary = [[f"сова{number}", 0.0] for number in range(30)]
+    assert subwords._ids_in_scripts(vocabulary, ["owl"]) == [0, 1, 2]
 
 
 def test_a_sentencepiece_vocabulary_is_cut_to_the_corpus_scripts(tiny, both, tmp_path):

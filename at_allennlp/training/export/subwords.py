@@ -3,7 +3,8 @@
 import base64
 import json
 import unicodedata
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Collection
 from functools import cache
 from typing import Any
 
@@ -14,10 +15,15 @@ from at_allennlp.modules.embedders.subword_vectors import SubwordVectors
 
 _LARGEST_INT8 = 127
 # Names, addresses and loans in Latin letters turn up in text of every script.
-_ALWAYS_KEPT = {"LATIN", ""}
+_ALWAYS_KEPT = "LATIN"
+# Of the distinct training words. A few quoted names should not bring in a whole script's pieces.
+_LEAST_SHARE = 0.005
+# Of the vocabulary, which lists common pieces first. Split into single letters, a name in another
+# script often passes for punctuation.
+_COMMONEST_SHARE = 0.1
 
 
-def subword_members(vectors: SubwordVectors, training_words: Iterable[str]) -> dict[str, Any]:
+def subword_members(vectors: SubwordVectors, training_words: Collection[str]) -> dict[str, Any]:
     tokenizer = json.loads(vectors.tokenizer.to_str())
     members: dict[str, Any] = {}
     if _came_from_sentencepiece(tokenizer):
@@ -50,15 +56,25 @@ def _script(character: str) -> str:
     return unicodedata.name(character, "").partition(" ")[0] if character.isalpha() else ""
 
 
-def _ids_in_scripts(vocabulary: list[list[Any]], training_words: Iterable[str]) -> list[int]:
-    """Single characters are all kept, so that a word of another script is split into those."""
-    text = unicodedata.normalize("NFKC", "".join(training_words))
-    scripts = _ALWAYS_KEPT.union(map(_script, set(text)))
-    return [
-        index
-        for index, (piece, _) in enumerate(vocabulary)
-        if len(piece) == 1 or scripts.issuperset(map(_script, piece))
-    ]
+def _scripts(text: str) -> set[str]:
+    return set(map(_script, text)) - {""}
+
+
+def _ids_in_scripts(vocabulary: list[list[Any]], training_words: Collection[str]) -> list[int]:
+    """For words of other scripts there are the commonest pieces, and all single characters."""
+    spellings = (unicodedata.normalize("NFKC", word) for word in training_words)
+    counts = Counter(script for word in spellings for script in _scripts(word))
+    least = _LEAST_SHARE * len(training_words)
+    common = {_ALWAYS_KEPT, *(script for script, count in counts.items() if count >= least)}
+
+    def is_kept(piece: str) -> bool:
+        # One letter is enough, since Unicode names a sign such as 々 apart from its script.
+        scripts = _scripts(piece)
+        return len(piece) == 1 or not scripts or not scripts.isdisjoint(common)
+
+    commonest = int(_COMMONEST_SHARE * len(vocabulary))
+    pieces = enumerate(piece for piece, _ in vocabulary)
+    return [index for index, piece in pieces if index < commonest or is_kept(piece)]
 
 
 def _sentencepiece_model(tokenizer: dict[str, Any], ids: list[int]) -> bytes:
