@@ -1,5 +1,6 @@
 """Each system as a user's shell meets it: a new process, from a file to a file."""
 
+import compileall
 import os
 import statistics
 import subprocess
@@ -7,6 +8,8 @@ import sys
 import time
 from pathlib import Path
 from typing import Any
+
+import at_allennlp
 
 PROGRAM = str(Path(sys.executable).with_name("at-allennlp"))
 _ENOUGH_SECONDS, _MOST_TRIES = 5, 7
@@ -31,6 +34,8 @@ def _run(command: list[Any]) -> tuple[float, float]:
 
 
 def command_figures(system: str, scratch: Path) -> dict[str, float]:
+    # pip does this for the peers. A checkout has no bytecode under PYTHONDONTWRITEBYTECODE.
+    compileall.compile_dir(Path(at_allennlp.__file__).parent, quiet=1)
     unseen, first = scratch / "unseen.conllu", scratch / "first.conllu"
     first.write_bytes(unseen.read_bytes().partition(b"\n\n")[0] + b"\n\n")
     seconds: list[float] = []
