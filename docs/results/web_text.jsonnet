@@ -2,5 +2,4 @@
 {
   base: '../../training_configs/columns_at.jsonnet',
   datasets: { web: { train: 'derived/news.tsv', test: 'derived/web.tsv' } },
-  seeds: [1],
 }
