@@ -160,7 +160,7 @@ def test_no_character_is_lost_or_changed_and_no_grapheme_is_cut(tagger):
 
 def test_a_token_that_training_never_left_whole_is_always_expanded(paths):
     untrained = splitter_module.Splitter(fit_splitter(read_written(paths["train_data_path"]), 0))
-    untrained._session = lambda rows, lengths: 9 * numpy.eye(1, 8).repeat(len(rows), axis=0)
+    untrained._session = lambda inputs: 9 * numpy.eye(1, 8).repeat(len(inputs["rows"]), axis=0)
     always, sometimes = split(" Du\n\ndes", untrained)
     assert (always.words, always.offsets) == (["De", "le"], [(1, 3), (1, 3)])
     assert sometimes.words == ["des"]
