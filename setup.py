@@ -101,7 +101,15 @@ setup(
         *(f"{name}; python_version >= '3.11'" for name in NEWER_PYTHON_REQUIREMENTS),
     ],
     extras_require={
-        "dev": ["import-linter<2.6", "mypy", "pytest", "ruff", "seqeval", "setuptools>=70.1"]
+        "dev": [
+            "import-linter<2.6",
+            "mypy",
+            "pytest",
+            "pytest-xdist",
+            "ruff",
+            "seqeval",
+            "setuptools>=70.1",
+        ]
     },
     entry_points={
         "console_scripts": ["at-allennlp = at_allennlp.commands.main:main"],
