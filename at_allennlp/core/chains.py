@@ -23,25 +23,50 @@ class ChainScores(NamedTuple):
 
 
 def best_path(scores: ndarray, packing: Packing, chain: ChainScores) -> ndarray:
-    """Each word's label on its sentence's best path."""
+    """Each word's label on its sentence's best path.
+
+    Most words' best label leads by more than any neighbours could change. Only the others, and the
+    words beside them, need a search.
+    """
+    scores = scores.astype(numpy.float64)
+    scores[packing.starts] += chain.start
+    scores[packing.bounds[1:] - 1] += chain.end
+    path = scores.argmax(1)
+    is_open = _is_open(scores, path, chain.transitions)
+    is_linked = numpy.append(False, is_open[:-1] | is_open[1:])  # with the word before
+    is_linked[packing.starts] = False
+    searched = numpy.flatnonzero(is_linked | numpy.append(is_linked[1:], False))
+    if len(searched):
+        runs = Packing(numpy.diff(numpy.flatnonzero(~is_linked[searched]), append=len(searched)))
+        path[searched] = _viterbi(scores[searched], runs, chain.transitions)
+    return path
+
+
+def _is_open(scores: ndarray, leaders: ndarray, transitions: ndarray) -> ndarray:
+    """Whether a word has a rival that could overtake its leader, with or without neighbours."""
+    most = transitions.max(0, initial=0) + transitions.max(1, initial=0)
+    least = transitions.min(0, initial=0) + transitions.min(1, initial=0)
+    worst = scores[numpy.arange(len(scores)), leaders] + least[leaders]
+    return numpy.count_nonzero(scores + most >= worst[:, None], axis=1) > 1
+
+
+def _viterbi(best: ndarray, packing: Packing, transitions: ndarray) -> ndarray:
+    """`best` comes as the words' scores, and is overwritten."""
     first, *later = packing.steps()
-    best = scores.astype(numpy.float64)
-    best[first] += chain.start
-    at_once = max(_MOST_TERMS_AT_ONCE // chain.transitions.size, 1)
+    at_once = max(_MOST_TERMS_AT_ONCE // transitions.size, 1)
     for words in later:
         for offset in range(0, len(words), at_once):
             part = words[offset : offset + at_once]
             # (previous label, label, sentence): NumPy is quickest with the longest axis last.
-            terms = best[part - 1].T.copy()[:, None] + chain.transitions[:, :, None]
+            terms = best[part - 1].T.copy()[:, None] + transitions[:, :, None]
             best[part] += terms.max(0).T
 
     # Finding each predecessor again costs less than keeping pointers for every label.
     path = numpy.empty(packing.size, numpy.int64)
-    best[packing.bounds[1:] - 1] += chain.end
     for words in reversed([first, *later]):
         path[words] = best[words].argmax(1)
         if words is not first:
-            best[words - 1] += chain.transitions.T[path[words]]
+            best[words - 1] += transitions.T[path[words]]
     return path
 
 

@@ -64,12 +64,19 @@ class SplitWords(NamedTuple):
         for name in poolings:
             ids, words = self.usual if name == "mean" else self.written
             if name == "mean":
-                sums = numpy.add.reduceat(rows_of(ids), words.starts)
-                parts.append(sums / words.lengths[:, None])
+                parts.append(_means(rows_of(ids), words))
             else:
                 ends = words.starts if name == "first" else words.bounds[1:] - 1
                 parts.append(rows_of(ids[ends]))
         return numpy.concatenate([*parts, self.facts], axis=1, dtype=numpy.float32)
+
+
+def _means(rows: numpy.ndarray, words: Packing) -> numpy.ndarray:
+    """Piece by piece for all words at once, which is several times as fast as `reduceat`."""
+    sums = rows[words.starts]
+    for positions in words.steps()[1:]:
+        sums[words.longest_first[: len(positions)]] += rows[positions]
+    return sums / words.lengths[:, None].astype(sums.dtype)
 
 
 def split_as_written(split: Splitter, words: Sequence[str]) -> SplitWords:

@@ -32,8 +32,10 @@ def retag_conllu(
 ) -> str:
     """A CoNLL-U sentence's own lines, changed in the model's columns alone."""
     lines = list(sentence.source_lines)
-    table = [lines[row].split("\t") for row in sentence.word_rows]
-    _fill(table, columns or {TAGS: tags}, tag_index)
+    columns = columns or {TAGS: tags}
+    last = max(_field_of(name, tag_index) for name in columns)  # The later ones stay as they are.
+    table = [lines[row].split("\t", last + 1) for row in sentence.word_rows]
+    _fill(table, columns, tag_index)
     for row, fields in zip(sentence.word_rows, table):
         lines[row] = "\t".join(fields)
     return "".join(lines)
@@ -115,13 +117,16 @@ def as_conllu(
     return f"# sent_id = {number}\n# text = {''.join(text)[:-1]}\n{lines}\n"
 
 
+def _field_of(column: str, tag_index: int) -> int:
+    return tag_index if column == TAGS else NAMED_FIELDS.get(column, _MISC)
+
+
 def _fill(table: list[list[str]], columns: Columns, tag_index: int) -> None:
     """Put each column in its field of CoNLL-U's rows, or else in MISC under its name."""
     for name, tags in columns.items():
         _refuse("\t\r\n", tags, "CoNLL-U")
-        index = tag_index if name == TAGS else NAMED_FIELDS.get(name)
-        if index is None:
-            index = _MISC
+        index = _field_of(name, tag_index)
+        if index == _MISC:
             tags = [_with_entry(fields[_MISC], name, tag) for fields, tag in zip(table, tags)]
         for fields, tag in zip(table, tags, strict=True):
             fields[index] = tag

@@ -7,6 +7,7 @@ the caller's thread, since threads that take turns at that lock lose more than t
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import islice
 from typing import TypeVar
 
@@ -34,6 +35,16 @@ def shared_out(work: Callable[[Task], Done], tasks: Iterable[Task]) -> Callable[
         ]
 
     return finish
+
+
+def set_going(work: Callable[[Task], Done], task: Task) -> Callable[[], Done]:
+    """Hand one task to another thread, if there may be one. Call the result to wait for it."""
+    if _thread_limit() < 2:
+        return partial(work, task)
+    pool = ThreadPoolExecutor(1)
+    future = pool.submit(work, task)
+    pool.shutdown(wait=False)
+    return future.result
 
 
 def worked_ahead(

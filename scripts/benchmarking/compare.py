@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy
 from commands import command_figures
+from turns import ratios_in_turns
 
 from at_allennlp.errors import InputError
 from at_allennlp.formats.reading import read_sentences
@@ -82,6 +83,9 @@ def compare(folder: Path, systems: list[str], least_words: int, limit: float) ->
         corpus = prepare(folder, Path(scratch))
         corpus["epochs"] = -(-least_words // corpus["training_words"])
         results = {name: measure(name, Path(scratch), corpus["epochs"]) for name in systems}
+        if {"stock", "export"} <= results.keys():
+            threads = results["stock"]["tagging_threads"]
+            results["export"]["tagging_ratios_in_turns"] = ratios_in_turns(Path(scratch), threads)
     for name, result in results.items():
         for task, seconds in (("training", "epoch_seconds"), ("tagging", "tagging_seconds")):
             if seconds not in result:
@@ -114,6 +118,8 @@ def show(corpus: dict[str, Any]) -> None:
     for name, result in corpus["systems"].items():
         cells = (format(result[k], spec) if k in result else "-" for k, spec in columns.values())
         print(f"{name:<16}" + "".join(f"{cell:>12}" for cell in cells), flush=True)
+    if ratios := corpus["systems"].get("export", {}).get("tagging_ratios_in_turns"):
+        print("The export against stock, in turns:", *(f"{each:.1f}" for each in sorted(ratios)))
 
 
 def main() -> None:

@@ -3,6 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from measuring import (
@@ -89,16 +90,17 @@ def measure_spacy(job: Job) -> None:
     job.report(**_tagging(job, lambda: load_spacy(job.scratch)))
 
 
-def measure_export(job: Job) -> None:
+def load_export(scratch: Path) -> Tag:
     """Of the model that `default` has trained."""
     from at_allennlp import Tagger
     from at_allennlp.commands.tag import tag_file
 
-    def load() -> Tag:
-        tagger = Tagger.load(job.scratch / "default" / "tagger.zip")
-        return lambda path: tag_file(tagger, path, job.scratch / "tagged.conllu")
+    tagger = Tagger.load(scratch / "default" / "tagger.zip")
+    return lambda path: tag_file(tagger, path, scratch / "tagged.conllu")
 
-    job.report(**_tagging(job, load))
+
+def measure_export(job: Job) -> None:
+    job.report(**_tagging(job, lambda: load_export(job.scratch)))
 
 
 def _tagging(job: Job, load: Callable[[], Tag]) -> dict[str, float]:

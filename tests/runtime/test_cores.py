@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from at_allennlp.runtime.cores import shared_out, worked_ahead
+from at_allennlp.runtime.cores import set_going, shared_out, worked_ahead
 
 
 @pytest.fixture(autouse=True, params=["1", "2"])
@@ -86,3 +86,10 @@ def test_the_caller_takes_the_tasks_that_no_thread_has_begun():
         return True
 
     assert shared_out(work, range(3))() == [True] * 3
+
+
+def test_a_task_that_is_set_going_has_a_thread_only_with_a_second_core(cores):
+    thread = set_going(lambda _: threading.current_thread(), None)()
+    assert (thread is threading.current_thread()) == (cores == 1)
+    with pytest.raises(ZeroDivisionError):
+        set_going(lambda number: 6 // number, 0)()

@@ -15,11 +15,15 @@ import pytest
 import torch
 
 from at_allennlp import Tagger
+from at_allennlp.core.packing import Packing
 from at_allennlp.data.readers import ColumnReader
 from at_allennlp.errors import InputError
 from at_allennlp.formats.reading import read_sentences
 from at_allennlp.runtime.exported import network, words
-from at_allennlp.training.export import subwords
+from at_allennlp.runtime.exported.lanes import Lanes
+from at_allennlp.runtime.exported.sessions import Session
+from at_allennlp.training.export import members, rounding, subwords
+from at_allennlp.training.export.builder import FLOAT, Graph
 from at_allennlp.training.export.writing import write_export
 
 ARCHIVES = Path(__file__).parents[2] / "fixtures" / "archives"
@@ -104,7 +108,7 @@ def test_wide_layers_multiply_integers_and_stay_close(tiny, both, tmp_path):
     export, original = both(tiny(encoder=encoder)[0])
     assert_same_results(export, original, tolerance=0.02)
     with zipfile.ZipFile(tmp_path / "tagger.zip") as file:
-        assert file.read("sentences.onnx").count(b"MatMulIntegerToFloat") == 4
+        assert file.read("sentences.onnx").count(b"MatMulIntegerToFloat") == 6
     alone = export.tag(SENTENCES[:1])[0].confidences
     assert alone == pytest.approx(export.tag(SENTENCES)[0].confidences, abs=1e-6)
 
@@ -242,12 +246,59 @@ def test_results_depend_on_neither_batches_nor_memory_nor_threads(full_run, monk
     expected.tag(sentences)
     monkeypatch.setenv("OMP_NUM_THREADS", "3")
     monkeypatch.setattr(network, "_BATCH_WORDS", 13)
-    monkeypatch.setattr(network, "_GROUP_WORDS", 5)
+    monkeypatch.setattr(network, "_WORTH_A_THREAD", 1)
     monkeypatch.setattr(words, "_CHARACTERS_AT_ONCE", 6)
-    monkeypatch.setattr(words, "_REMEMBERED_WORDS", 3)
+    row_bytes = expected.network._words._table[0].nbytes
+    monkeypatch.setattr(words, "_REMEMBERED_BYTES", 3 * row_bytes)
     tagger = Tagger.load(full_run)
-    assert_same_results(tagger, expected, sentences, tolerance=1e-5)
-    assert len(tagger.network._words._remembered) == 3
+    known = len(tagger.network._words._places)
+    for _ in range(2):
+        assert_same_results(tagger, expected, sentences, tolerance=1e-5)
+    assert len(tagger.network._words._places) == known + 3
+
+
+@pytest.mark.parametrize("size", [4, 100])
+def test_a_sentence_learns_nothing_of_the_others_in_its_lane(tiny, both, size):
+    encoder = {"type": "fast_lstm", "hidden_size": size, "num_layers": 2, "bidirectional": True}
+    export, _ = both(tiny(encoder=encoder)[0])
+    draw, known = random.Random(0), SENTENCES[0] + SENTENCES[-1]
+    sentences = [draw.choices(known, k=draw.choice([1, 1, 2, 5, 30])) for _ in range(40)]
+    assert len(Lanes(Packing(list(map(len, sentences)))).lengths) < 20
+    for sentence, together in zip(sentences, export.tag(sentences), strict=True):
+        (alone,) = export.tag([sentence])
+        assert together.confidences == pytest.approx(alone.confidences, abs=1e-6)
+
+
+def test_lanes_hold_each_word_once_and_need_little_padding():
+    draw = random.Random(0)
+    sentences = Packing([1 + int(draw.expovariate(1 / 20)) for _ in range(600)])
+    lanes = Lanes(sentences)
+    assert sorted(lanes.positions) == list(range(sentences.size))
+    assert lanes.lengths.sum() == sentences.size
+    assert lanes.lengths.max() * len(lanes.lengths) < 1.03 * sentences.size
+    assert set(lanes.positions[lanes.links[:-1] == 0]) == set(sentences.starts)
+    assert not lanes.links[Packing(lanes.lengths).bounds].any()
+
+
+def test_the_common_words_rows_are_those_that_would_be_worked_out(tiny, both, monkeypatch):
+    monkeypatch.setattr(members, "_COMMON_WORDS_BYTES", 50)
+    export, _ = both(tiny(encoder={"type": "fast_lstm", "hidden_size": 100})[0])
+    table, vocabulary = export.network._words, export.network._vocabulary
+    assert 0 < len(table._places) < len(vocabulary)
+    assert table(vocabulary).tolist() == table._row_maker(vocabulary).tolist()
+
+
+@pytest.mark.parametrize("size", [0, 1e-3, 1, 900])
+def test_rows_of_any_size_keep_their_precision_in_8_bits(size):
+    generator = torch.Generator().manual_seed(0)
+    rows, weight = torch.randn(2, 20, 50, generator=generator)
+    rows[1:] *= size  # A row's neighbours do not set its scale.
+    graph = Graph()
+    product = rounding.linear_of_rounded_rows(graph, rounding.rounded_rows(graph, "rows"), weight)
+    session = Session(graph.serialized({"rows": (FLOAT, ["rows", 50])}, product))
+    exact = (rows @ weight.T).numpy()
+    errors = numpy.linalg.norm(session({"rows": rows.numpy()}) - exact, axis=1)
+    assert (errors <= 0.03 * numpy.linalg.norm(exact, axis=1)).all()
 
 
 def test_the_graphs_are_valid_onnx(full_run):

@@ -1,7 +1,6 @@
 """An export, as what a `Tagger` tags with."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
 from functools import cached_property, partial
 from itertools import chain, count, pairwise
 from typing import Any
@@ -16,25 +15,25 @@ from at_allennlp.core.record import ModelRecord
 from at_allennlp.core.results import TaggedColumn
 from at_allennlp.core.spelling import normalize, normalize_all
 from at_allennlp.formats.options import TextSplitter
-from at_allennlp.runtime.cores import shared_out, worked_ahead
+from at_allennlp.runtime.cores import set_going, worked_ahead
 from at_allennlp.runtime.exported.container import MANIFEST, Members
 from at_allennlp.runtime.exported.heads import Encoded, open_head
+from at_allennlp.runtime.exported.lanes import Lanes
 from at_allennlp.runtime.exported.sessions import Session
 from at_allennlp.runtime.exported.words import ExportedWords
 from at_allennlp.runtime.splitter import FOLDER, Splitter
 
 Texts = Sequence[Sequence[str]]
 
-# The vectors of a batch's distinct words are in memory together.
-_BATCH_WORDS = 15_000
-# Sentences go through the LSTM in groups of this many words, padding included.
-_GROUP_WORDS = 1_500
+# A batch takes as many steps as its longest sentence has words, so small ones cost more a word.
+_BATCH_WORDS = 12_000
+_WORTH_A_THREAD = 500  # words
 
 
 class ExportedNetwork:
     """Runs an export's graphs. `training` says how the model was trained and scored."""
 
-    def __init__(self, members: Members, sentencepiece: Future[Any]) -> None:
+    def __init__(self, members: Members, sentencepiece: Callable[[], Any]) -> None:
         manifest = members[MANIFEST]
         self.record = ModelRecord.from_json(manifest["record"])
         self.reader = FileReader(**manifest["reader"])
@@ -56,7 +55,9 @@ class ExportedNetwork:
     ) -> list[dict[str, TaggedColumn]]:
         """Each sentence's columns. No sentence is empty."""
         ends = Packing(list(map(len, texts))).bounds[1:]
-        cuts = ends.searchsorted(range(_BATCH_WORDS, int(ends.max(initial=0)), _BATCH_WORDS))
+        size = int(ends.max(initial=0))
+        count = max(round(size / _BATCH_WORDS), 2 if size >= 4 * _WORTH_A_THREAD else 1)
+        cuts = ends.searchsorted([size * each // count for each in range(1, count)])
         batches = (texts[start:stop] for start, stop in pairwise([0, *cuts, len(texts)]))
         begin = partial(self.begin, confidences=confidences, n_best=n_best)
         return list(chain.from_iterable(worked_ahead(begin, batches)))
@@ -84,23 +85,16 @@ class ExportedNetwork:
         words = list(chain.from_iterable(map(normalize_all, map(self._marks.respelled, texts))))
         row_of = dict(zip(dict.fromkeys(words), count()))
         rows = numpy.fromiter(map(row_of.__getitem__, words), numpy.int64)
-        table = self._words(list(row_of))
-        groups = list(packing.groups(_GROUP_WORDS))
-        positions = list(map(packing.positions_of, groups))
-        inputs = (
-            {"table": table, "rows": rows[own], "lengths": packing.lengths[group]}
-            for group, own in zip(groups, positions)
-        )
-        outputs = shared_out(self._sentences, inputs)
-
-        def finish() -> Encoded:
-            parts = outputs()
-            states = numpy.empty((packing.size, parts[0].shape[1]), numpy.float32)
-            for own, part in zip(positions, parts):
-                states[own] = part
-            return Encoded(words, packing, states)
-
-        return finish
+        lanes = Lanes(packing)
+        inputs = {
+            "table": self._words(list(row_of)),
+            "rows": rows[lanes.positions],
+            "lengths": lanes.lengths,
+            "links": lanes.links,
+        }
+        start = set_going if packing.size >= _WORTH_A_THREAD else partial
+        outputs = start(self._sentences, inputs)
+        return lambda: Encoded(words, packing, outputs()[lanes.positions.argsort()])
 
     def respell(self, column: str, gold: Tags) -> Tags:
         return self._heads[column].respell(gold)

@@ -9,7 +9,7 @@ from at_allennlp.runtime.exported.container import damaged, decoded, read_conten
 if TYPE_CHECKING:
     from at_allennlp.runtime.exported.network import ExportedNetwork
 
-_SENTENCEPIECE = "pieces/sentencepiece.model"
+SENTENCEPIECE = "pieces/sentencepiece.model"
 
 
 def open_export(path: Path) -> "ExportedNetwork":
@@ -23,16 +23,16 @@ def open_export(path: Path) -> "ExportedNetwork":
 def _network(contents: dict[str, bytes]) -> "ExportedNetwork":
     """SentencePiece builds its table on another core, while this one imports the rest."""
     with ThreadPoolExecutor(1) as pool:
-        processor = pool.submit(_sentencepiece, contents.pop(_SENTENCEPIECE, None))
+        sentencepiece = pool.submit(sentencepiece_of, contents.pop(SENTENCEPIECE, None))
         from at_allennlp.runtime.exported.network import ExportedNetwork
 
         members = {name: decoded(name, contents.pop(name)) for name in list(contents)}
-        network = ExportedNetwork(members, processor)
-        processor.result()  # Damage is reported now, and not at the first word.
+        network = ExportedNetwork(members, sentencepiece.result)
+        sentencepiece.result()  # Damage is reported now, and not at the first word.
     return network
 
 
-def _sentencepiece(model: bytes | None) -> Any:
+def sentencepiece_of(model: bytes | None) -> Any:
     if model is None:
         return None
     from sentencepiece import SentencePieceProcessor

@@ -1,8 +1,7 @@
 """All of an exported model that depends on a word alone, and not on its neighbours."""
 
-from collections.abc import Sequence
-from concurrent.futures import Future
-from itertools import repeat
+from collections.abc import Callable, Sequence
+from itertools import islice, repeat
 from typing import Any
 
 import numpy
@@ -13,15 +12,43 @@ from at_allennlp.runtime.cores import shared_out
 from at_allennlp.runtime.exported.container import Members
 from at_allennlp.runtime.exported.sessions import Session
 
+COMMON_WORDS = "common_words.npy"  # the rows of the vocabulary's first words
+
 _CHARACTERS_AT_ONCE = 4_000
-# The first ones met, among which are the common ones. Each takes 2 kB at the default size.
-_REMEMBERED_WORDS = 16_000
+_REMEMBERED_BYTES = 16_000_000  # about 38,000 words at the default sizes
 
 
 class ExportedWords:
-    """Gives each word what it adds to the gates of the sentence LSTM's first layer."""
+    """Gives each word its row, which the sentence LSTM reads.
 
-    def __init__(self, members: Members, sentencepiece: Future[Any]) -> None:
+    It has the common training words' rows, and remembers those of the first others that it meets.
+    """
+
+    def __init__(self, members: Members, sentencepiece: Callable[[], Any]) -> None:
+        self._row_maker, common = RowMaker(members, sentencepiece), members[COMMON_WORDS]
+        height = len(common) + _REMEMBERED_BYTES // common[0].nbytes
+        self._table = numpy.empty((height, common.shape[1]), common.dtype)
+        self._table[: len(common)] = common
+        self._places = dict(zip(members["vocabulary.json"], range(len(common))))
+        self._free_places = iter(range(len(common), height))  # It gives no two threads the same.
+
+    def __call__(self, words: Sequence[str]) -> numpy.ndarray:
+        """(words, size), for distinct words."""
+        places = numpy.fromiter(map(self._places.get, words, repeat(-1)), numpy.int64)
+        rows = self._table[places]
+        if missing := numpy.flatnonzero(places < 0).tolist():
+            new = [words[index] for index in missing]
+            rows[missing] = made = self._row_maker(new)
+            free = list(islice(self._free_places, len(new)))
+            self._table[free] = made[: len(free)]
+            self._places.update(zip(new, free))
+        return rows
+
+
+class RowMaker:
+    """Works words' rows out from their vectors and characters."""
+
+    def __init__(self, members: Members, sentencepiece: Callable[[], Any]) -> None:
         self._graph = Session(members["words.onnx"])
         self._tables: list[Any] = []
         if "word_table/settings.json" in members:
@@ -29,20 +56,12 @@ class ExportedWords:
         if "pieces/settings.json" in members:
             self._tables.append(_PooledPieces(members, sentencepiece))
         self._characters = _numbered(members.get("characters.json", []))
-        self._remembered: dict[str, numpy.ndarray] = {}
 
     def __call__(self, words: Sequence[str]) -> numpy.ndarray:
-        """(words, size), for distinct words."""
-        new = [word for word in words if word not in self._remembered]
-        lengths = Packing(list(map(len, new)))
-        groups = [[new[i] for i in group.tolist()] for group in lengths.groups(_CHARACTERS_AT_ONCE)]
-        found: dict[str, numpy.ndarray] = {}
-        for group, rows in zip(groups, shared_out(self._graph, map(self._inputs, groups))()):
-            found.update(zip(group, rows))
-            if len(self._remembered) < _REMEMBERED_WORDS:
-                self._remembered.update(zip(group, rows))
-        vectors = [found[word] if word in found else self._remembered[word] for word in words]
-        return numpy.array(vectors)
+        lengths = Packing(list(map(len, words)))
+        groups = ([words[i] for i in each.tolist()] for each in lengths.groups(_CHARACTERS_AT_ONCE))
+        rows = numpy.concatenate(shared_out(self._graph, map(self._inputs, groups))())
+        return rows[lengths.longest_first.argsort()]
 
     def _inputs(self, words: list[str]) -> dict[str, numpy.ndarray]:
         inputs = {}
@@ -83,7 +102,7 @@ class _TrainedRows:
 class _PooledPieces:
     """Subword vectors, from those rows of the table of pieces that the export kept."""
 
-    def __init__(self, members: Members, sentencepiece: Future[Any]) -> None:
+    def __init__(self, members: Members, sentencepiece: Callable[[], Any]) -> None:
         settings = members["pieces/settings.json"]
         self._pooling = settings["pooling"]
         self._split = split_recased if settings["recase"] else split_as_written
@@ -94,14 +113,14 @@ class _PooledPieces:
         self._row_of[self._ids] = numpy.arange(len(self._ids))
         self._splitter = self._open_splitter(members, sentencepiece)
 
-    def _open_splitter(self, members: Members, sentencepiece: Future[Any]) -> Splitter:
+    def _open_splitter(self, members: Members, sentencepiece: Callable[[], Any]) -> Splitter:
         if "pieces/tokenizer.model" in members:
             from tokenizers import Tokenizer
 
             return splitter_of(Tokenizer.from_buffer(members["pieces/tokenizer.model"]))
 
         def split(words: Sequence[str]) -> Pieces:
-            rows = Pieces.of(sentencepiece.result().encode(list(words), num_threads=1))
+            rows = Pieces.of(sentencepiece().encode(list(words), num_threads=1))
             return rows._replace(ids=self._ids[rows.ids])
 
         return split

@@ -22,11 +22,14 @@ from at_allennlp.modules.heads.categorical import FeaturesHead, SoftmaxHead
 from at_allennlp.modules.heads.lemmas import LemmaHead
 from at_allennlp.modules.heads.tags import CrfHead
 from at_allennlp.modules.lstm import FastLstmEncoder, FastTokenCharactersEncoder
+from at_allennlp.runtime.exported.opening import SENTENCEPIECE, sentencepiece_of
+from at_allennlp.runtime.exported.words import COMMON_WORDS, RowMaker
 from at_allennlp.runtime.splitter import FOLDER
 from at_allennlp.training.export import graphs
 from at_allennlp.training.export.subwords import subword_members
 
 _HEADS = {CrfHead: "crf", SoftmaxHead: "softmax", FeaturesHead: "features", LemmaHead: "lemmas"}
+_COMMON_WORDS_BYTES = 8_000_000  # about 19,000 words at the default sizes
 
 
 class NotExportable(InputError):
@@ -57,13 +60,24 @@ def model_members(model: Model) -> dict[str, Any]:
     has_vectors = model.word_embedding is not None or model.subword_vectors is not None
     encoder = None if model.encoder is None else model.encoder._module
     members["words.onnx"] = graphs.words_graph(has_vectors, characters, encoder)
+    members[COMMON_WORDS] = _common_words(members)
     members["sentences.onnx"] = graphs.sentences_graph(encoder)
     for name, head in model.heads:
-        members |= {f"heads/{name}/{part}": content for part, content in _head(head).items()}
+        parts = _head(head, encoder)
+        members |= {f"heads/{name}/{part}": content for part, content in parts.items()}
     for name, listed in model.heads.word_lists.items():
         members[f"heads/{name}/word_list.json"] = listed.stored
     members |= {FOLDER + name: content for name, content in (model.splitter or {}).items()}
     return members
+
+
+def _common_words(members: dict[str, Any]) -> numpy.ndarray:
+    """The rows of the first training words, just as the export itself would work them out."""
+    sentencepiece = sentencepiece_of(members.get(SENTENCEPIECE))
+    row_maker = RowMaker(members, lambda: sentencepiece)
+    vocabulary = members["vocabulary.json"]
+    count = _COMMON_WORDS_BYTES // row_maker(vocabulary[:1]).nbytes
+    return row_maker(vocabulary[:count])
 
 
 def _require(name: str, part: Any, *kinds: type) -> None:
@@ -111,7 +125,7 @@ def _word_table(lexicon: Lexicon, embedding: Embedding) -> dict[str, Any]:
     }
 
 
-def _head(head: Any) -> dict[str, Any]:
+def _head(head: Any, encoder: Optional[torch.nn.LSTM]) -> dict[str, Any]:
     settings: dict[str, Any] = {"type": _HEADS[type(head)]}
     members: dict[str, Any] = {"settings.json": settings}
     layers = [(head.projection.weight, head.projection.bias)]
@@ -128,5 +142,5 @@ def _head(head: Any) -> dict[str, Any]:
     if isinstance(head, CrfHead):
         chain = head.decoder.decoding_chain().arrays()
         members |= {f"{name}.npy": part for name, part in chain._asdict().items()}
-    members["scores.onnx"] = graphs.head_graph(layers, rectified=isinstance(head, LemmaHead))
+    members["scores.onnx"] = graphs.head_graph(encoder, layers, isinstance(head, LemmaHead))
     return members
