@@ -1,6 +1,7 @@
 """Applying text edits to a batch, and carrying its perturbation over to the edited words."""
 
-from collections.abc import Callable, Sequence
+import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy
@@ -19,12 +20,8 @@ from at_allennlp.formats.sentence import TAGS
 
 Inputs = dict[str, Any]  # the arguments of the model's forward pass
 
-# How many vectors a word has at each of the tagger's embedding sites.
-_ROWS_OF_A_WORD: dict[str, Callable[[str], int]] = {
-    "words": lambda _: 1,
-    "context": lambda _: 1,
-    "characters": len,
-}
+# The tagger's embedding sites. The last has a vector for each character, and the others each word.
+_WORDS, _CONTEXT, _CHARACTERS = _SITES = "words", "context", "characters"
 
 
 class Editor:
@@ -82,20 +79,20 @@ class Editor:
 
 
 def can_carry_over(tap: Tap) -> bool:
-    return tap.name in _ROWS_OF_A_WORD
+    return tap.name in _SITES
 
 
 def carry_over(
     offset: torch.Tensor, tap: Tap, clean: SentenceBatch, edited: SentenceBatch
 ) -> torch.Tensor:
     """A vector that the edits left alone keeps its offset, and any other gets none."""
-    same = numpy.array([old == new for old, new in zip(clean.words, edited.words, strict=True)])
-    if tap.name == "context":  # These are the unedited sentence's.
+    same = numpy.fromiter(map(operator.eq, clean.words, edited.words), bool)
+    if tap.name == _CONTEXT:  # These are the unedited sentence's.
         same[:] = True
-    if tap.name != "characters":
+    if tap.name != _CHARACTERS:
         same[edited.hidden] = False
-    rows = _ROWS_OF_A_WORD[tap.name]
-    before, after = (numpy.repeat(same, list(map(rows, each.words))) for each in (clean, edited))
+        return offset.index_fill(0, on_device(numpy.flatnonzero(~same), offset.device), 0)
+    before, after = (same.repeat(list(map(len, each.words))) for each in (clean, edited))
     sources, targets = (on_device(numpy.flatnonzero(k), offset.device) for k in (before, after))
     kept = offset.index_select(0, sources)
     return offset.new_zeros(len(after), offset.size(1)).index_copy_(0, targets, kept)

@@ -4,8 +4,10 @@ Every `*_counts` function returns a (sentences, 2) array; the score is the first
 the second's. A gold tag of None is unknown, and its word is not scored.
 """
 
+import operator
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy
@@ -136,7 +138,7 @@ def disagreements(first: numpy.ndarray, second: numpy.ndarray) -> list[int]:
 
 def _right_and_known(gold: Tags, predicted: Tags) -> tuple[int, int]:
     pairs = _known_pairs(gold, predicted)
-    return sum(g == p for g, p in pairs), len(pairs)
+    return sum(starmap(operator.eq, pairs)), len(pairs)
 
 
 def _known_pairs(gold: Tags, predicted: Tags) -> list[tuple[str | None, str | None]]:

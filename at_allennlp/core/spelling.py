@@ -42,6 +42,8 @@ def normalize_all(words: Sequence[str]) -> list[str]:
 def upper(word: str, dotted_i: bool = False) -> str:
     """`dotted_i` is for Turkish and its kin, where the capital of i is İ, and that of ı is I."""
     capitals = (word.replace("i", "İ") if dotted_i else word).upper()
+    if capitals.isascii():
+        return capitals
     # Greek capitals drop the accent.
     return _composed(_GREEK_ACCENT.sub("", unicodedata.normalize("NFD", capitals)))
 

@@ -10,17 +10,23 @@ from at_allennlp.kernels.jobs import handing_over
 
 
 @kernel
-def dropout_mask(count: int, probability: float, seed: int) -> ndarray:
-    """0 with the given probability, else 1 / (1 - probability): a hash of the seed and position."""
-    mask = numpy.empty(count, float32)
+def dropped(values: ndarray, probability: float, seed: int) -> ndarray:
+    """Each times 0 or 1 / (1 - probability), as a hash of the seed and its position decides."""
+    out = numpy.empty(len(values), float32)
     threshold, kept = uint32(probability * 2**32), float32(1 / (1 - probability))
     low, high = uint32(seed), uint32(seed >> 32)
-    for i in range(count):
+    for i in range(len(values)):
         bits = uint32((uint32(i) + low) * uint32(0x9E3779B1))
         bits = uint32((bits ^ (bits >> uint32(16)) ^ high) * uint32(0x85EBCA6B))
         bits = uint32((bits ^ (bits >> uint32(13))) * uint32(0xC2B2AE35))
-        mask[i] = kept if uint32(bits ^ (bits >> uint32(16))) >= threshold else float32(0)
-    return mask
+        factor = kept if uint32(bits ^ (bits >> uint32(16))) >= threshold else float32(0)
+        out[i] = values[i] * factor
+    return out
+
+
+def dropout_mask(count: int, probability: float, seed: int) -> ndarray:
+    """For the first release's users."""
+    return dropped(numpy.ones(count, float32), probability, seed)
 
 
 @kernel

@@ -9,6 +9,7 @@ import numpy
 from numpy import inf, ndarray
 
 from at_allennlp.kernels.compiler import kernel
+from at_allennlp.kernels.jobs import handing_over
 from at_allennlp.moved import forwarding
 
 # A sum of probabilities under this may have lost terms to underflow, and is redone in log space.
@@ -165,6 +166,20 @@ def viterbi(
                 onward[tag] = transitions[tag, choice]
         totals[sentence] = best[last, path[last]] + end[path[last]]
     return path, totals
+
+
+_forward_call = handing_over(forward)
+_gradients_call = handing_over(add_gradients)
+
+
+@kernel
+def describe_forward(slot: ndarray, arguments: tuple) -> None:
+    _forward_call(slot, arguments)
+
+
+@kernel
+def describe_gradients(slot: ndarray, arguments: tuple) -> None:
+    _gradients_call(slot, arguments)
 
 
 __getattr__ = forwarding(__name__)

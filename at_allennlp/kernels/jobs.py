@@ -20,6 +20,8 @@ from at_allennlp.kernels.vectors import call
 SLOT_WORDS = 256
 IDLE, URGENT, UNHURRIED, _RUNNING, _DONE, _FAILED = range(6)
 
+Board = tuple[ndarray, ndarray]  # the states and the slots
+
 _ENTRY = ir.FunctionType(ir.IntType(1), [cgutils.voidptr_t])  # true if the call failed
 
 
@@ -153,16 +155,23 @@ def serve(states: ndarray, slots: ndarray, patience: int) -> None:
             _give_way()
 
 
+@inner_kernel
+def make_urgent_calls(board: Board) -> None:
+    """For a long unhurried call, which would otherwise keep them waiting."""
+    while _claim_any(board[0], board[1], URGENT):
+        pass
+
+
 @kernel
 def offer(states: ndarray, index: int, urgency: int) -> None:
     _change(states, index, IDLE, urgency)
 
 
 @kernel
-def finish(states: ndarray, slots: ndarray, index: int, like: Any) -> Any:
-    """Make an offered call, or wait for it. Its result must have the type of `like`."""
+def finish(states: ndarray, slots: ndarray, index: int, urgency: int, like: Any) -> Any:
+    """Make an offered call, or others as urgent while it runs. Its result is typed as `like`."""
     while _state(states, index) < _DONE:
-        if not (_claim(states, slots, index, URGENT) or _claim(states, slots, index, UNHURRIED)):
+        if not (_claim(states, slots, index, urgency) or _claim_any(states, slots, urgency)):
             _give_way()
     if _change(states, index, _FAILED, IDLE):
         raise MemoryError("A kernel could not allocate its arrays.")  # They raise nothing else.

@@ -9,7 +9,7 @@ from numpy import float32, ndarray
 
 from at_allennlp.kernels import cell
 from at_allennlp.kernels.compiler import inner_kernel, kernel
-from at_allennlp.kernels.jobs import handing_over
+from at_allennlp.kernels.jobs import Board, handing_over
 from at_allennlp.kernels.panels import (
     FLOAT32,
     add_transposed_product,
@@ -158,10 +158,15 @@ def _step_backward(
 
 @kernel
 def add_weight_gradients(
-    inputs: ndarray, trace: Trace, previous_states: ndarray, d_ih: ndarray, d_hh: ndarray
+    board: Board,
+    inputs: ndarray,
+    trace: Trace,
+    previous_states: ndarray,
+    d_ih: ndarray,
+    d_hh: ndarray,
 ) -> None:
     """After `backward`, which leaves the gradient of the gates in the trace."""
-    add_transposed_product(trace[2], inputs, previous_states, d_ih, d_hh)
+    add_transposed_product(trace[2], inputs, previous_states, d_ih, d_hh, board)
 
 
 @kernel
@@ -202,7 +207,8 @@ def backward(
     rows = 4 * size if with_matrices else 0
     d_ih, d_hh = numpy.zeros((rows, inputs.shape[1]), float32), numpy.zeros((rows, size), float32)
     if with_matrices:
-        add_weight_gradients(inputs, trace, previous_states, d_ih, d_hh)
+        no_calls = numpy.empty(0, numpy.int64), numpy.empty((0, 0), numpy.int64)
+        add_weight_gradients(no_calls, inputs, trace, previous_states, d_ih, d_hh)
     return d_inputs, d_ih, d_hh, d_bias
 
 

@@ -18,6 +18,7 @@ from numpy import float32, ndarray
 
 from at_allennlp.kernels import vectors
 from at_allennlp.kernels.compiler import inner_kernel, kernel
+from at_allennlp.kernels.jobs import Board, make_urgent_calls
 from at_allennlp.kernels.vectors import FLOATS, LANES, WORDS, load, paired, store
 
 # A tile is six rows of two vector registers: twelve sums, which even AVX2 holds in registers.
@@ -204,7 +205,12 @@ def _multiply_words(words: ndarray, panels: ndarray, out: ndarray, adds: bool) -
 
 @kernel
 def add_transposed_product(
-    left: ndarray, first: ndarray, second: ndarray, first_out: ndarray, second_out: ndarray
+    left: ndarray,
+    first: ndarray,
+    second: ndarray,
+    first_out: ndarray,
+    second_out: ndarray,
+    board: Board,
 ) -> None:
     """first_out += left.T @ first, and the same for `second`, in the precision of `left`."""
     precision = left.reshape(-1)
@@ -213,6 +219,7 @@ def add_transposed_product(
         columns = pack(left[terms], precision).view(float32)
         first_panels, second_panels = pack(first[terms], precision), pack(second[terms], precision)
         for index in range(len(columns)):
+            make_urgent_calls(board)
             row = index * PANEL_WIDTH
             words = columns[index].T[: len(first_out) - row]
             _multiply_words(words, first_panels, first_out[row:], True)

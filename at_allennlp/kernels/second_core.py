@@ -61,6 +61,12 @@ def _helper(process_id: int) -> _Helper:
     return _Helper()
 
 
+def board_for_kernels(parallel: bool) -> jobs.Board:
+    """For a kernel that breaks off to make urgent calls."""
+    board = _helper(os.getpid()) if parallel else _Board(0)
+    return board.states, board.slots
+
+
 class OfferedCall:
     """A kernel's call, offered to the second core. If that has not begun it, `result` makes it."""
 
@@ -70,17 +76,17 @@ class OfferedCall:
             self._index = board.free.pop()
         except IndexError:  # The second core has enough to do.
             board, self._index = _Board(1), 0
-        self._board = board
+        self._board, self._urgency = board, jobs.URGENT if urgent else jobs.UNHURRIED
         board.arguments[self._index] = arguments
         describe(board.slots[self._index], arguments)
-        jobs.offer(board.states, self._index, jobs.URGENT if urgent else jobs.UNHURRIED)
+        jobs.offer(board.states, self._index, self._urgency)
         if not board.is_wanted.is_set():
             board.is_wanted.set()
 
     def result(self, like: Any = None) -> Any:
         """Ask once. `like` is another result of the same types."""
         board = self._board
-        result = jobs.finish(board.states, board.slots, self._index, like)
+        result = jobs.finish(board.states, board.slots, self._index, self._urgency, like)
         del board.arguments[self._index]
         board.free.append(self._index)
         return result

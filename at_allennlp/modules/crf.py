@@ -1,5 +1,6 @@
 """The linear-chain CRF on flat words: compiled on a CPU, batched in torch elsewhere."""
 
+from functools import reduce
 from typing import Any, NamedTuple, Optional
 
 import numpy
@@ -9,10 +10,12 @@ from allennlp.modules import ConditionalRandomField
 from at_allennlp.core.chains import ChainScores
 from at_allennlp.data.layout import Layout, on_device
 from at_allennlp.kernels import crf as kernels
-from at_allennlp.modules.compiled import as_array, is_compiled_for
+from at_allennlp.kernels.second_core import run_both
+from at_allennlp.modules.compiled import as_array, is_compiled_for, uses_second_core
 
 # Finite, because AllenNLP's CRF multiplies scores by a mask, and low enough to beat any real score.
 RULED_OUT = -1e30
+_NEVER = numpy.float32(-numpy.inf)
 _MOST_TERMS_AT_ONCE = 30_000_000
 
 
@@ -53,23 +56,23 @@ class _LogPartition(torch.autograd.Function):
     ) -> Any:
         ctx.bounds, values = layout.bounds, as_array(scores)
         ctx.chain = [as_array(part).astype(numpy.float64) for part in chain]
-        totals, ctx.prefixes = kernels.forward(values, ctx.bounds, *ctx.chain)
-        ctx.allowed_prefixes = None
+        calls = [(values, ctx.bounds, *ctx.chain)]
         if allowed is not None:
-            values = numpy.where(allowed, values, numpy.float32(-numpy.inf))
-            subtracted, ctx.allowed_prefixes = kernels.forward(values, ctx.bounds, *ctx.chain)
-            totals -= subtracted
-        return torch.from_numpy(totals)
+            calls.append((numpy.where(allowed, values, _NEVER), ctx.bounds, *ctx.chain))
+        results = run_both(kernels.forward, kernels.describe_forward, calls, uses_second_core())
+        (totals, *subtracted), ctx.prefixes = zip(*results)
+        return torch.from_numpy(totals - sum(subtracted))
 
     @staticmethod
     def backward(ctx: Any, gradient: torch.Tensor) -> Any:
         weights, (transitions, _, end) = as_array(gradient), ctx.chain
-        totals = tuple(numpy.zeros(like.shape) for like in (ctx.prefixes, *ctx.chain))
-        shared = ctx.bounds, transitions, end
-        kernels.add_gradients(ctx.prefixes, *shared, weights, totals)
-        if ctx.allowed_prefixes is not None:
-            kernels.add_gradients(ctx.allowed_prefixes, *shared, -weights, totals)
-        return None, None, *(torch.from_numpy(total.astype(numpy.float32)) for total in totals)
+        calls, totals = [], []
+        for prefixes, signed in zip(ctx.prefixes, (weights, -weights)):
+            totals.append(tuple(numpy.zeros(like.shape) for like in (prefixes, *ctx.chain)))
+            calls.append((prefixes, ctx.bounds, transitions, end, signed, totals[-1]))
+        run_both(kernels.add_gradients, kernels.describe_gradients, calls, uses_second_core())
+        sums = (reduce(numpy.add, parts).astype(numpy.float32) for parts in zip(*totals))
+        return None, None, *map(torch.from_numpy, sums)
 
 
 def _check(scores: torch.Tensor, layout: Layout, chain: Chain) -> None:

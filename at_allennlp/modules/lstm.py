@@ -13,7 +13,7 @@ from torch.nn.utils.rnn import PackedSequence
 
 from at_allennlp.data.layout import Layout, on_device
 from at_allennlp.kernels import lstm as kernels
-from at_allennlp.kernels.second_core import run_both
+from at_allennlp.kernels.second_core import board_for_kernels, run_both
 from at_allennlp.modules.compiled import (
     as_array,
     is_compiled_for,
@@ -32,6 +32,7 @@ class _Plan(NamedTuple):
     lengths: numpy.ndarray
     targets: tuple[numpy.ndarray, numpy.ndarray]  # for each direction
     output_rows: int
+    fills_outputs: bool  # An empty sequence has no final state to write.
     remember: bool
     precision: numpy.ndarray
 
@@ -50,7 +51,8 @@ def _plan(layout: Layout, sources: Optional[numpy.ndarray], final_only: bool) ->
     rows = len(layout) if final_only else layout.size
     sources = positions if sources is None else sources
     remember = torch.is_grad_enabled()
-    return _Plan(sources, starts, lengths, targets, rows, remember, product_precision())
+    fills = not final_only or len(order) == len(layout)
+    return _Plan(sources, starts, lengths, targets, rows, fills, remember, product_precision())
 
 
 class _Layer(torch.autograd.Function):
@@ -59,7 +61,9 @@ class _Layer(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, plan: _Plan, inputs: torch.Tensor, *weights: torch.Tensor) -> Any:
         rows, arrays = as_array(inputs), _in_fours([as_array(weight) for weight in weights])
-        outputs = numpy.zeros((plan.output_rows, len(arrays) * weights[1].size(1)), numpy.float32)
+        outputs = numpy.empty((plan.output_rows, len(arrays) * weights[1].size(1)), numpy.float32)
+        if not plan.fills_outputs:
+            outputs.fill(0)
         calls = [
             (rows, plan.sources, weight_ih, weight_hh, bias_ih + bias_hh)
             + (*plan.walk(direction), outputs, plan.remember, plan.precision)
@@ -90,8 +94,9 @@ class _Layer(torch.autograd.Function):
         else:
             d_weights = [None] * len(ctx.weights)
             adding = kernels.add_weight_gradients, kernels.describe_weight_gradients
+            board = board_for_kernels(uses_second_core())
             for own, trace, (*_, d_bias) in zip(_in_fours(ctx.weights), traces, results):
-                later.add(*adding, (rows, *trace), own[:2])
+                later.add(*adding, (board, rows, *trace), own[:2])
                 for bias in own[2:]:
                     later.total(bias)[:] += d_bias
         d_inputs = results[0][0]

@@ -93,6 +93,8 @@ class FastAdam(DenseSparseAdam):
             for group, parameter in trained:
                 parameter.data.mul_(self._decay(group, parameter))
             return super().step(closure)
+        # A sparse gradient takes long to prepare, and by then the second core has the large ones.
+        trained.sort(key=lambda each: (each[1].grad.is_sparse, -each[1].numel()))
         calls = (self._call(group, parameter) for group, parameter in trained)
         run_all(arrays.adam, arrays.describe_adam, calls, uses_second_core())
         return None

@@ -58,6 +58,20 @@ def test_extremes(lengths, tags, scale, route, device):
     compare_with_stock(lengths, tags, device, scale)
 
 
+def test_two_threads_give_the_loss_and_gradients_of_one(monkeypatch):
+    decoder, layout, results = Decoder.by_name("fast_crf")(5), Layout([9, 1, 4]), []
+    scores, allowed = (
+        torch.randn(14, 5, requires_grad=True),
+        numpy.tile(numpy.eye(2, 5) > 0, (7, 1)),
+    )
+    leaves = [scores, *(each for each in decoder.parameters() if each.requires_grad)]
+    for threads in (1, 2):
+        monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)
+        losses = decoder.negative_log_likelihood(scores, layout, allowed)
+        results.append([losses, *torch.autograd.grad(losses.sum(), leaves)])
+    assert all(map(torch.equal, *results))
+
+
 def test_an_empty_sentence_is_refused():
     mask = torch.tensor([[True], [False]])
     with pytest.raises(ValueError, match="a word in every sentence"):

@@ -2,6 +2,7 @@
 
 import random
 
+import numpy
 import pytest
 import torch
 from allennlp.modules import Embedding
@@ -9,6 +10,7 @@ from allennlp.modules.seq2seq_encoders import LstmSeq2SeqEncoder
 from allennlp.modules.seq2vec_encoders import CnnEncoder, LstmSeq2VecEncoder
 from allennlp.modules.token_embedders import TokenCharactersEncoder
 
+from at_allennlp.kernels import arrays, jobs, panels
 from at_allennlp.kernels.panels import BFLOAT16_IS_FASTER
 from at_allennlp.modules import compiled
 from at_allennlp.modules.deferred import DeferredGradients
@@ -151,3 +153,24 @@ def test_dropout_is_unbiased_independent_and_repeatable():
     torch.manual_seed(0)
     assert torch.equal(dropout(ones), first)
     assert torch.equal(dropout.eval()(ones), ones)
+
+
+def test_dropout_gives_the_gradient_the_same_mask():
+    inputs = torch.randn(30, 7).T.requires_grad_()
+    outputs = FastDropout(0.5)(inputs)
+    weights = torch.randn(7, 30)
+    (gradient,) = torch.autograd.grad((outputs * weights).sum(), inputs)
+    torch.testing.assert_close(gradient, weights * outputs.detach() / inputs.detach())
+    assert 60 < (gradient == 0).sum() < 150
+
+
+def test_work_on_a_weights_gradient_breaks_off_for_an_urgent_call():
+    states = numpy.array([jobs.URGENT, jobs.UNHURRIED])
+    slots, values = numpy.zeros((2, jobs.SLOT_WORDS), numpy.int64), numpy.ones(3, numpy.float32)
+    for slot in slots:
+        arrays.describe_sum_of_squares(slot, (values,))
+    ones, totals = numpy.ones((4, 4), numpy.float32), numpy.zeros((2, 4, 4), numpy.float32)
+    panels.add_transposed_product(ones, ones, ones, *totals, (states, slots))
+    assert (totals == 4).all()
+    assert states[0] != jobs.URGENT and states[1] == jobs.UNHURRIED
+    assert jobs.finish(states, slots, 0, jobs.URGENT, 0.0) == 3

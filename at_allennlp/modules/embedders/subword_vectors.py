@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterator, Sequence
+from itertools import filterfalse
 from pathlib import Path
 from typing import Optional
 
@@ -97,7 +98,7 @@ class SubwordVectors(TokenEmbedder):
             self._write(cached_input_table(model_name, revision), vocab, piece_dim, folder)
 
         write_once(stored_folder(serialization_dir, "subwords"), write, self._read)
-        self._remembered: dict[str, numpy.ndarray] = {}
+        self._remembered: dict[str, bytes] = {}
         # The table stays on the host. This follows the model, and tells where its vectors go.
         self.register_buffer("_anchor", torch.zeros(1), persistent=False)
 
@@ -139,7 +140,10 @@ class SubwordVectors(TokenEmbedder):
         if len(self._remembered) > _REMEMBERED_WORDS:
             self._remembered = {}
         known = self._remembered
-        if new := [word for word in dict.fromkeys(words) if word not in known]:
+        if new := list(dict.fromkeys(filterfalse(known.__contains__, words))):
             pooled = self._split(new).pooled(self.pooling, self._rows)
-            known.update(zip(new, (pooled - self.mean) * self.scale, strict=True))
-        return on_device(numpy.array([known[word] for word in words]), self._anchor.device)
+            vectors = ((pooled - self.mean) * self.scale).astype(numpy.float32)
+            known.update(zip(new, map(numpy.ndarray.tobytes, vectors), strict=True))
+        # Joining bytes is several times as fast as stacking arrays.
+        rows = numpy.frombuffer(bytearray().join(map(known.__getitem__, words)), numpy.float32)
+        return on_device(rows.reshape(len(words), self.get_output_dim()), self._anchor.device)

@@ -68,7 +68,10 @@ class CrfHead(Head):
         return scores if self.seen is None else self.seen(scores, batch)
 
     def loss(self, scores: torch.Tensor, batch: SentenceBatch) -> torch.Tensor:
-        allowed = numpy.concatenate(batch.targets(self.column.name, "allowed", self._allowed))
+        name, original = self.column.name, batch.original or batch
+        # Most edits keep the tags, and the original's sentences have their targets already.
+        labelled = original if original.columns[name] == batch.columns[name] else batch
+        allowed = numpy.concatenate(labelled.targets(name, "allowed", self._allowed))
         if self.training:
             scores = scores + self._head_start
         losses = self.decoder.negative_log_likelihood(scores, batch.layout, allowed)
