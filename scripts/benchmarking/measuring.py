@@ -54,7 +54,7 @@ def _seconds_on(threads: int, trial: Callable[[], float]) -> float:
 
 def second_core_gain(trial: Callable[[], float]) -> float:
     """One thread and two take turns, so that the machine's drift falls on both."""
-    return statistics.median(_seconds_on(1, trial) / _seconds_on(2, trial) for _ in range(9))
+    return statistics.median(_seconds_on(1, trial) / _seconds_on(2, trial) for _ in range(21))
 
 
 def use_best_threads(trial: Callable[[], float]) -> int:
