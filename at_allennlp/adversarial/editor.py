@@ -1,6 +1,5 @@
 """Applying text edits to a batch, and carrying its perturbation over to the edited words."""
 
-import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,7 +20,7 @@ from at_allennlp.formats.sentence import TAGS
 Inputs = dict[str, Any]  # the arguments of the model's forward pass
 
 # The tagger's embedding sites. The last has a vector for each character, and the others each word.
-_WORDS, _CONTEXT, _CHARACTERS = _SITES = "words", "context", "characters"
+_SITES = ("words", "context", "characters")
 
 
 class Editor:
@@ -86,10 +85,10 @@ def carry_over(
     offset: torch.Tensor, tap: Tap, clean: SentenceBatch, edited: SentenceBatch
 ) -> torch.Tensor:
     """A vector that the edits left alone keeps its offset, and any other gets none."""
-    same = numpy.fromiter(map(operator.eq, clean.words, edited.words), bool)
-    if tap.name == _CONTEXT:  # These are the unedited sentence's.
+    same = numpy.array([old == new for old, new in zip(clean.words, edited.words, strict=True)])
+    if tap.name == "context":  # These are the unedited sentence's.
         same[:] = True
-    if tap.name != _CHARACTERS:
+    if tap.name != "characters":
         same[edited.hidden] = False
         return offset.index_fill(0, on_device(numpy.flatnonzero(~same), offset.device), 0)
     before, after = (same.repeat(list(map(len, each.words))) for each in (clean, edited))

@@ -67,7 +67,6 @@ def read_fields(
     """`read_conllu` for any fields. `names` are in lower case."""
     width = len(names)
     is_numbered_first = names[0] == "id"
-    wants_last = width - 1 in (0, word_index, tag_index)
     words: list[str] = []
     tags: list[str] = []
     rows: list[int] = []
@@ -94,7 +93,7 @@ def read_fields(
         return sentence
 
     for line in source.lines():
-        fields = (line.rstrip("\r\n") if wants_last else line).split("\t")
+        fields = line.rstrip("\r\n").split("\t")
         is_next = is_numbered_first and len(fields) == width and fields[0] == _NEXT_IDS[len(words)]
         if is_next or _is_word(line, names, words, source, first + len(lines)):
             words.append(fields[word_index])

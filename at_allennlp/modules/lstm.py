@@ -32,7 +32,6 @@ class _Plan(NamedTuple):
     lengths: numpy.ndarray
     targets: tuple[numpy.ndarray, numpy.ndarray]  # for each direction
     output_rows: int
-    fills_outputs: bool  # An empty sequence has no final state to write.
     remember: bool
     precision: numpy.ndarray
 
@@ -51,8 +50,7 @@ def _plan(layout: Layout, sources: Optional[numpy.ndarray], final_only: bool) ->
     rows = len(layout) if final_only else layout.size
     sources = positions if sources is None else sources
     remember = torch.is_grad_enabled()
-    fills = not final_only or len(order) == len(layout)
-    return _Plan(sources, starts, lengths, targets, rows, fills, remember, product_precision())
+    return _Plan(sources, starts, lengths, targets, rows, remember, product_precision())
 
 
 class _Layer(torch.autograd.Function):
@@ -61,9 +59,7 @@ class _Layer(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, plan: _Plan, inputs: torch.Tensor, *weights: torch.Tensor) -> Any:
         rows, arrays = as_array(inputs), _in_fours([as_array(weight) for weight in weights])
-        outputs = numpy.empty((plan.output_rows, len(arrays) * weights[1].size(1)), numpy.float32)
-        if not plan.fills_outputs:
-            outputs.fill(0)
+        outputs = numpy.zeros((plan.output_rows, len(arrays) * weights[1].size(1)), numpy.float32)
         calls = [
             (rows, plan.sources, weight_ih, weight_hh, bias_ih + bias_hh)
             + (*plan.walk(direction), outputs, plan.remember, plan.precision)

@@ -10,7 +10,7 @@ import numpy
 
 from at_allennlp.core.packing import Packing
 
-_MOST_LANES = 128  # With more, a step's values would no longer stay in the cache.
+_MOST_LANES = 128  # More are no faster.
 
 
 class Lanes:

@@ -56,8 +56,8 @@ class ExportedNetwork:
         """Each sentence's columns. No sentence is empty."""
         ends = Packing(list(map(len, texts))).bounds[1:]
         size = int(ends.max(initial=0))
-        count = max(round(size / _BATCH_WORDS), 2 if size >= 4 * _WORTH_A_THREAD else 1)
-        cuts = ends.searchsorted([size * each // count for each in range(1, count)])
+        parts = max(round(size / _BATCH_WORDS), 2 if size >= 4 * _WORTH_A_THREAD else 1)
+        cuts = ends.searchsorted([size * each // parts for each in range(1, parts)])
         batches = (texts[start:stop] for start, stop in pairwise([0, *cuts, len(texts)]))
         begin = partial(self.begin, confidences=confidences, n_best=n_best)
         return list(chain.from_iterable(worked_ahead(begin, batches)))
