@@ -24,6 +24,7 @@ from at_allennlp.formats.reading import format_of, open_reading
 from at_allennlp.formats.schemes import convert
 from at_allennlp.formats.sentence import Sentence
 from at_allennlp.formats.source import STANDARD_STREAM, Source, open_source
+from at_allennlp.runtime.batches import batches
 from at_allennlp.runtime.review import Dispute, Tagged, disputes, most_doubtful
 from at_allennlp.runtime.tagger import Tagger, choose_splitter, conllu_field, with_neighbours
 from at_allennlp.runtime.writer import Writer
@@ -89,7 +90,7 @@ def _open(tagger: Tagger, source: Source, args: argparse.Namespace) -> Reading:
 
 
 def _tagged(tagger: Tagger, sentences: Iterable[Sentence], source: Source) -> Iterator[Tagged]:
-    for batch in tag.batches(with_neighbours(tagger.network, sentences), source):
+    for batch in batches(with_neighbours(tagger.network, sentences), source):
         yield from zip(batch, tagger.tag([each.words for each in batch]), strict=True)
 
 

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from at_allennlp.commands import folders
@@ -19,7 +20,6 @@ from at_allennlp.commands.input_flags import (
 )
 from at_allennlp.commands.plugins import add_package_flag, start_allennlp
 from at_allennlp.core.record import ARCHIVE, EXPORT
-from at_allennlp.core.results import TaggedSentence
 from at_allennlp.errors import InputError
 from at_allennlp.formats import arriving, writing
 from at_allennlp.formats.conllu import TAG_FIELDS
@@ -27,10 +27,9 @@ from at_allennlp.formats.destination import check_destination, open_destination
 from at_allennlp.formats.headings import column_index, index_of
 from at_allennlp.formats.options import ColumnName, Reading, ReadOptions, TagUse
 from at_allennlp.formats.reading import BY_EXTENSION, TABLE, format_of, open_reading
-from at_allennlp.formats.sentence import Sentence
-from at_allennlp.formats.source import STANDARD_STREAM, PathLike, Source, open_bytes, open_source
+from at_allennlp.formats.source import STANDARD_STREAM, PathLike, open_bytes, open_source
 from at_allennlp.moved import forwarding
-from at_allennlp.runtime.cores import worked_ahead
+from at_allennlp.runtime.batches import Batch, batches, stretches, tagged
 from at_allennlp.runtime.tagger import (
     Tagger,
     choose_splitter,
@@ -42,8 +41,6 @@ from at_allennlp.runtime.writer import Writer
 
 logger = logging.getLogger(__name__)
 
-_BATCH_WORDS = 12_000
-_BATCH_BYTES = 4_000_000
 _EXTENSIONS = {
     "conllu": ".conllu",
     "columns": ".tsv",
@@ -204,30 +201,16 @@ def tag_file(
             read = (
                 reading.sentences if stream else with_neighbours(tagger.network, reading.sentences)
             )
-            parts = batches(read, source, one_by_one=stream)
-            for batch, results in _tagged(tagger, parts, n_best, wants_confidences, stream):
+            parts: Iterable[Batch] = batches(read, source, one_by_one=stream)
+            if writer.takes_stretches and not (stream or tagger.network.reads_neighbours):
+                parts = chain(stretches(source), parts)
+            for batch, results in tagged(tagger, parts, n_best, wants_confidences, stream):
                 writer.write(output, batch, results)
-                words = sum(len(sentence.words) for sentence in batch)
+                words = sum(len(result.tokens) for result in results)
                 count += words
                 advance(words)
             writer.finish(output)
     return count
-
-
-def _tagged(
-    tagger: Tagger, parts: Iterable[list[Sentence]], n_best: int, confidences: bool, stream: bool
-) -> Iterator[tuple[list[Sentence], list[TaggedSentence]]]:
-    def begin(batch: list[Sentence]) -> Callable[[], tuple[list[Sentence], list[TaggedSentence]]]:
-        finish = tagger.begin([sentence.words for sentence in batch], n_best, confidences)
-        return lambda: (batch, finish())
-
-    # torch shares out the cores by itself, and a pipe's next sentence may be slow to come.
-    if tagger.network.is_exported and not stream:
-        return worked_ahead(begin, parts)
-    return (
-        (batch, tagger.tag([sentence.words for sentence in batch], n_best, confidences=confidences))
-        for batch in parts
-    )
 
 
 @contextmanager
@@ -278,21 +261,6 @@ def choose_output_format(chosen: str | None, input_format: str, path: PathLike, 
             "%s is written as %s. For %s, add --output-format %s.", path, format, *[suggested] * 2
         )
     return format
-
-
-def batches(
-    sentences: Iterable[Sentence], source: Source, one_by_one: bool = False
-) -> Iterator[list[Sentence]]:
-    batch = []
-    words = start = 0
-    for sentence in sentences:
-        batch.append(sentence)
-        words += len(sentence.words) or 1
-        if one_by_one or words >= _BATCH_WORDS or source.bytes_read - start >= _BATCH_BYTES:
-            yield batch
-            batch, words, start = [], 0, source.bytes_read
-    if batch:
-        yield batch
 
 
 __getattr__ = forwarding(__name__)

@@ -1,5 +1,6 @@
 """Reading quotes, apostrophes and dashes as a model's training corpus set them."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Optional
@@ -26,7 +27,7 @@ class TrainedMarks:
         self._counts, self._has_seen = counts, has_seen
         usual = {mark: self._usual_for(mark, row) for row in LOOK_ALIKES for mark in row}
         self._usual = {mark: other for mark, other in usual.items() if other not in (None, mark)}
-        self._unusual = regex.compile("|".join(map(regex.escape, self._usual)) or "(?!)")
+        self._unusual = re.compile("|".join(map(re.escape, self._usual)) or "(?!)")
 
     def respelled(self, sentence: Sequence[str]) -> Sequence[str]:
         if not self._unusual.search(" ".join(sentence)):
@@ -35,7 +36,8 @@ class TrainedMarks:
         for word in sentence:
             if word == _STRAIGHT and word not in self._counts:  # The corpus tells the sides apart.
                 word, is_open = (_CLOSING if is_open else _OPENING)[0], not is_open
-            words.append(word if self._has_seen(word) else self._respelled_word(word))
+            is_odd = self._unusual.search(word) and not self._has_seen(word)
+            words.append(self._respelled_word(word) if is_odd else word)
         return words
 
     def _respelled_word(self, word: str) -> str:

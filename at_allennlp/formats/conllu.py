@@ -14,12 +14,12 @@ from at_allennlp.formats.source import BOM, Source
 UNIVERSAL_TAGS = frozenset(
     "ADJ ADP ADV AUX CCONJ CONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SCONJ SYM VERB X".split()
 )
-_WIDTH = len(DEFAULT_FIELDS)
-_FORM, _HEAD = DEFAULT_FIELDS.index("form"), DEFAULT_FIELDS.index("head")
+WIDTH = len(DEFAULT_FIELDS)
+FORM, _HEAD = DEFAULT_FIELDS.index("form"), DEFAULT_FIELDS.index("head")
 _DECLARATION = re.compile(r"# ?global\.columns ?=(.*)")
 TAG_FIELDS = {name: DEFAULT_FIELDS.index(name) for name in ("upos", "xpos")}
 NAMED_FIELDS = {name: DEFAULT_FIELDS.index(name) for name in (*TAG_FIELDS, "feats", "lemma")}
-_RANGE_OR_EMPTY_NODE = re.compile(r"\d+[-.]\d+")
+RANGE_OR_EMPTY_NODE = re.compile(r"\d+[-.]\d+")
 _NEXT_IDS = tuple(map(str, range(1, MAX_SENTENCE_WORDS + 2)))
 _MAX_LINES = 10 * MAX_SENTENCE_WORDS
 
@@ -45,7 +45,7 @@ def looks_like_conllu(source: Source) -> bool:
     """Whether the first row has ten fields, numbers its word, and has a place for a head."""
     rows = (line.split("\t") for line in source.head() if line.strip() and line[0] != "#")
     first = next(rows, [])
-    if len(first) != _WIDTH or first[0].partition("-")[0] != "1":
+    if len(first) != WIDTH or first[0].partition("-")[0] != "1":
         return False
     return first[_HEAD] == UNKNOWN_TAG or first[_HEAD].isdecimal()
 
@@ -58,7 +58,7 @@ def declared_fields(line: str) -> list[str] | None:
 
 def read_conllu(source: Source, tag_column: int | str | None, tagged: bool) -> Iterator[Sentence]:
     """Every line of the file, in sentences; those that hold no word carry stray lines."""
-    return read_fields(source, DEFAULT_FIELDS, _FORM, tag_field(tag_column), tagged)
+    return read_fields(source, DEFAULT_FIELDS, FORM, tag_field(tag_column), tagged)
 
 
 def read_fields(
@@ -71,7 +71,7 @@ def read_fields(
     tags: list[str] = []
     rows: list[int] = []
     lines: list[str] = []
-    first = 1  # The number of lines[0].
+    first = source.first_line  # The number of lines[0].
 
     def finish() -> Sentence:
         sentence = Sentence(words, [], first + (rows[0] if rows else 0), lines, rows)
@@ -141,7 +141,7 @@ def _is_word(
     if "id" not in names:
         return True
     word_id = line.lstrip(BOM).split("\t")[names.index("id")].strip()
-    if _RANGE_OR_EMPTY_NODE.fullmatch(word_id):
+    if RANGE_OR_EMPTY_NODE.fullmatch(word_id):
         return False
     if word_id != str(len(words) + 1):
         remedy = "Put a blank line between sentences" if word_id == "1" else "Mend the numbering"

@@ -52,6 +52,7 @@ class Source:
         self.encoding = codec_name(encoding)
         self.bom = ""
         self.bytes_read = 0
+        self.first_line = 1  # of what has not been skipped
         self.tally = Tally()
         self._blocks = self._decode(stream)
         self._first_blocks: list[str] = []
@@ -76,6 +77,21 @@ class Source:
         lines = _split_lines(text)
         return lines[:-1] or lines  # The last may be cut short.
 
+    def peek(self, lines: int, characters: int) -> str:
+        """The first blocks, until they have that many lines or characters. They are not used up."""
+        for block in self._first_blocks:
+            lines, characters = lines - block.count("\n"), characters - len(block)
+        while lines > 0 and characters > 0 and (block := next(self._blocks, "")):
+            self._first_blocks.append(block)
+            lines, characters = lines - block.count("\n"), characters - len(block)
+        return "".join(self._first_blocks)
+
+    def skip(self, text: str) -> None:
+        """Use up whole lines from the start of what `peek` gave."""
+        self.first_line += count_line_ends(text)
+        rest = "".join(self._first_blocks)[len(text) :]
+        self._first_blocks = [rest] if rest else []
+
     def blocks(self) -> Iterator[str]:
         """The text in pieces that may end anywhere but inside a line end."""
         return chain(self._first_blocks, self._blocks)
@@ -85,7 +101,7 @@ class Source:
 
     def _line_lists(self) -> Iterator[list[str]]:
         unfinished = ""
-        count = 0
+        count = self.first_line - 1
         for block in self.blocks():
             lines = _split_lines(block)
             lines[0] = unfinished + lines[0]

@@ -97,7 +97,7 @@ def as_conllu(
     columns: Optional[Columns] = None,
 ) -> str:
     """A new CoNLL-U sentence. Offsets go to MISC, as TokenRange and SpaceAfter."""
-    _refuse("\t\r\n", sentence.words, "CoNLL-U")
+    check_for_conllu(sentence.words)
     table = [[str(index), word, *"_" * 8] for index, word in enumerate(sentence.words, 1)]
     offsets = sentence.offsets
     text, rows = [], []
@@ -117,6 +117,10 @@ def as_conllu(
     return f"# sent_id = {number}\n# text = {''.join(text)[:-1]}\n{lines}\n"
 
 
+def check_for_conllu(values: Sequence[str]) -> None:
+    _refuse("\t\r\n", values, "CoNLL-U")
+
+
 def _field_of(column: str, tag_index: int) -> int:
     return tag_index if column == TAGS else NAMED_FIELDS.get(column, _MISC)
 
@@ -124,7 +128,7 @@ def _field_of(column: str, tag_index: int) -> int:
 def _fill(table: list[list[str]], columns: Columns, tag_index: int) -> None:
     """Put each column in its field of CoNLL-U's rows, or else in MISC under its name."""
     for name, tags in columns.items():
-        _refuse("\t\r\n", tags, "CoNLL-U")
+        check_for_conllu(tags)
         index = _field_of(name, tag_index)
         if index == _MISC:
             tags = [_with_entry(fields[_MISC], name, tag) for fields, tag in zip(table, tags)]

@@ -15,10 +15,11 @@ Task = TypeVar("Task")
 Done = TypeVar("Done")
 
 _MOST_THREADS = 4  # Beyond this they would wait for Python, which reads and writes on one.
+_AHEAD = 1
 
 
-def shared_out(work: Callable[[Task], Done], tasks: Iterable[Task]) -> Callable[[], list[Done]]:
-    """Hand tasks to other threads as they are made. Call the result to join in and get them all."""
+def shared_out(work: Callable[[Task], Done], tasks: Iterable[Task]) -> list[Done]:
+    """Hand tasks to other threads as they are made, and then join in."""
     helpers = min(_thread_limit(), _MOST_THREADS) - 1
     remaining = iter(tasks)
     own = list(islice(remaining, 1 if helpers > 0 else None))  # One task needs no thread.
@@ -26,15 +27,9 @@ def shared_out(work: Callable[[Task], Done], tasks: Iterable[Task]) -> Callable[
     pool = ThreadPoolExecutor(max(helpers, 1))
     handed = [(task, pool.submit(work, task)) for task in remaining]
     pool.shutdown(wait=False)
-
-    def finish() -> list[Done]:
-        done = list(map(work, own))
-        taken_back = {future: work(task) for task, future in handed if future.cancel()}
-        return done + [
-            taken_back[each] if each.cancelled() else each.result() for _, each in handed
-        ]
-
-    return finish
+    done = list(map(work, own))
+    taken_back = {future: work(task) for task, future in handed if future.cancel()}
+    return done + [taken_back[each] if each.cancelled() else each.result() for _, each in handed]
 
 
 def set_going(work: Callable[[Task], Done], task: Task) -> Callable[[], Done]:
@@ -61,7 +56,7 @@ def worked_ahead(
         except Exception:  # As with `map`, what came before a fault is still given.
             yield from (finish() for finish in waiting)
             raise
-        if len(waiting) > 1:
+        if len(waiting) > _AHEAD:
             yield waiting.pop(0)()
     yield from (finish() for finish in waiting)
 

@@ -4,19 +4,28 @@ import codecs
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, replace
+from itertools import starmap
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from at_allennlp.core.results import TaggedSentence
 from at_allennlp.errors import InputError, quoted
 from at_allennlp.formats import span_writing, writing
-from at_allennlp.formats.conllu import tag_field
+from at_allennlp.formats.conllu import NAMED_FIELDS, tag_field
 from at_allennlp.formats.options import Reading
 from at_allennlp.formats.sentence import TAGS, UNKNOWN_TAG, Sentence
 from at_allennlp.formats.source import BOM, Source
 from at_allennlp.runtime import page
+from at_allennlp.runtime.batches import Batch
+
+if TYPE_CHECKING:
+    from at_allennlp.formats.conllu_stretches import Stretch
 
 logger = logging.getLogger(__name__)
+
+
+def _columns_of(result: TaggedSentence) -> dict[str, list[str]]:
+    return {name: column.tags for name, column in result.columns.items()} or {TAGS: result.tags}
 
 
 class Writer:
@@ -52,16 +61,19 @@ class Writer:
             else codecs.getincrementalencoder(self._encoding)()
         )
 
-    def write(
-        self, output: IO[bytes], sentences: list[Sentence], results: list[TaggedSentence]
-    ) -> None:
+    @property
+    def takes_stretches(self) -> bool:
+        """Whether it only replaces fields in the middle of plain CoNLL-U's lines."""
+        is_plain = self._reading.format == "conllu" and not self._reading.headings
+        return is_plain and self._in_place and {TAGS, *NAMED_FIELDS}.issuperset(self._columns)
+
+    def write(self, output: IO[bytes], batch: Batch, results: list[TaggedSentence]) -> None:
         texts = ["" if self._is_started else self._opening()]
         self._is_started = True
-        for sentence, result in zip(sentences, results, strict=True):
-            try:
-                texts.append(self._text(sentence, result))
-            except InputError as error:
-                raise self._source.error(sentence.line, str(error)) from None
+        if isinstance(batch, list):
+            texts += starmap(self._located_text, zip(batch, results, strict=True))
+        else:
+            texts.append(self._retagged(batch, results))
         try:
             output.write(self._encoder.encode("".join(texts)))
         except UnicodeEncodeError as error:
@@ -104,9 +116,26 @@ class Writer:
             return page.start(Path(self._source.name).name)
         return self._source.bom if self._in_place and not self._is_gold else ""
 
+    def _retagged(self, stretch: "Stretch", results: list[TaggedSentence]) -> str:
+        fields: dict[str, list[str]] = {name: [] for name in self._columns}
+        for line, result in zip(stretch.lines, results, strict=True):
+            for name, tags in _columns_of(result).items():
+                fields[name] += tags
+                try:
+                    writing.check_for_conllu(tags)
+                except InputError as error:
+                    raise self._source.error(line, str(error)) from None
+        indices = {**NAMED_FIELDS, TAGS: tag_field(self._field)}
+        return stretch.retagged({indices[name]: tags for name, tags in fields.items()})
+
+    def _located_text(self, sentence: Sentence, result: TaggedSentence) -> str:
+        try:
+            return self._text(sentence, result)
+        except InputError as error:
+            raise self._source.error(sentence.line, str(error)) from None
+
     def _text(self, sentence: Sentence, result: TaggedSentence) -> str:
-        tags = result.tags
-        columns = {name: column.tags for name, column in result.columns.items()} or {TAGS: tags}
+        tags, columns = result.tags, _columns_of(result)
         if self._in_place and sentence.source_lines:
             return self._own_lines(sentence, columns)
         if sentence.source_lines and not sentence.words:

@@ -77,7 +77,7 @@ def test_a_doubtful_word_is_not_picked_over_and_over(picked):
 
 
 def test_memory_does_not_grow_with_the_file(reviewed, monkeypatch):
-    monkeypatch.setattr("at_allennlp.commands.tag._BATCH_WORDS", 100)
+    monkeypatch.setattr("at_allennlp.runtime.batches._BATCH_WORDS", 100)
 
     def peak(count):
         content = "".join(f"w{n}\nq\n\n" for n in range(count))

@@ -54,13 +54,13 @@ def test_shared_tasks_are_each_done_once_and_come_back_in_order():
         done.append(number)
         return -number
 
-    assert shared_out(work, range(200))() == [-number for number in range(200)]
+    assert shared_out(work, range(200)) == [-number for number in range(200)]
     assert sorted(done) == list(range(200))
 
 
 def test_a_fault_on_another_thread_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
-        shared_out(lambda number: 6 // number, [3, 0, 2])()
+        shared_out(lambda number: 6 // number, [3, 0, 2])
 
 
 def test_a_second_core_begins_at_once_and_one_core_means_one_thread(cores):
@@ -68,11 +68,13 @@ def test_a_second_core_begins_at_once_and_one_core_means_one_thread(cores):
 
     def work(_):
         begun.set()
-        return threading.current_thread()
+        return threading.current_thread() is threading.main_thread()
 
-    finish = shared_out(work, range(2))
-    assert begun.wait(10 * (cores - 1)) == (cores == 2)
-    assert [each is threading.current_thread() for each in finish()] == [True, cores == 1]
+    def tasks():
+        yield from range(2)
+        assert begun.wait(10 * (cores - 1)) == (cores == 2)
+
+    assert shared_out(work, tasks()) == [True, cores == 1]
 
 
 def test_the_caller_takes_the_tasks_that_no_thread_has_begun():
@@ -85,7 +87,7 @@ def test_the_caller_takes_the_tasks_that_no_thread_has_begun():
             last_is_done.set()
         return True
 
-    assert shared_out(work, range(3))() == [True] * 3
+    assert shared_out(work, range(3)) == [True] * 3
 
 
 def test_a_task_that_is_set_going_has_a_thread_only_with_a_second_core(cores):

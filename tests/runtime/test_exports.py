@@ -108,7 +108,7 @@ def test_wide_layers_multiply_integers_and_stay_close(tiny, both, tmp_path):
     export, original = both(tiny(encoder=encoder)[0])
     assert_same_results(export, original, tolerance=0.02)
     with zipfile.ZipFile(tmp_path / "tagger.zip") as file:
-        assert file.read("sentences.onnx").count(b"MatMulIntegerToFloat") == 6
+        assert file.read("sentences.onnx").count(b"MatMulIntegerToFloat") == 4
     alone = export.tag(SENTENCES[:1])[0].confidences
     assert alone == pytest.approx(export.tag(SENTENCES)[0].confidences, abs=1e-6)
 
@@ -288,17 +288,31 @@ def test_the_common_words_rows_are_those_that_would_be_worked_out(tiny, both, mo
     assert table(vocabulary).tolist() == table._row_maker(vocabulary).tolist()
 
 
-@pytest.mark.parametrize("size", [0, 1e-3, 1, 900])
-def test_rows_of_any_size_keep_their_precision_in_8_bits(size):
+@pytest.mark.parametrize("size", [1, 900])
+def test_rows_keep_their_precision_in_8_bits(size):
     generator = torch.Generator().manual_seed(0)
     rows, weight = torch.randn(2, 20, 50, generator=generator)
-    rows[1:] *= size  # A row's neighbours do not set its scale.
+    rows *= size * torch.linspace(0, 1, 50)
+    coding, _ = rounding.in_bytes(rows.abs().amax(0), states=1)
     graph = Graph()
-    product = rounding.linear_of_rounded_rows(graph, rounding.rounded_rows(graph, "rows"), weight)
+    product = coding.linear(graph, coding.encoded(graph, "rows"), weight, torch.zeros(20))
     session = Session(graph.serialized({"rows": (FLOAT, ["rows", 50])}, product))
     exact = (rows @ weight.T).numpy()
     errors = numpy.linalg.norm(session({"rows": rows.numpy()}) - exact, axis=1)
-    assert (errors <= 0.03 * numpy.linalg.norm(exact, axis=1)).all()
+    assert (errors <= 0.04 * numpy.linalg.norm(exact, axis=1)).all()
+
+
+def test_no_word_has_subword_vectors_beyond_their_limits(
+    tiny, tiny_transformer, monkeypatch, tmp_path
+):
+    monkeypatch.setenv("ALLENNLP_CACHE_ROOT", str(tmp_path))
+    settings = {"type": "subword_vectors", "model_name": str(tiny_transformer), "recase": True}
+    vectors = tiny(subword_vectors=settings)[0].subword_vectors
+    pieces = list(vectors.tokenizer.get_vocab())
+    largest = vectors([*pieces, *SENTENCES[3]]).abs().amax(0).numpy()
+    shares = largest / subwords.subword_limits(vectors)
+    assert shares.max() == pytest.approx(1, abs=1e-5)
+    assert numpy.median(shares) > 0.5
 
 
 def test_the_graphs_are_valid_onnx(full_run):

@@ -1,5 +1,6 @@
 """An export, as what a `Tagger` tags with."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from itertools import chain, count, pairwise
@@ -82,8 +83,8 @@ class ExportedNetwork:
 
     def _begin_encoding(self, texts: Texts) -> Callable[[], Encoded]:
         packing = Packing(list(map(len, texts)))
-        words = list(chain.from_iterable(map(normalize_all, map(self._marks.respelled, texts))))
-        row_of = dict(zip(dict.fromkeys(words), count()))
+        words = normalize_all(list(chain.from_iterable(map(self._marks.respelled, texts))))
+        row_of: dict[str, int] = defaultdict(count().__next__)
         rows = numpy.fromiter(map(row_of.__getitem__, words), numpy.int64)
         lanes = Lanes(packing)
         inputs = {

@@ -14,7 +14,7 @@ from at_allennlp.runtime.exported.sessions import Session
 
 COMMON_WORDS = "common_words.npy"  # the rows of the vocabulary's first words
 
-_CHARACTERS_AT_ONCE = 4_000
+_CHARACTERS_AT_ONCE = 2_000
 _REMEMBERED_BYTES = 16_000_000  # about 38,000 words at the default sizes
 
 
@@ -60,7 +60,7 @@ class RowMaker:
     def __call__(self, words: Sequence[str]) -> numpy.ndarray:
         lengths = Packing(list(map(len, words)))
         groups = ([words[i] for i in each.tolist()] for each in lengths.groups(_CHARACTERS_AT_ONCE))
-        rows = numpy.concatenate(shared_out(self._graph, map(self._inputs, groups))())
+        rows = numpy.concatenate(shared_out(self._graph, map(self._inputs, groups)))
         return rows[lengths.longest_first.argsort()]
 
     def _inputs(self, words: list[str]) -> dict[str, numpy.ndarray]:

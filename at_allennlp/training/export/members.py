@@ -26,9 +26,11 @@ from at_allennlp.runtime.exported.opening import SENTENCEPIECE, sentencepiece_of
 from at_allennlp.runtime.exported.words import COMMON_WORDS, RowMaker
 from at_allennlp.runtime.splitter import FOLDER
 from at_allennlp.training.export import graphs
-from at_allennlp.training.export.subwords import subword_members
+from at_allennlp.training.export.recurrence import Recurrence
+from at_allennlp.training.export.subwords import subword_limits, subword_members
 
 _HEADS = {CrfHead: "crf", SoftmaxHead: "softmax", FeaturesHead: "features", LemmaHead: "lemmas"}
+_FEWEST_ROUNDED_STATES = 100  # With fewer, integers save little.
 _COMMON_WORDS_BYTES = 8_000_000  # about 19,000 words at the default sizes
 
 
@@ -47,18 +49,26 @@ def model_members(model: Model) -> dict[str, Any]:
     _require("model", model, SequenceTagger)
     _check_parts(model)
     members: dict[str, Any] = {"vocabulary.json": list(labelled_words(model.vocab))}
+    limits = []  # the largest magnitude in each column of the encoder's input
     if model.word_embedding is not None:
         members |= _word_table(model.word_lexicon, model.word_embedding)
+        limits.append(numpy.abs(members["word_table/rows.npy"]).max(0))
     if model.subword_vectors is not None:
         vocabulary = model.vocab.get_token_to_index_vocabulary(WORDS)
         members |= subword_members(model.subword_vectors, vocabulary)
+        limits.append(subword_limits(model.subword_vectors))
     characters = None
     if (reader := model.character_encoder) is not None:
         listed, rows = _listed_rows(model.character_lexicon, reader._embedding._module)
         members["characters.json"] = listed
         characters = rows, reader._encoder._module._module
+        limits.append(numpy.ones(reader.get_output_dim()))
     has_vectors = model.word_embedding is not None or model.subword_vectors is not None
-    encoder = None if model.encoder is None else model.encoder._module
+    encoder = None
+    if model.encoder is not None:
+        lstm = model.encoder._module
+        joined = torch.from_numpy(numpy.concatenate(limits, dtype=numpy.float32))
+        encoder = Recurrence(lstm, joined if lstm.hidden_size >= _FEWEST_ROUNDED_STATES else None)
     members["words.onnx"] = graphs.words_graph(has_vectors, characters, encoder)
     members[COMMON_WORDS] = _common_words(members)
     members["sentences.onnx"] = graphs.sentences_graph(encoder)
@@ -125,7 +135,7 @@ def _word_table(lexicon: Lexicon, embedding: Embedding) -> dict[str, Any]:
     }
 
 
-def _head(head: Any, encoder: Optional[torch.nn.LSTM]) -> dict[str, Any]:
+def _head(head: Any, encoder: Optional[Recurrence]) -> dict[str, Any]:
     settings: dict[str, Any] = {"type": _HEADS[type(head)]}
     members: dict[str, Any] = {"settings.json": settings}
     layers = [(head.projection.weight, head.projection.bias)]

@@ -11,6 +11,7 @@ from typing import Any
 import numpy
 import torch
 
+from at_allennlp.core.pieces import CASING_FACTS
 from at_allennlp.modules.embedders.subword_vectors import SubwordVectors
 
 _LARGEST_INT8 = 127
@@ -43,6 +44,14 @@ def subword_members(vectors: SubwordVectors, training_words: Collection[str]) ->
         "standardizer.npy": numpy.stack([vectors.mean, vectors.scale]),
     }
     return {f"pieces/{name}": content for name, content in members.items()}
+
+
+def subword_limits(vectors: SubwordVectors) -> numpy.ndarray:
+    """The largest magnitude that any word can have in each column."""
+    extremes = torch.stack(torch.from_numpy(vectors.table).aminmax(dim=0)).float().numpy()
+    facts = numpy.repeat([[0], [1]], CASING_FACTS * vectors.recase, axis=1)
+    bounds = numpy.hstack([*[extremes] * len(vectors.pooling), facts])  # (2, columns)
+    return numpy.abs((bounds - vectors.mean) * vectors.scale).max(0)
 
 
 def _came_from_sentencepiece(tokenizer: dict[str, Any]) -> bool:

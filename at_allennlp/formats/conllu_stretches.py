@@ -1,0 +1,131 @@
+"""Tagging regular CoNLL-U in place, thousands of lines at a time.
+
+Most of a line stays as it is, and making strings of it all would take as long as the model does.
+This module judges nothing: from the first stretch that is at all unusual, `conllu` reads the file.
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, pairwise
+from typing import NamedTuple
+
+import numpy
+from numpy import ndarray
+from numpy.lib.stride_tricks import sliding_window_view
+
+from at_allennlp.formats.conllu import FORM, RANGE_OR_EMPTY_NODE, WIDTH
+from at_allennlp.formats.sentence import MAX_SENTENCE_WORDS, MAX_WORD_CHARACTERS
+from at_allennlp.formats.source import Source
+
+_TAB, _LF, _CR, _SPACE, _QUOTE, _HASH = b'\t\n\r "#'
+_DECLARATION = re.compile(rb"\n# ?(?i:global\.columns)")
+_ID_BYTES = 8  # No row is shorter.
+
+
+class _Unusual(Exception):
+    """A stretch needs the reader that can mend or explain it."""
+
+
+class Stretch(NamedTuple):
+    """Whole sentences, as their bytes in UTF-8 and as the `texts` of their words."""
+
+    content: ndarray
+    tabs: ndarray  # (words, 9): where each word's fields end
+    lines: list[int]  # the number in the file of each sentence's first word
+    texts: list[list[str]]
+
+    def retagged(self, fields: Mapping[int, Sequence[str]]) -> str:
+        """With new values, which hold no tab, in some fields between the first and the last."""
+        indices = sorted(fields)
+        starts = self.tabs[:, [index - 1 for index in indices]].ravel() + 1
+        stops = self.tabs[:, indices].ravel() + 1
+        values = chain.from_iterable(zip(*(fields[index] for index in indices), strict=True))
+        new = _bytes_of("\t".join([*values, ""]))
+        sizes = numpy.diff(numpy.flatnonzero(new == _TAB), prepend=-1)
+        growth = sizes - (stops - starts)
+        new_stops = stops + growth.cumsum()
+        result = numpy.empty(len(self.content) + growth.sum(), numpy.uint8)
+        is_new = _covered(len(result), new_stops - sizes, new_stops)
+        result[is_new] = new
+        result[~is_new] = self.content[~_covered(len(self.content), starts, stops)]
+        return _text_of(result)
+
+
+def read_stretches(source: Source, lines: int, characters: int) -> Iterator[Stretch]:
+    """Takes what `Source.peek` gives from the source's start, for as long as that is regular."""
+    while text := _whole_sentences(source.peek(lines, characters)):
+        try:
+            stretch = _parsed(text, source.first_line)
+        except _Unusual:
+            return
+        source.skip(text)
+        yield stretch
+
+
+def _whole_sentences(text: str) -> str:
+    blank = "\n\r\n" if "\r" in text else "\n\n"
+    before, found, _ = text.rpartition(blank)
+    return before + found
+
+
+def _expect(condition: object) -> None:
+    if not condition:
+        raise _Unusual
+
+
+def _parsed(text: str, first_line: int) -> Stretch:
+    _expect("\r" not in text or text.count("\r") == text.count("\r\n"))
+    content = _bytes_of(text)
+    _expect(not _DECLARATION.search(b"\n" + content.data))
+    line_bounds = numpy.append(0, numpy.flatnonzero(content == _LF) + 1)
+    openers = content[line_bounds[:-1]]
+    is_blank = (openers == _LF) | (openers == _CR)
+    rows = numpy.flatnonzero(~is_blank & (openers != _HASH))
+    tabs = numpy.flatnonzero(content == _TAB)
+    first_tabs = tabs.searchsorted(line_bounds)
+    _expect(len(rows) and (numpy.diff(first_tabs)[rows] == WIDTH - 1).all())
+
+    ids = _ids(content, line_bounds[rows], tabs[first_tabs[rows]])
+    is_word = numpy.char.isdigit(ids)
+    _expect(all(RANGE_OR_EMPTY_NODE.fullmatch(str(each, "latin-1")) for each in set(ids[~is_word])))
+    rows = rows[is_word]
+    firsts = numpy.flatnonzero(numpy.diff(is_blank.cumsum()[rows], prepend=-1))
+    lengths = numpy.diff(firsts, append=len(rows))
+    _expect(len(rows) and lengths.max() <= MAX_SENTENCE_WORDS)
+    places = numpy.arange(len(rows)) - firsts.repeat(lengths)
+    _expect((ids[is_word] == numpy.arange(1, lengths.max() + 1).astype(ids.dtype)[places]).all())
+
+    own_tabs = sliding_window_view(tabs, WIDTH - 1)[first_tabs[rows]]
+    words = _words(content, own_tabs[:, FORM - 1] + 1, own_tabs[:, FORM])
+    texts = [words[start:stop] for start, stop in pairwise([*firsts.tolist(), len(rows)])]
+    return Stretch(content, own_tabs, (first_line + rows[firsts]).tolist(), texts)
+
+
+def _ids(content: ndarray, starts: ndarray, stops: ndarray) -> ndarray:
+    """As NumPy's strings of bytes, which are padded with zeros."""
+    _expect((stops - starts).max() <= _ID_BYTES)
+    is_own = numpy.arange(_ID_BYTES) < (stops - starts)[:, None]
+    return (sliding_window_view(content, _ID_BYTES)[starts] * is_own).view(f"S{_ID_BYTES}").ravel()
+
+
+def _words(content: ndarray, starts: ndarray, stops: ndarray) -> list[str]:
+    sizes, firsts, lasts = stops - starts, content[starts], content[stops - 1]
+    _expect(0 < sizes.min() and sizes.max() <= MAX_WORD_CHARACTERS)
+    # A spreadsheet may have padded or quoted a word.
+    is_quoted = (firsts == _QUOTE) & (lasts == _QUOTE) & (sizes > 2)
+    _expect(not (is_quoted | (firsts == _SPACE) | (lasts == _SPACE)).any())
+    return _text_of(content[_covered(len(content), starts, stops + 1)]).split("\t")[:-1]
+
+
+def _covered(size: int, starts: ndarray, stops: ndarray) -> ndarray:
+    """A mask, for spans that are in order and do not overlap."""
+    runs = numpy.diff(numpy.column_stack([starts, stops]).ravel(), prepend=0, append=size)
+    return numpy.repeat(numpy.arange(len(runs)) % 2 == 1, runs)
+
+
+def _bytes_of(text: str) -> ndarray:
+    return numpy.frombuffer(text.encode(errors="surrogatepass"), numpy.uint8)
+
+
+def _text_of(content: ndarray) -> str:
+    return content.tobytes().decode(errors="surrogatepass")
