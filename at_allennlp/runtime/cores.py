@@ -15,7 +15,7 @@ Task = TypeVar("Task")
 Done = TypeVar("Done")
 
 _MOST_THREADS = 4  # Beyond this they would wait for Python, which reads and writes on one.
-_AHEAD = 1
+_AHEAD = 2  # With one, a core would idle whenever the oldest task ran late.
 
 
 def shared_out(work: Callable[[Task], Done], tasks: Iterable[Task]) -> list[Done]:
@@ -45,7 +45,7 @@ def set_going(work: Callable[[Task], Done], task: Task) -> Callable[[], Done]:
 def worked_ahead(
     begin: Callable[[Task], Callable[[], Done]], tasks: Iterable[Task]
 ) -> Iterator[Done]:
-    """Each task's result, in order. The next task is begun before one is finished."""
+    """Each task's result, in order. The next tasks are begun before one is finished."""
     waiting: list[Callable[[], Done]] = []
     begun = map(begin, tasks)
     while True:

@@ -15,7 +15,7 @@ def later(work):
     return lambda task: lambda: work(task)
 
 
-def test_results_come_in_order_and_one_task_is_begun_ahead():
+def test_results_come_in_order_and_two_tasks_are_begun_ahead():
     made = []
 
     def tasks():
@@ -25,7 +25,7 @@ def test_results_come_in_order_and_one_task_is_begun_ahead():
 
     for count, result in enumerate(worked_ahead(later(str), tasks())):
         assert result == str(count)
-        assert len(made) == min(count + 2, 50)
+        assert len(made) == min(count + 3, 50)
     assert count == 49
 
 
