@@ -1,5 +1,6 @@
 """Applying text edits to a batch, and carrying its perturbation over to the edited words."""
 
+import random
 from collections.abc import Sequence
 from typing import Any
 
@@ -44,11 +45,13 @@ class Editor:
         for edit in edits:
             edit.prepare(sentences, span_columns)
 
-    def edited(self, batch: SentenceBatch) -> Inputs:
+    def edited(self, batch: SentenceBatch, share: float = 1.0) -> Inputs:
+        """A random `share` of the sentences meet the edits."""
         drafts = []
         for index, words in enumerate(batch.sentences):
             draft = Draft(words, {name: values[index] for name, values in batch.columns.items()})
-            for edit in self._edits:
+            is_chosen = share == 1 or random.random() < share
+            for edit in self._edits if is_chosen else ():
                 edit.apply(draft)
             if len(draft.words) != len(words):
                 raise ConfigurationError("A text edit must keep a sentence's number of words.")

@@ -46,6 +46,7 @@ class SentenceBatch:
         self.columns = {name: [field.columns[name] for field in self._fields] for name in names}
         self.original: Optional[SentenceBatch] = None  # if this is an edited copy
         self.hidden: list[int] = []  # places in `words` that are to get no word vector
+        self.is_taught = False  # `columns` are a teacher's tags.
         # For what a part works out once, and needs in every pass over this batch.
         self.scratch: dict[Hashable, Any] = {}
         if allowed is not None:

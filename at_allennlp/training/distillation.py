@@ -31,6 +31,7 @@ logger = logging.getLogger(__name__)
 
 # The student's vocabulary comes from the plain text that its first epochs read, up to a limit.
 _EPOCHS_COUNTED, _MOST_WORDS_COUNTED = 6, 500_000
+_EDITED_SHARE = 0.3  # of the plain sentences. Editing them all hides cues that the teacher used.
 
 
 class Task(NamedTuple):
@@ -119,7 +120,8 @@ class Distillation(SelfTraining):
         texts = self._next_sentences(self._ratio * labelled_words)
         tagged = zip(texts, self._teacher.tags(texts), strict=True)
         drafts = [Draft(words, self._targets(columns, len(words))) for words, columns in tagged]
-        edited = editor.edited(editor.inputs(drafts)["sentences"])
+        edited = editor.edited(editor.inputs(drafts)["sentences"], _EDITED_SHARE)
+        edited["sentences"].is_taught = True
         return self._trainer._pytorch_model(**edited, loss_only=True)["loss"]
 
     def _targets(self, columns: dict[str, list[str]], length: int) -> dict[str, Tags]:

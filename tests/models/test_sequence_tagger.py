@@ -126,3 +126,11 @@ def test_the_span_margin_raises_the_outside_score_in_training_alone(tiny, scheme
     if scheme:
         plain.projection.bias.data[plain.labels.ids["O"]] += 2
     torch.testing.assert_close(model.train()(**batch)["loss"], plain.train()(**batch)["loss"])
+
+
+def test_a_teachers_tags_get_no_span_margin(tiny):
+    rows = ["Ada/B-PER sings/O", "in/O Oslo/B-LOC"]
+    (model, instances), (plain, _) = tiny(rows, "IOB2", span_margin=2.0), tiny(rows, "IOB2")
+    batch = allennlp_collate(instances)
+    batch["sentences"].is_taught = True
+    assert model.train()(**batch)["loss"] == plain.train()(**batch)["loss"]

@@ -3,9 +3,11 @@ from allennlp.common import file_utils
 from allennlp.common.checks import ConfigurationError
 
 from at_allennlp import Tagger
+from at_allennlp.adversarial.edits import HideVectors
 from at_allennlp.errors import InputError
 from at_allennlp.formats.reading import read_sentences
 from at_allennlp.formats.schemes import convert
+from at_allennlp.models.sequence_tagger import SequenceTagger
 
 
 @pytest.fixture(autouse=True)
@@ -37,6 +39,21 @@ def test_a_student_learns_what_only_its_teacher_knows(train, settings, config, m
     student = train(config, {**settings, "trainer.num_epochs": 4})
     assert metrics_of(student)["best_validation_f1"] > metrics_of(alone)["best_validation_f1"] + 0.2
     assert (student / "tagger.zip").exists()
+
+
+def test_most_taught_sentences_are_learnt_unedited(train, settings, monkeypatch):
+    taught, forward = [], SequenceTagger.forward
+
+    def watched(model, sentences, **others):
+        if sentences.is_taught:
+            taught.extend(words == ["x"] * len(words) for words in sentences.sentences)
+        return forward(model, sentences, **others)
+
+    monkeypatch.setattr(SequenceTagger, "forward", watched)
+    monkeypatch.setattr(HideVectors, "apply", lambda _, draft: draft.respell_all(lambda _: "x"))
+    train("columns_at", {**settings, "trainer.num_epochs": 4})
+    assert len(taught) > 200
+    assert 0.2 < sum(taught) / len(taught) < 0.4
 
 
 @pytest.fixture

@@ -72,7 +72,7 @@ class CrfHead(Head):
         # Most edits keep the tags, and the original's sentences have their targets already.
         labelled = original if original.columns[name] == batch.columns[name] else batch
         allowed = numpy.concatenate(labelled.targets(name, "allowed", self._allowed))
-        if self.training:
+        if self.training and not batch.is_taught:  # A teacher has had a margin of its own.
             scores = scores + self._head_start
         losses = self.decoder.negative_log_likelihood(scores, batch.layout, allowed)
         return losses.mean().to(scores.dtype)
