@@ -16,7 +16,7 @@ _BATCH_WORDS = 12_000
 _BATCH_BYTES = 4_000_000
 
 Batch = Union[list[Sentence], "Stretch"]
-Tagged = tuple[Batch, list[TaggedSentence]]
+TaggedBatch = tuple[Batch, list[TaggedSentence]]
 
 
 def batches(
@@ -43,8 +43,8 @@ def stretches(source: Source) -> Iterator["Stretch"]:
 
 def tagged(
     tagger: Tagger, parts: Iterable[Batch], n_best: int, confidences: bool, stream: bool
-) -> Iterator[Tagged]:
-    def begin(batch: Batch) -> Callable[[], Tagged]:
+) -> Iterator[TaggedBatch]:
+    def begin(batch: Batch) -> Callable[[], TaggedBatch]:
         finish = tagger.begin(_texts(batch), n_best, confidences)
         return lambda: (batch, finish())
 

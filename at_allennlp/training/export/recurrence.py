@@ -113,5 +113,5 @@ class Recurrence:
         groups: Any = self._lstm.all_weights
         weight, recurrent, *biases = groups[self._directions * layer + direction]
         coding = (self.outputs if layer else self.inputs).beside(self._state)
-        both = torch.hstack([weight, recurrent]).cpu()
+        both = torch.hstack([weight, recurrent])
         return coding.linear(step, inputs_and_state, both, sum(biases, weight.new_zeros(len(both))))

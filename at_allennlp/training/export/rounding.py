@@ -50,7 +50,7 @@ class Coding(NamedTuple):
         """Its result is in floats."""
         if self.limits is None:
             return graph.linear(values, weight, bias)
-        weight = weight * self.limits / _LARGEST_VALUE
+        weight = weight.cpu() * self.limits / _LARGEST_VALUE
         steps = weight.abs().amax(1).clamp(min=1e-12) / _LARGEST_WEIGHT
         integers = on_host(weight / steps[:, None]).round().astype(numpy.int8)
         operands = values, integers.T, numpy.float32(1), steps, _ZERO, "", bias
