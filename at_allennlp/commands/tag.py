@@ -4,10 +4,9 @@ import argparse
 import logging
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import chain
 from pathlib import Path
 
 from at_allennlp.commands import folders
@@ -29,7 +28,7 @@ from at_allennlp.formats.options import ColumnName, Reading, ReadOptions, TagUse
 from at_allennlp.formats.reading import BY_EXTENSION, TABLE, format_of, open_reading
 from at_allennlp.formats.source import STANDARD_STREAM, PathLike, open_bytes, open_source
 from at_allennlp.moved import forwarding
-from at_allennlp.runtime.batches import Batch, batches, stretches, tagged
+from at_allennlp.runtime.batches import batches, tagged, tagged_stretches
 from at_allennlp.runtime.tagger import (
     Tagger,
     choose_splitter,
@@ -198,12 +197,15 @@ def tag_file(
         wants_confidences = output_format in ("jsonl", "label-studio", writing.PAGE)
         count = 0
         with open_destination(output_path) as output, _progress(output_path) as advance:
+            if writer.takes_stretches and not (stream or tagger.network.reads_neighbours):
+                for stretch, columns in tagged_stretches(tagger, source):
+                    writer.write_stretch(output, stretch, columns)
+                    count += stretch.word_count
+                    advance(stretch.word_count)
             read = (
                 reading.sentences if stream else with_neighbours(tagger.network, reading.sentences)
             )
-            parts: Iterable[Batch] = batches(read, source, one_by_one=stream)
-            if writer.takes_stretches and not (stream or tagger.network.reads_neighbours):
-                parts = chain(stretches(source), parts)
+            parts = batches(read, source, one_by_one=stream)
             for batch, results in tagged(tagger, parts, n_best, wants_confidences, stream):
                 writer.write(output, batch, results)
                 words = sum(len(result.tokens) for result in results)

@@ -21,11 +21,16 @@ class Pieces(NamedTuple):
 
     @classmethod
     def of(cls, words: Sequence[Sequence[int]]) -> "Pieces":
+        ids = numpy.fromiter(chain.from_iterable(words), numpy.int64)
+        return cls.filled(ids, numpy.fromiter(map(len, words), numpy.int64))
+
+    @classmethod
+    def filled(cls, ids: numpy.ndarray, lengths: numpy.ndarray) -> "Pieces":
         # A word with no pieces, such as a lone space, takes row 0, which is a special token in the
         # usual vocabularies.
-        words = [ids or [0] for ids in words]
-        ids = numpy.fromiter(chain.from_iterable(words), numpy.int64)
-        return cls(ids, Packing(list(map(len, words))))
+        if not lengths.all():
+            ids = numpy.insert(ids, lengths.cumsum()[lengths == 0], 0)
+        return cls(ids, Packing(lengths.clip(min=1)))
 
     def select(self, words: numpy.ndarray) -> "Pieces":
         return Pieces(self.ids[self.words.positions_of(words)], Packing(self.words.lengths[words]))
@@ -43,8 +48,11 @@ def splitter_of(tokenizer: Any) -> Splitter:
 
     def split(words: Sequence[str]) -> Pieces:
         # The space makes byte-level tokenizers see the start of a word.
-        encodings = tokenizer.encode_batch([" " + word for word in words], add_special_tokens=False)
-        return Pieces.of([encoding.ids for encoding in encodings])
+        spaced = [" " + word for word in words]
+        # As one text they are split twice as fast as one by one, and into the same pieces.
+        encoding = tokenizer.encode(spaced, is_pretokenized=True, add_special_tokens=False)
+        lengths = numpy.bincount(numpy.array(encoding.word_ids, int), minlength=len(words))
+        return Pieces.filled(numpy.array(encoding.ids, numpy.int64), lengths)
 
     return split
 

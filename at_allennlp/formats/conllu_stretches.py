@@ -34,6 +34,10 @@ class Stretch(NamedTuple):
     lines: list[int]  # the number in the file of each sentence's first word
     texts: list[list[str]]
 
+    @property
+    def word_count(self) -> int:
+        return len(self.tabs)
+
     def retagged(self, fields: Mapping[int, Sequence[str]]) -> str:
         """With new values, which hold no tab, in some fields between the first and the last."""
         indices = sorted(fields)
@@ -45,9 +49,10 @@ class Stretch(NamedTuple):
         growth = sizes - (stops - starts)
         new_stops = stops + growth.cumsum()
         result = numpy.empty(len(self.content) + growth.sum(), numpy.uint8)
-        is_new = _covered(len(result), new_stops - sizes, new_stops)
-        result[is_new] = new
-        result[~is_new] = self.content[~_covered(len(self.content), starts, stops)]
+        new_places = _places(new_stops - sizes, new_stops)
+        result[new_places] = new
+        kept = self.content[_all_but(_places(starts, stops), len(self.content))]
+        result[_all_but(new_places, len(result))] = kept
         return _text_of(result)
 
 
@@ -114,13 +119,19 @@ def _words(content: ndarray, starts: ndarray, stops: ndarray) -> list[str]:
     # A spreadsheet may have padded or quoted a word.
     is_quoted = (firsts == _QUOTE) & (lasts == _QUOTE) & (sizes > 2)
     _expect(not (is_quoted | (firsts == _SPACE) | (lasts == _SPACE)).any())
-    return _text_of(content[_covered(len(content), starts, stops + 1)]).split("\t")[:-1]
+    return _text_of(content[_places(starts, stops + 1)]).split("\t")[:-1]
 
 
-def _covered(size: int, starts: ndarray, stops: ndarray) -> ndarray:
-    """A mask, for spans that are in order and do not overlap."""
-    runs = numpy.diff(numpy.column_stack([starts, stops]).ravel(), prepend=0, append=size)
-    return numpy.repeat(numpy.arange(len(runs)) % 2 == 1, runs)
+def _places(starts: ndarray, stops: ndarray) -> ndarray:
+    """Every index within these spans."""
+    sizes = stops - starts
+    return numpy.arange(sizes.sum()) + (stops - sizes.cumsum()).repeat(sizes)
+
+
+def _all_but(places: ndarray, size: int) -> ndarray:
+    mask = numpy.ones(size, bool)
+    mask[places] = False
+    return mask
 
 
 def _bytes_of(text: str) -> ndarray:

@@ -1,7 +1,7 @@
 """Taking a file through a tagger, a batch at a time."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Union
+from typing import TYPE_CHECKING
 
 from at_allennlp.core.results import TaggedSentence
 from at_allennlp.formats.sentence import Sentence
@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 _BATCH_WORDS = 12_000
 _BATCH_BYTES = 4_000_000
 
-Batch = Union[list[Sentence], "Stretch"]
-TaggedBatch = tuple[Batch, list[TaggedSentence]]
+TaggedBatch = tuple[list[Sentence], list[TaggedSentence]]
+TaggedStretch = tuple["Stretch", dict[str, list[str]]]
 
 
 def batches(
@@ -34,17 +34,10 @@ def batches(
         yield batch
 
 
-def stretches(source: Source) -> Iterator["Stretch"]:
-    """The regular start of a CoNLL-U file. The source's `Reading` then goes on from there."""
-    from at_allennlp.formats.conllu_stretches import read_stretches  # Late, as it needs NumPy.
-
-    return read_stretches(source, _BATCH_WORDS, _BATCH_BYTES)
-
-
 def tagged(
-    tagger: Tagger, parts: Iterable[Batch], n_best: int, confidences: bool, stream: bool
+    tagger: Tagger, parts: Iterable[list[Sentence]], n_best: int, confidences: bool, stream: bool
 ) -> Iterator[TaggedBatch]:
-    def begin(batch: Batch) -> Callable[[], TaggedBatch]:
+    def begin(batch: list[Sentence]) -> Callable[[], TaggedBatch]:
         finish = tagger.begin(_texts(batch), n_best, confidences)
         return lambda: (batch, finish())
 
@@ -54,5 +47,16 @@ def tagged(
     return ((batch, tagger.tag(_texts(batch), n_best, confidences=confidences)) for batch in parts)
 
 
-def _texts(batch: Batch) -> list[list[str]]:
-    return [sentence.words for sentence in batch] if isinstance(batch, list) else batch.texts
+def tagged_stretches(tagger: Tagger, source: Source) -> Iterator[TaggedStretch]:
+    """The regular start of a CoNLL-U file. The source's `Reading` then goes on from there."""
+    from at_allennlp.formats.conllu_stretches import read_stretches  # Late, as it needs NumPy.
+
+    def begin(stretch: "Stretch") -> Callable[[], TaggedStretch]:
+        finish = tagger.begin_tags(stretch.texts)
+        return lambda: (stretch, finish())
+
+    return worked_ahead(begin, read_stretches(source, _BATCH_WORDS, _BATCH_BYTES))
+
+
+def _texts(batch: list[Sentence]) -> list[list[str]]:
+    return [sentence.words for sentence in batch]

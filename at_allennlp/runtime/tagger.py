@@ -4,7 +4,8 @@ import io
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import replace
-from itertools import repeat
+from functools import partial
+from itertools import chain, repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Optional, Protocol, Union, cast
 
@@ -133,11 +134,32 @@ class Tagger:
     def begin(
         self, sentences: Iterable[Sequence[str]], n_best: int, confidences: bool
     ) -> Callable[[], list[TaggedSentence]]:
-        """An export's `tag` for one batch, which other cores work on until the result is called."""
+        """`tag` for one batch. Other cores work on an export's until the result is called."""
         texts = _checked_texts(sentences, n_best)
-        network = cast("ExportedNetwork", self.network)
-        predicted = network.begin(list(filter(None, texts)), confidences, n_best)
+        predicted = self._begin(list(filter(None, texts)), confidences, n_best)
         return lambda: self._results(texts, predicted(), n_best, confidences)
+
+    def begin_tags(self, texts: list[list[str]]) -> Callable[[], dict[str, list[str]]]:
+        """`begin` for sentences that a reader has checked. Each column's tags come end to end."""
+        predicted = self._begin(texts, confidences=False, n_best=0)
+
+        def tags(name: str, sentences: list[dict[str, TaggedColumn]]) -> list[str]:
+            found = chain.from_iterable(columns[name].tags for columns in sentences)
+            spelling = self._spellings.get(name)
+            return list(map(spelling.write, found) if spelling else found)
+
+        def finish() -> dict[str, list[str]]:
+            sentences = predicted()
+            return {name: tags(name, sentences) for name in self.columns}
+
+        return finish
+
+    def _begin(
+        self, texts: list[list[str]], confidences: bool, n_best: int
+    ) -> Callable[[], list[dict[str, TaggedColumn]]]:
+        if self.network.is_exported:
+            return cast("ExportedNetwork", self.network).begin(texts, confidences, n_best)
+        return partial(self.network.predict, texts, confidences, n_best)
 
     def _results(
         self,

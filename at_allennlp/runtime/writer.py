@@ -4,7 +4,7 @@ import codecs
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, replace
-from itertools import starmap
+from itertools import islice, starmap
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
@@ -16,7 +16,6 @@ from at_allennlp.formats.options import Reading
 from at_allennlp.formats.sentence import TAGS, UNKNOWN_TAG, Sentence
 from at_allennlp.formats.source import BOM, Source
 from at_allennlp.runtime import page
-from at_allennlp.runtime.batches import Batch
 
 if TYPE_CHECKING:
     from at_allennlp.formats.conllu_stretches import Stretch
@@ -67,15 +66,29 @@ class Writer:
         is_plain = self._reading.format == "conllu" and not self._reading.headings
         return is_plain and self._in_place and {TAGS, *NAMED_FIELDS}.issuperset(self._columns)
 
-    def write(self, output: IO[bytes], batch: Batch, results: list[TaggedSentence]) -> None:
-        texts = ["" if self._is_started else self._opening()]
-        self._is_started = True
-        if isinstance(batch, list):
-            texts += starmap(self._located_text, zip(batch, results, strict=True))
-        else:
-            texts.append(self._retagged(batch, results))
+    def write(
+        self, output: IO[bytes], sentences: list[Sentence], results: list[TaggedSentence]
+    ) -> None:
+        pairs = zip(sentences, results, strict=True)
+        self._put(output, "".join(starmap(self._located_text, pairs)))
+
+    def write_stretch(
+        self, output: IO[bytes], stretch: "Stretch", columns: dict[str, list[str]]
+    ) -> None:
+        """`columns` has the tags of all its sentences, end to end."""
         try:
-            output.write(self._encoder.encode("".join(texts)))
+            for tags in columns.values():
+                writing.check_for_conllu(tags)
+        except InputError:
+            self._refuse_first_unfit(stretch, columns)
+        indices = {**NAMED_FIELDS, TAGS: tag_field(self._field)}
+        self._put(output, stretch.retagged({indices[name]: tags for name, tags in columns.items()}))
+
+    def _put(self, output: IO[bytes], text: str) -> None:
+        opening = "" if self._is_started else self._opening()
+        self._is_started = True
+        try:
+            output.write(self._encoder.encode(opening + text))
         except UnicodeEncodeError as error:
             raise InputError(
                 f"{self._source.name}: the output holds {quoted(error.object[error.start])}, which "
@@ -116,17 +129,14 @@ class Writer:
             return page.start(Path(self._source.name).name)
         return self._source.bom if self._in_place and not self._is_gold else ""
 
-    def _retagged(self, stretch: "Stretch", results: list[TaggedSentence]) -> str:
-        fields: dict[str, list[str]] = {name: [] for name in self._columns}
-        for line, result in zip(stretch.lines, results, strict=True):
-            for name, tags in _columns_of(result).items():
-                fields[name] += tags
-                try:
-                    writing.check_for_conllu(tags)
-                except InputError as error:
-                    raise self._source.error(line, str(error)) from None
-        indices = {**NAMED_FIELDS, TAGS: tag_field(self._field)}
-        return stretch.retagged({indices[name]: tags for name, tags in fields.items()})
+    def _refuse_first_unfit(self, stretch: "Stretch", columns: dict[str, list[str]]) -> None:
+        remaining = list(map(iter, columns.values()))
+        for line, words in zip(stretch.lines, stretch.texts, strict=True):
+            try:
+                for tags in remaining:
+                    writing.check_for_conllu(list(islice(tags, len(words))))
+            except InputError as error:
+                raise self._source.error(line, str(error)) from None
 
     def _located_text(self, sentence: Sentence, result: TaggedSentence) -> str:
         try:

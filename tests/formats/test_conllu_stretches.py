@@ -6,8 +6,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from at_allennlp import Tagger
 from at_allennlp.commands import tag
-from at_allennlp.core.results import TaggedColumn, TaggedSentence
+from at_allennlp.core.record import Column
+from at_allennlp.core.results import TaggedColumn
 from at_allennlp.errors import InputError
 from at_allennlp.formats import source
 from at_allennlp.formats.conllu_stretches import read_stretches
@@ -17,24 +19,22 @@ WORDS = ["le", "Zoé", "猫", '"', '""', "1 000", "#", "_", "3-4", "a\u2028b", "
 SLIPS = [*'\t\n\r "#1-.0', "\n\n", "\ufeff", "\r\r\n", '\t"a,b"', "\n# global.columns = ID\n", "٣"]
 
 
-class EchoTagger:
+class EchoNetwork:
     """Its tags show the words that it was given, and where."""
 
-    language, has_spans, labels, reader_settings = "xx", False, ["NOUN"], {}
-    network = SimpleNamespace(splitter=None, reads_neighbours=False, is_exported=False)
+    language, labels, reader_settings = "xx", ["NOUN"], {}
+    splitter, reads_neighbours, is_exported = None, False, False
 
     def __init__(self, *columns):
-        self.columns = list(columns)
+        self.record = SimpleNamespace(columns=list(map(Column, columns)))
 
-    def tag(self, sentences, n_best, confidences):
+    def predict(self, texts, confidences, n_best):
         def column(name, words):
             tags = [f"{name}<{word.replace('!', chr(9))}>{at}" for at, word in enumerate(words)]
             return TaggedColumn(tags)
 
-        return [
-            TaggedSentence.of(words, {name: column(name, words) for name in self.columns})
-            for words in sentences
-        ]
+        names = [column.name for column in self.record.columns]
+        return [{name: column(name, words) for name in names} for words in texts]
 
 
 def row(number, word):
@@ -68,10 +68,11 @@ def both(tmp_path, monkeypatch):
 
     def compare(text, columns=("tags",), encoding="utf-8"):
         (tmp_path / "a.conllu").write_bytes(text.encode(encoding))
-        quick = outcome(EchoTagger(*columns), encoding)
+        tagger = Tagger(EchoNetwork(*columns))
+        quick = outcome(tagger, encoding)
         with monkeypatch.context() as patch:
-            patch.setattr(tag, "stretches", lambda _: ())
-            assert quick == outcome(EchoTagger(*columns), encoding)
+            patch.setattr(tag, "tagged_stretches", lambda *_: ())
+            assert quick == outcome(tagger, encoding)
         return quick
 
     return compare
