@@ -1,5 +1,7 @@
 """Splitting words into a tokenizer's pieces, in two casings, and pooling the pieces' vectors."""
 
+import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import chain, count
 from typing import Any, NamedTuple
@@ -92,18 +94,23 @@ def split_as_written(split: Splitter, words: Sequence[str]) -> SplitWords:
     return SplitWords(pieces, pieces, numpy.zeros((len(words), 0)))
 
 
-def split_recased(split: Splitter, words: Sequence[str]) -> SplitWords:
+def split_recased(
+    split: Splitter, words: Sequence[str], longest_acronym: float = math.inf
+) -> SplitWords:
     """The tokenizer knows that `oslo` is usually `Oslo`, and that `RIVER` is usually `river`.
 
     Capitals throughout say little of a word, so such a word counts as written in its usual casing.
+    A word with more letters than `longest_acronym` is tried in capitals only if it comes in them.
     """
-    casings = [list(map(change, words)) for change in (str.lower, str.capitalize, str.upper)]
+    lower = list(map(str.lower, words))
+    upper = [w.upper() if len(w) <= longest_acronym else own for w, own in zip(words, lower)]
+    casings = [lower, list(map(str.capitalize, words)), upper]
     is_upper = numpy.fromiter(map(str.isupper, words), bool)
-    is_lower = numpy.fromiter(map(str.__eq__, words, casings[_LOWER]), bool)
-    cases = numpy.select([is_upper, is_lower], [_UPPER, _LOWER], _TITLE)
-    for place, case in enumerate(cases.tolist()):
-        casings[case][place] = words[place]  # It may be mixed, as McCoy is.
-    spellings = dict(zip(dict.fromkeys(chain(*casings)), count()))
+    is_lower = numpy.fromiter(map(str.__eq__, words, lower), bool)
+    cases = numpy.where(is_upper, _UPPER, numpy.where(is_lower, _LOWER, _TITLE))
+    for word, place, case in zip(words, count(), cases.tolist()):
+        casings[case][place] = word  # It may be mixed, as McCoy is.
+    spellings: dict[str, int] = defaultdict(count().__next__)
     # (words, 3): the place of each casing among the distinct spellings
     places = numpy.fromiter(map(spellings.__getitem__, chain(*casings)), int).reshape(3, -1).T
     pieces = split(list(spellings))

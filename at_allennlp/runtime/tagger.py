@@ -74,7 +74,9 @@ class Network(Protocol):
     def respell(self, column: str, gold: Tags) -> Tags:
         """Gold values as the model would write them, so that the two can be compared."""
 
-    def has_seen(self, word: str) -> bool: ...
+    @property
+    def has_seen(self) -> Callable[[str], bool]:
+        """Whether a word is a training word."""
 
 
 class Tagger:

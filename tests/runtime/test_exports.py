@@ -6,6 +6,7 @@ import random
 import shutil
 import subprocess
 import sys
+import weakref
 import zipfile
 from pathlib import Path
 
@@ -17,6 +18,7 @@ import torch
 from at_allennlp import Tagger
 from at_allennlp.core.packing import Packing
 from at_allennlp.data.readers import ColumnReader
+from at_allennlp.data.seen_words import labelled_words
 from at_allennlp.errors import InputError
 from at_allennlp.formats.reading import read_sentences
 from at_allennlp.runtime.exported import network, words
@@ -280,10 +282,18 @@ def test_lanes_hold_each_word_once_and_need_little_padding():
     assert not lanes.links[Packing(lanes.lengths).bounds].any()
 
 
+def test_a_dropped_tagger_is_freed_at_once(full_run):
+    tagger = Tagger.load(full_run)
+    tagger.tag(SENTENCES)
+    table = weakref.ref(tagger.network._words._table)
+    del tagger
+    assert table() is None
+
+
 def test_the_common_words_rows_are_those_that_would_be_worked_out(tiny, both, monkeypatch):
     monkeypatch.setattr(members, "_COMMON_WORDS_BYTES", 50)
-    export, _ = both(tiny(encoder={"type": "fast_lstm", "hidden_size": 100})[0])
-    table, vocabulary = export.network._words, export.network._vocabulary
+    model, _ = tiny(encoder={"type": "fast_lstm", "hidden_size": 100})
+    table, vocabulary = both(model)[0].network._words, list(labelled_words(model.vocab))
     assert 0 < len(table._places) < len(vocabulary)
     assert table(vocabulary).tolist() == table._row_maker(vocabulary).tolist()
 

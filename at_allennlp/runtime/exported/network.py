@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain, count, pairwise
 from typing import Any
 
@@ -31,6 +31,10 @@ _BATCH_WORDS = 12_000
 _WORTH_A_THREAD = 500  # words
 
 
+def _is_among(words: frozenset[str], word: str) -> bool:
+    return normalize(word) in words
+
+
 class ExportedNetwork:
     """Runs an export's graphs. `training` says how the model was trained and scored."""
 
@@ -41,7 +45,8 @@ class ExportedNetwork:
         self.training = manifest["training"]
         self.has_own_reader: bool = manifest["has_own_reader"]
         self.language, self.reader_settings = self.reader.language, manifest["reader_settings"]
-        self._vocabulary = members["vocabulary.json"]
+        # Not a method, or a cycle of references would keep a dropped tagger's memory.
+        self.has_seen = partial(_is_among, frozenset(members["vocabulary.json"]))
         self._words = ExportedWords(members, sentencepiece)
         self._sentences = Session(members["sentences.onnx"])
         self._heads = {column.name: open_head(column, members) for column in self.record.columns}
@@ -99,10 +104,3 @@ class ExportedNetwork:
 
     def respell(self, column: str, gold: Tags) -> Tags:
         return self._heads[column].respell(gold)
-
-    def has_seen(self, word: str) -> bool:
-        return normalize(word) in self._training_words
-
-    @cached_property
-    def _training_words(self) -> frozenset[str]:
-        return frozenset(self._vocabulary)

@@ -1,6 +1,7 @@
 """All of an exported model that depends on a word alone, and not on its neighbours."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import islice, repeat
 from typing import Any
 
@@ -14,7 +15,9 @@ from at_allennlp.runtime.exported.sessions import Session
 
 COMMON_WORDS = "common_words.npy"  # the rows of the vocabulary's first words
 
-_CHARACTERS_AT_ONCE = 2_000
+_CHARACTERS_AT_ONCE = 1_000
+# Of longer words, about one in 8,000 is commonest in capitals, which take longest to split.
+_LONGEST_ACRONYM = 6
 _REMEMBERED_BYTES = 16_000_000  # about 38,000 words at the default sizes
 
 
@@ -58,19 +61,19 @@ class RowMaker:
         self._characters = _numbered(members.get("characters.json", []))
 
     def __call__(self, words: Sequence[str]) -> numpy.ndarray:
-        lengths = Packing(list(map(len, words)))
-        groups = ([words[i] for i in each.tolist()] for each in lengths.groups(_CHARACTERS_AT_ONCE))
-        rows = numpy.concatenate(shared_out(self._graph, map(self._inputs, groups)))
-        return rows[lengths.longest_first.argsort()]
+        letters = Packing(list(map(len, words)))
+        vectors = [table(words) for table in self._tables]
+        characters = _look_up("".join(words), self._characters)
 
-    def _inputs(self, words: list[str]) -> dict[str, numpy.ndarray]:
-        inputs = {}
-        if self._tables:
-            inputs["vectors"] = numpy.hstack([table(words) for table in self._tables])
-        if self._characters:
-            inputs["characters"] = _look_up("".join(words), self._characters)
-            inputs["lengths"] = numpy.fromiter(map(len, words), numpy.int64)
-        return inputs
+        def inputs(group: numpy.ndarray) -> dict[str, numpy.ndarray]:
+            found = {"vectors": numpy.hstack([part[group] for part in vectors])} if vectors else {}
+            if self._characters:
+                found["characters"] = characters[letters.positions_of(group)]
+                found["lengths"] = letters.lengths[group]
+            return found
+
+        rows = shared_out(self._graph, map(inputs, letters.groups(_CHARACTERS_AT_ONCE)))
+        return numpy.concatenate(rows)[letters.longest_first.argsort()]
 
 
 def _numbered(entries: Sequence[str]) -> dict[str, int]:
@@ -91,7 +94,7 @@ class _TrainedRows:
         first = len(self._rows) + 1
         self._pretrained = {word: row for row, word in enumerate(settings["pretrained"], first)}
 
-    def __call__(self, words: list[str]) -> numpy.ndarray:
+    def __call__(self, words: Sequence[str]) -> numpy.ndarray:
         rows = _look_up(list(map(str.casefold, words)) if self._ignore_case else words, self._rows)
         for place in numpy.flatnonzero(rows == 0).tolist() if self._pretrained else []:
             word = words[place]
@@ -105,7 +108,8 @@ class _PooledPieces:
     def __init__(self, members: Members, sentencepiece: Callable[[], Any]) -> None:
         settings = members["pieces/settings.json"]
         self._pooling = settings["pooling"]
-        self._split = split_recased if settings["recase"] else split_as_written
+        recased = partial(split_recased, longest_acronym=_LONGEST_ACRONYM)
+        self._split: Any = recased if settings["recase"] else split_as_written
         self._table, self._steps = members["pieces/rows.npy"], members["pieces/steps.npy"]
         self._mean, self._scale = members["pieces/standardizer.npy"]
         self._ids = members["pieces/ids.npy"]  # of each row, in the whole vocabulary
@@ -125,7 +129,7 @@ class _PooledPieces:
 
         return split
 
-    def __call__(self, words: list[str]) -> numpy.ndarray:
+    def __call__(self, words: Sequence[str]) -> numpy.ndarray:
         pooled = self._split(self._splitter, words).pooled(self._pooling, self._vectors)
         return (pooled - self._mean) * self._scale
 
