@@ -200,8 +200,8 @@ def tag_file(
             if writer.takes_stretches and not (stream or tagger.network.reads_neighbours):
                 for stretch, columns in tagged_stretches(tagger, source):
                     writer.write_stretch(output, stretch, columns)
-                    count += stretch.word_count
-                    advance(stretch.word_count)
+                    count += len(stretch.words)
+                    advance(len(stretch.words))
             read = (
                 reading.sentences if stream else with_neighbours(tagger.network, reading.sentences)
             )

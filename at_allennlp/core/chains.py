@@ -47,7 +47,8 @@ def _is_open(scores: ndarray, leaders: ndarray, transitions: ndarray) -> ndarray
     most = transitions.max(0, initial=0) + transitions.max(1, initial=0)
     least = transitions.min(0, initial=0) + transitions.min(1, initial=0)
     worst = scores[numpy.arange(len(scores)), leaders] + least[leaders]
-    return numpy.count_nonzero(scores + most >= worst[:, None], axis=1) > 1
+    contenders = numpy.flatnonzero(scores + most >= worst[:, None])
+    return numpy.bincount(contenders // scores.shape[1], minlength=len(scores)) > 1
 
 
 def _viterbi(best: ndarray, packing: Packing, transitions: ndarray) -> ndarray:

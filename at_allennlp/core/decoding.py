@@ -56,6 +56,16 @@ def best_tags(
     return results
 
 
+def flat_tags(
+    scores: numpy.ndarray, packing: Packing, chain: ChainScores | None, labels: LabelSet
+) -> list[str]:
+    """The tags of `best_tags`, or without a chain those of `best_labels`, end to end."""
+    path = scores.argmax(1) if chain is None else chains.best_path(scores, packing, chain)
+    if labels.scheme is None:
+        return numpy.array(labels.names, object)[path].tolist()
+    return [tag for own in packing.split(path.tolist()) for tag in labels.to_tags(own)]
+
+
 class ChainPosterior:
     """For a batch: the CRF's distribution over the label sequences that obey the scheme."""
 

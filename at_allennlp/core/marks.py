@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import cycle, filterfalse
 from typing import Optional
 
 import regex
@@ -28,17 +29,23 @@ class TrainedMarks:
         usual = {mark: self._usual_for(mark, row) for row in LOOK_ALIKES for mark in row}
         self._usual = {mark: other for mark, other in usual.items() if other not in (None, mark)}
         self._unusual = re.compile("|".join(map(re.escape, self._usual)) or "(?!)")
+        self.tells_sides = _STRAIGHT in self._usual and _STRAIGHT not in counts
 
     def respelled(self, sentence: Sequence[str]) -> Sequence[str]:
         if not self._unusual.search(" ".join(sentence)):
             return sentence
-        words, is_open = [], False
-        for word in sentence:
-            if word == _STRAIGHT and word not in self._counts:  # The corpus tells the sides apart.
-                word, is_open = (_CLOSING if is_open else _OPENING)[0], not is_open
-            is_odd = self._unusual.search(word) and not self._has_seen(word)
-            words.append(self._respelled_word(word) if is_odd else word)
-        return words
+        return self.each_respelled(self.with_sides(sentence) if self.tells_sides else sentence)
+
+    def with_sides(self, sentence: Sequence[str]) -> list[str]:
+        """The first step of `respelled`, if `tells_sides`: straight quotes open and close in turn."""
+        quotes = cycle([_OPENING[0], _CLOSING[0]])
+        return [next(quotes) if word == _STRAIGHT else word for word in sentence]
+
+    def each_respelled(self, words: Sequence[str]) -> Sequence[str]:
+        """The second step, which takes each word by itself."""
+        odd = filterfalse(self._has_seen, filter(self._unusual.search, words))
+        respelled = {word: self._respelled_word(word) for word in odd}
+        return list(map(respelled.get, words, words)) if respelled else words
 
     def _respelled_word(self, word: str) -> str:
         def usual(mark: regex.Match) -> str:

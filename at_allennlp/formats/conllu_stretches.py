@@ -6,7 +6,6 @@ This module judges nothing: from the first stretch that is at all unusual, `conl
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy
@@ -27,24 +26,23 @@ class _Unusual(Exception):
 
 
 class Stretch(NamedTuple):
-    """Whole sentences, as their bytes in UTF-8 and as the `texts` of their words."""
+    """Whole sentences, as their bytes in UTF-8 and as their words."""
 
     content: ndarray
     tabs: ndarray  # (words, 9): where each word's fields end
     lines: list[int]  # the number in the file of each sentence's first word
-    texts: list[list[str]]
-
-    @property
-    def word_count(self) -> int:
-        return len(self.tabs)
+    words: list[str]  # end to end
+    lengths: list[int]  # of the sentences
 
     def retagged(self, fields: Mapping[int, Sequence[str]]) -> str:
         """With new values, which hold no tab, in some fields between the first and the last."""
         indices = sorted(fields)
         starts = self.tabs[:, [index - 1 for index in indices]].ravel() + 1
         stops = self.tabs[:, indices].ravel() + 1
-        values = chain.from_iterable(zip(*(fields[index] for index in indices), strict=True))
-        new = _bytes_of("\t".join([*values, ""]))
+        values = [""] * (len(starts) + 1)  # The last one stays empty, so that each ends in a tab.
+        for place, index in enumerate(indices):
+            values[place : -1 : len(indices)] = fields[index]
+        new = _bytes_of("\t".join(values))
         sizes = numpy.diff(numpy.flatnonzero(new == _TAB), prepend=-1)
         growth = sizes - (stops - starts)
         new_stops = stops + growth.cumsum()
@@ -102,8 +100,7 @@ def _parsed(text: str, first_line: int) -> Stretch:
 
     own_tabs = sliding_window_view(tabs, WIDTH - 1)[first_tabs[rows]]
     words = _words(content, own_tabs[:, FORM - 1] + 1, own_tabs[:, FORM])
-    texts = [words[start:stop] for start, stop in pairwise([*firsts.tolist(), len(rows)])]
-    return Stretch(content, own_tabs, (first_line + rows[firsts]).tolist(), texts)
+    return Stretch(content, own_tabs, (first_line + rows[firsts]).tolist(), words, lengths.tolist())
 
 
 def _ids(content: ndarray, starts: ndarray, stops: ndarray) -> ndarray:

@@ -52,7 +52,7 @@ def tagged_stretches(tagger: Tagger, source: Source) -> Iterator[TaggedStretch]:
     from at_allennlp.formats.conllu_stretches import read_stretches  # Late, as it needs NumPy.
 
     def begin(stretch: "Stretch") -> Callable[[], TaggedStretch]:
-        finish = tagger.begin_tags(stretch.texts)
+        finish = tagger.begin_tags(stretch.words, stretch.lengths)
         return lambda: (stretch, finish())
 
     return worked_ahead(begin, read_stretches(source, _BATCH_WORDS, _BATCH_BYTES))

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from functools import partial
-from itertools import chain, repeat
+from itertools import islice, repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Optional, Protocol, Union, cast
 
@@ -136,32 +136,31 @@ class Tagger:
     def begin(
         self, sentences: Iterable[Sequence[str]], n_best: int, confidences: bool
     ) -> Callable[[], list[TaggedSentence]]:
-        """`tag` for one batch. Other cores work on an export's until the result is called."""
+        """An export's `tag` for one batch, which other cores work on until the result is called."""
         texts = _checked_texts(sentences, n_best)
-        predicted = self._begin(list(filter(None, texts)), confidences, n_best)
+        network = cast("ExportedNetwork", self.network)
+        predicted = network.begin(list(filter(None, texts)), confidences, n_best)
         return lambda: self._results(texts, predicted(), n_best, confidences)
 
-    def begin_tags(self, texts: list[list[str]]) -> Callable[[], dict[str, list[str]]]:
-        """`begin` for sentences that a reader has checked. Each column's tags come end to end."""
-        predicted = self._begin(texts, confidences=False, n_best=0)
+    def begin_tags(
+        self, words: list[str], lengths: list[int]
+    ) -> Callable[[], dict[str, list[str]]]:
+        """`begin` for any model's tags alone, on sentences that a reader has checked.
 
-        def tags(name: str, sentences: list[dict[str, TaggedColumn]]) -> list[str]:
-            found = chain.from_iterable(columns[name].tags for columns in sentences)
-            spelling = self._spellings.get(name)
-            return list(map(spelling.write, found) if spelling else found)
+        Their words come end to end, and so do each column's tags.
+        """
+        if self.network.is_exported:
+            predicted = cast("ExportedNetwork", self.network).begin_tags(words, lengths)
+        else:
+            predicted = partial(_flat_tags, self.network, words, lengths)
 
         def finish() -> dict[str, list[str]]:
-            sentences = predicted()
-            return {name: tags(name, sentences) for name in self.columns}
+            columns = predicted()
+            for name, spelling in self._spellings.items():
+                columns[name] = list(map(spelling.write, columns[name]))
+            return columns
 
         return finish
-
-    def _begin(
-        self, texts: list[list[str]], confidences: bool, n_best: int
-    ) -> Callable[[], list[dict[str, TaggedColumn]]]:
-        if self.network.is_exported:
-            return cast("ExportedNetwork", self.network).begin(texts, confidences, n_best)
-        return partial(self.network.predict, texts, confidences, n_best)
 
     def _results(
         self,
@@ -276,6 +275,13 @@ def conllu_field(tagger: Union[Tagger, Network]) -> str:
     if trained in TAG_FIELDS:
         return trained
     return field_for_labels(tagger.labels)
+
+
+def _flat_tags(network: Network, words: list[str], lengths: list[int]) -> dict[str, list[str]]:
+    remaining = iter(words)
+    texts = [list(islice(remaining, length)) for length in lengths]
+    found = network.predict(texts, confidences=False, n_best=0)
+    return {name: [tag for columns in found for tag in columns[name].tags] for name in found[0]}
 
 
 def _respelled(column: TaggedColumn, spelling: Spelling) -> TaggedColumn:

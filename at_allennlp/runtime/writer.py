@@ -131,10 +131,10 @@ class Writer:
 
     def _refuse_first_unfit(self, stretch: "Stretch", columns: dict[str, list[str]]) -> None:
         remaining = list(map(iter, columns.values()))
-        for line, words in zip(stretch.lines, stretch.texts, strict=True):
+        for line, length in zip(stretch.lines, stretch.lengths, strict=True):
             try:
                 for tags in remaining:
-                    writing.check_for_conllu(list(islice(tags, len(words))))
+                    writing.check_for_conllu(list(islice(tags, length)))
             except InputError as error:
                 raise self._source.error(line, str(error)) from None
 

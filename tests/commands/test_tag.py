@@ -37,9 +37,8 @@ class LengthTagger:
         self.asked_for_confidences.add(confidences)
         return [TaggedSentence(words, [f"L{len(word)}" for word in words]) for words in sentences]
 
-    def begin_tags(self, texts):
-        results = self.tag(texts, n_best=0, confidences=False)
-        return lambda: {"tags": [tag for result in results for tag in result.tags]}
+    def begin_tags(self, words, lengths):
+        return lambda: {"tags": self.tag([words], n_best=0, confidences=False)[0].tags}
 
 
 @pytest.fixture

@@ -84,7 +84,7 @@ def test_a_regular_file_is_read_in_stretches_to_its_last_sentence(monkeypatch):
         opened = source.Source(io.BytesIO(regular_file(random.Random(seed)).encode()), "a")
         stretches = list(read_stretches(opened, 25, 10_000))
         assert len(stretches) > 1
-        assert sum(len(stretch.texts) for stretch in stretches) == 12
+        assert sum(len(stretch.lengths) for stretch in stretches) == 12
         assert not "".join(opened.lines()).strip()
 
 

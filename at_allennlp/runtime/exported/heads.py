@@ -1,12 +1,13 @@
 """An exported model's heads: each turns the encoder's states into scores, for the one decoder."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy
 
 from at_allennlp.core.chains import ChainScores
-from at_allennlp.core.decoding import best_labels, best_tags
+from at_allennlp.core.decoding import best_labels, best_tags, flat_tags
 from at_allennlp.core.features import in_ud_order
 from at_allennlp.core.label_counts import LabelCounts
 from at_allennlp.core.labels import LabelSet, Tags, convert
@@ -22,12 +23,19 @@ from at_allennlp.runtime.exported.container import Members
 from at_allennlp.runtime.exported.sessions import Session
 
 
-class Encoded(NamedTuple):
+@dataclass
+class Encoded:
     """Sentences end to end, with the encoder's state for each word."""
 
-    words: Sequence[str]
     packing: Packing
+    spellings: Sequence[str]
+    spelling_rows: numpy.ndarray  # each word's place in `spellings`
     states: numpy.ndarray
+    state_rows: numpy.ndarray  # each word's place in `states`
+
+    @cached_property
+    def words(self) -> list[str]:
+        return list(map(self.spellings.__getitem__, self.spelling_rows.tolist()))
 
 
 class ExportedLabels:
@@ -51,15 +59,23 @@ class ExportedLabels:
             self._listed = WordList(listed, self._labels, members["vocabulary.json"])
 
     def predict(self, batch: Encoded, confidences: bool, n_best: int) -> list[TaggedColumn]:
-        scores = self._graph({"states": batch.states})
+        scores = self._scores(batch)
+        if self._chain is None:
+            return best_labels(scores, batch.packing, self._labels, confidences)
+        return best_tags(scores, batch.packing, self._chain, self._labels, confidences, n_best)
+
+    def tags(self, batch: Encoded) -> list[str]:
+        """Those of `predict`, end to end."""
+        return flat_tags(self._scores(batch), batch.packing, self._chain, self._labels)
+
+    def _scores(self, batch: Encoded) -> numpy.ndarray:
+        scores = self._graph({"states": batch.states}).take(batch.state_rows, axis=0)
         if self._seen is not None:
             places, levels, values = self._seen.hints(batch.words)
             scores.flat[places] += (self._seen_weights[levels] * values).sum(1)
         if self._listed is not None:
             scores += self._listed.bonus(batch.words, batch.packing)
-        if self._chain is None:
-            return best_labels(scores, batch.packing, self._labels, confidences)
-        return best_tags(scores, batch.packing, self._chain, self._labels, confidences, n_best)
+        return scores
 
     def respell(self, gold: Tags) -> Tags:
         if self._are_features:
@@ -78,11 +94,14 @@ class ExportedLemmas:
 
     def predict(self, batch: Encoded, confidences: bool, n_best: int) -> list[TaggedColumn]:
         choices = LemmaChoices(self._lexicon, batch.words)
-        weights = self._graph({"states": batch.states[choices.open_words]})
+        weights = self._graph({"states": batch.states[batch.state_rows[choices.open_words]]})
         scores = numpy.full((len(choices.open_words), choices.width), -numpy.inf, numpy.float32)
         is_option = numpy.arange(choices.width) < choices.options.lengths[:, None]
         scores[is_option] = weights.take(choices.places).reshape(-1, FACTS).sum(1)
         return choices.best(scores, batch.packing, confidences)
+
+    def tags(self, batch: Encoded) -> list[str]:
+        return [lemma for column in self.predict(batch, False, 0) for lemma in column.tags]
 
     def respell(self, gold: Tags) -> Tags:
         return [lemma and normalize(lemma) for lemma in gold]

@@ -74,7 +74,7 @@ class ExportedNetwork:
         """`predict` for one batch, which other cores work on until the result is called."""
         if not texts:
             return list
-        encoded = self._begin_encoding(texts)
+        encoded = self._begin_encoding(list(chain.from_iterable(texts)), list(map(len, texts)))
 
         def finish() -> list[dict[str, TaggedColumn]]:
             batch = encoded()
@@ -86,21 +86,35 @@ class ExportedNetwork:
 
         return finish
 
-    def _begin_encoding(self, texts: Texts) -> Callable[[], Encoded]:
-        packing = Packing(list(map(len, texts)))
-        words = normalize_all(list(chain.from_iterable(map(self._marks.respelled, texts))))
+    def begin_tags(
+        self, words: list[str], lengths: list[int]
+    ) -> Callable[[], dict[str, list[str]]]:
+        """`begin` for tags alone. They come end to end, as the sentences' words do."""
+        encoded = self._begin_encoding(words, lengths)
+
+        def finish() -> dict[str, list[str]]:
+            batch = encoded()
+            return {name: head.tags(batch) for name, head in self._heads.items()}
+
+        return finish
+
+    def _begin_encoding(self, words: list[str], lengths: list[int]) -> Callable[[], Encoded]:
+        packing = Packing(lengths)
+        if self._marks.tells_sides:
+            words = list(chain.from_iterable(map(self._marks.with_sides, packing.split(words))))
         row_of: dict[str, int] = defaultdict(count().__next__)
-        rows = numpy.fromiter(map(row_of.__getitem__, words), numpy.int64)
+        rows = numpy.fromiter(map(row_of.__getitem__, words), numpy.int64, len(words))
+        spellings = normalize_all(self._marks.each_respelled(list(row_of)))
         lanes = Lanes(packing)
         inputs = {
-            "table": self._words(list(row_of)),
+            "table": self._words(spellings),
             "rows": rows[lanes.positions],
             "lengths": lanes.lengths,
             "links": lanes.links,
         }
         start = set_going if packing.size >= _WORTH_A_THREAD else partial
-        outputs = start(self._sentences, inputs)
-        return lambda: Encoded(words, packing, outputs()[lanes.positions.argsort()])
+        states = start(self._sentences, inputs)
+        return lambda: Encoded(packing, spellings, rows, states(), lanes.positions.argsort())
 
     def respell(self, column: str, gold: Tags) -> Tags:
         return self._heads[column].respell(gold)

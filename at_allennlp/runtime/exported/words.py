@@ -36,7 +36,7 @@ class ExportedWords:
         self._free_places = iter(range(len(common), height))  # It gives no two threads the same.
 
     def __call__(self, words: Sequence[str]) -> numpy.ndarray:
-        """(words, size), for distinct words."""
+        """(words, size). It is quickest for distinct words."""
         places = numpy.fromiter(map(self._places.get, words, repeat(-1)), numpy.int64)
         rows = self._table[places]
         if missing := numpy.flatnonzero(places < 0).tolist():
