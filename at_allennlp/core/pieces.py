@@ -13,6 +13,7 @@ from at_allennlp.core.packing import Packing
 POOLINGS = ("mean", "first", "last")
 CASING_FACTS = 6
 _LOWER, _TITLE, _UPPER = range(3)
+_RARITY_OF_UNKNOWN = 1e6  # beyond that of any word in known pieces
 
 
 class Pieces(NamedTuple):
@@ -20,26 +21,27 @@ class Pieces(NamedTuple):
 
     ids: numpy.ndarray
     words: Packing
+    unknown: int | None = None  # the id for characters that the tokenizer lacks
 
     @classmethod
-    def of(cls, words: Sequence[Sequence[int]]) -> "Pieces":
-        ids = numpy.fromiter(chain.from_iterable(words), numpy.int64)
-        return cls.filled(ids, numpy.fromiter(map(len, words), numpy.int64))
-
-    @classmethod
-    def filled(cls, ids: numpy.ndarray, lengths: numpy.ndarray) -> "Pieces":
+    def of(cls, ids: numpy.ndarray, lengths: numpy.ndarray, unknown: int | None) -> "Pieces":
         # A word with no pieces, such as a lone space, takes row 0, which is a special token in the
         # usual vocabularies.
         if not lengths.all():
             ids = numpy.insert(ids, lengths.cumsum()[lengths == 0], 0)
-        return cls(ids, Packing(lengths.clip(min=1)))
+        return cls(ids, Packing(lengths.clip(min=1)), unknown)
 
     def select(self, words: numpy.ndarray) -> "Pieces":
-        return Pieces(self.ids[self.words.positions_of(words)], Packing(self.words.lengths[words]))
+        ids = self.ids[self.words.positions_of(words)]
+        return Pieces(ids, Packing(self.words.lengths[words]), self.unknown)
 
     def rarities(self) -> numpy.ndarray:
         """About -log p of each word, by Zipf's law, as vocabularies list common pieces first."""
-        return numpy.add.reduceat(numpy.log(10.0 * (self.ids + 10)), self.words.starts)
+        rarities = numpy.add.reduceat(numpy.log(10.0 * (self.ids + 10)), self.words.starts)
+        # The unknown piece is listed early too, and one may stand for a whole word in capitals.
+        if self.unknown is not None:
+            rarities[self.words.owners[self.ids == self.unknown]] = _RARITY_OF_UNKNOWN
+        return rarities
 
 
 Splitter = Callable[[Sequence[str]], Pieces]
@@ -47,6 +49,8 @@ Splitter = Callable[[Sequence[str]], Pieces]
 
 def splitter_of(tokenizer: Any) -> Splitter:
     """For a tokenizer of Hugging Face's."""
+    # SentencePiece's models do not say what they call it.
+    unknown = tokenizer.token_to_id(getattr(tokenizer.model, "unk_token", None) or "<unk>")
 
     def split(words: Sequence[str]) -> Pieces:
         # The space makes byte-level tokenizers see the start of a word.
@@ -54,7 +58,7 @@ def splitter_of(tokenizer: Any) -> Splitter:
         # As one text they are split twice as fast as one by one, and into the same pieces.
         encoding = tokenizer.encode(spaced, is_pretokenized=True, add_special_tokens=False)
         lengths = numpy.bincount(numpy.array(encoding.word_ids, int), minlength=len(words))
-        return Pieces.filled(numpy.array(encoding.ids, numpy.int64), lengths)
+        return Pieces.of(numpy.array(encoding.ids, numpy.int64), lengths, unknown)
 
     return split
 
@@ -72,7 +76,7 @@ class SplitWords(NamedTuple):
         """Each pooling of the pieces' rows, and then the facts, side by side."""
         parts = []
         for name in poolings:
-            ids, words = self.usual if name == "mean" else self.written
+            ids, words, _ = self.usual if name == "mean" else self.written
             if name == "mean":
                 parts.append(_means(rows_of(ids), words))
             else:

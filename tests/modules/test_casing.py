@@ -25,6 +25,37 @@ def test_a_word_is_split_in_its_commonest_casing_and_as_written(tokenizer):
     assert list(map(tokenizer.id_to_token, split.written.ids)) == ["oslo", "River", "river", "?"]
 
 
+@pytest.mark.parametrize("kind", ["unigram", "wordpiece"])
+def test_a_casing_that_the_tokenizer_cannot_spell_is_never_the_commonest(kind):
+    """Georgian has capitals that nobody writes in running text, and that tokenizers lack."""
+    pieces = ["კა", "ტა", "##ტა"]
+    if kind == "unigram":
+        model = models.Unigram([(piece, -1.0) for piece in ["<unk>", *pieces]], 0)
+    else:
+        ids = {piece: n for n, piece in enumerate(["[UNK]", *pieces])}
+        model = models.WordPiece(ids, unk_token="[UNK]")
+    tokenizer = Tokenizer(model)
+    tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    split = split_recased(splitter_of(tokenizer), ["კატა", "კატა".upper(), "🦉"])
+    usual = split.usual.words.split(split.usual.ids.tolist())
+    assert usual == [tokenizer.encode("კატა").ids] * 2 + [[0]]
+    assert len(usual[0]) == 2
+    rarity = split.facts[:, 4]
+    assert rarity[0] == rarity[1] < rarity[2] == 1
+
+
+def test_a_long_word_can_be_spared_its_capitals(tokenizer):
+    split = split_recased(splitter_of(tokenizer), ["nato", "NATO"], longest_acronym=3)
+    assert list(map(tokenizer.id_to_token, split.usual.ids)) == ["?", "NATO"]
+
+
+def test_words_split_together_get_the_pieces_that_each_gets_alone(tokenizer):
+    words = [" ", "Oslo river", "", "\t", "river.", " "]
+    pieces = splitter_of(tokenizer)(words)
+    alone = [tokenizer.encode(word).ids or [0] for word in words]
+    assert pieces.words.split(pieces.ids.tolist()) == alone
+
+
 def test_the_facts_on_a_word_do_not_depend_on_its_case(tokenizer):
     facts = split_recased(splitter_of(tokenizer), ["oslo", "OSLO", "river"]).facts
     assert numpy.array_equal(facts[0], facts[1])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import islice, repeat
+from itertools import chain, islice, repeat
 from typing import Any
 
 import numpy
@@ -124,8 +124,10 @@ class _PooledPieces:
             return splitter_of(Tokenizer.from_buffer(members["pieces/tokenizer.model"]))
 
         def split(words: Sequence[str]) -> Pieces:
-            rows = Pieces.of(sentencepiece().encode(list(words), num_threads=1))
-            return rows._replace(ids=self._ids[rows.ids])
+            found = sentencepiece().encode(list(words), num_threads=1)
+            rows = numpy.fromiter(chain.from_iterable(found), numpy.int64)
+            lengths = numpy.fromiter(map(len, found), numpy.int64)
+            return Pieces.of(self._ids[rows], lengths, self._ids[sentencepiece().unk_id()])
 
         return split
 
