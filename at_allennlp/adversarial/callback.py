@@ -18,10 +18,13 @@ from allennlp.training.callbacks.backward import OnBackwardException
 from at_allennlp.adversarial.ball import Ball, Offsets
 from at_allennlp.adversarial.editor import Editor, Inputs, can_carry_over, carry_over
 from at_allennlp.adversarial.edits import TextEdit
+from at_allennlp.adversarial.lookahead import Lookahead
 from at_allennlp.adversarial.perturbations import Attack, GradientStep, Outputs, Perturbation
 from at_allennlp.adversarial.repeating import RandomState, find_metrics, unchanged
 from at_allennlp.adversarial.self_training import SelfTraining
 from at_allennlp.adversarial.taps import find_embeddings, tapped
+from at_allennlp.data.fields import SentenceBatch
+from at_allennlp.models.sequence_tagger import SequenceTagger
 from at_allennlp.modules.deferred import DeferredGradients
 
 logger = logging.getLogger(__name__)
@@ -81,6 +84,7 @@ class AdversarialCallback(TrainerCallback):
         # No hook of the trainer's sees a batch before `on_backward`, so we stand in for its pass.
         self._plain_pass = trainer.batch_outputs
         trainer.batch_outputs = self._tapped_pass
+        trainer.data_loader = self._batches = Lookahead(trainer.data_loader)
 
     def _tapped_pass(self, batch: Inputs, for_training: bool) -> Outputs:
         self._batch = batch
@@ -113,6 +117,7 @@ class AdversarialCallback(TrainerCallback):
                 self._backward(batch_outputs["loss"] * (self._gamma * share))
             if self._gamma < 1:
                 self._learn_from_attack(batch_outputs, (1 - self._gamma) * share)
+                self._prepare_next_batch()
         if self.self_training is not None and self.self_training.has_begun:
             # Its teacher swaps the weights, so the gradients above must be complete by now.
             with self._precision():
@@ -120,6 +125,21 @@ class AdversarialCallback(TrainerCallback):
             with self._gradients:
                 self._backward(loss * share)
         return True
+
+    def _prepare_next_batch(self) -> None:
+        """What needs no weights is done while the second core works out their gradients."""
+        model, batch = self.trainer.model, self._batches.upcoming
+        if batch is None or not isinstance(model, SequenceTagger):
+            return
+        clean: Any = batch["sentences"]
+        model.look_up(clean)
+        if self._edits and all(map(can_carry_over, self._taps)):
+            clean.scratch[self] = edited = self._edited(clean)
+            model.look_up(edited["sentences"])
+
+    def _edited(self, clean: SentenceBatch) -> Inputs:
+        """It takes a prepared copy out of `scratch`, where the two would refer to each other."""
+        return clean.scratch.pop(self, None) or self._editor.edited(clean)
 
     def _backward(self, loss: torch.Tensor) -> None:
         if self.trainer._distributed:  # The workers share each gradient as autograd gives it.
@@ -166,7 +186,7 @@ class AdversarialCallback(TrainerCallback):
             if random.random() < 0.5:
                 return self._batch, offsets
             return self._editor.edited(clean), None
-        batch = self._editor.edited(clean)
+        batch = self._edited(clean)
         pairs = zip(offsets, self._taps, strict=True)
         return batch, [carry_over(offset, tap, clean, batch["sentences"]) for offset, tap in pairs]
 
@@ -233,3 +253,4 @@ class AdversarialCallback(TrainerCallback):
 
     def on_end(self, trainer: GradientDescentTrainer, *_: Any, **__: Any) -> None:
         trainer.batch_outputs = self._plain_pass
+        trainer.data_loader = self._batches.loader

@@ -41,7 +41,8 @@ class Draft:
 
     def respell_all(self, change: Callable[[str], str]) -> None:
         for position, word in enumerate(self.words):
-            self.respell(position, change(word))
+            if (changed := change(word)) != word:
+                self.respell(position, changed)
 
 
 def _checked(rate: float) -> float:

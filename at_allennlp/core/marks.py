@@ -37,7 +37,7 @@ class TrainedMarks:
         return self.each_respelled(self.with_sides(sentence) if self.tells_sides else sentence)
 
     def with_sides(self, sentence: Sequence[str]) -> list[str]:
-        """The first step of `respelled`, if `tells_sides`: straight quotes open and close in turn."""
+        """The first step of `respelled`, if `tells_sides`: straight quotes take turns."""
         quotes = cycle([_OPENING[0], _CLOSING[0]])
         return [next(quotes) if word == _STRAIGHT else word for word in sentence]
 

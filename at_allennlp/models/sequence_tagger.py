@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import Any, Optional
+from typing import Any, NamedTuple, Optional
 
 import numpy
 import torch
@@ -29,7 +29,7 @@ from at_allennlp.modules.compiled import bfloat16_where_faster, threads_lent_to_
 from at_allennlp.modules.dropout import FastDropout
 from at_allennlp.modules.embedders import word_table  # noqa: F401 (registers it)
 from at_allennlp.modules.embedders.context.embedder import ContextualStates
-from at_allennlp.modules.embedders.lexicon import Lexicon
+from at_allennlp.modules.embedders.lexicon import Lexicon, Lookup
 from at_allennlp.modules.embedders.subword_vectors import SubwordVectors
 from at_allennlp.modules.heads import Head, Heads
 from at_allennlp.modules.heads.decoders import Decoder
@@ -39,6 +39,17 @@ from at_allennlp.modules.stored import stored_splitter
 
 # Outside training, words are embedded in runs of about this many characters, to bound memory.
 _CHARACTERS_AT_ONCE = 100_000
+
+
+class _LookedUp(NamedTuple):
+    """All that embedding some words needs no weights for. A part that the model lacks has None."""
+
+    words: list[str]
+    seed: int
+    letters: Layout
+    word_rows: Optional[Lookup]
+    character_rows: Optional[Lookup]
+    subword_vectors: Optional[torch.Tensor]
 
 
 def _require(name: str, part: Any, kind: type) -> None:
@@ -222,12 +233,12 @@ class SequenceTagger(Model):
             batch.words = list(chain.from_iterable(sentences))
         sources = None
         if self._occurrences_differ():
-            seed = batch.seed if self.training else 0
-            parts = self._embed(batch.words, batch.layout.owners, seed, batch.hidden)
+            parts = self._embed(self.look_up(batch), batch.layout.owners, batch.hidden)
         else:
             rows: dict[str, int] = {}
             sources = numpy.array([rows.setdefault(word, len(rows)) for word in batch.words])
-            runs = [self._embed(run, numpy.zeros(len(run), int), 0) for run in _in_runs(list(rows))]
+            found = (self._look_up(run, seed=0) for run in _in_runs(list(rows)))
+            runs = [self._embed(run, numpy.zeros(len(run.words), int)) for run in found]
             parts = runs[0] if len(runs) == 1 else [torch.cat(part) for part in zip(*runs)]
         if self.context is not None:
             parts.append(self._in_context(batch))
@@ -265,23 +276,43 @@ class SequenceTagger(Model):
         in_context = self.text_field_embedder is not None or self.context is not None
         return self.training or in_context or any(site.is_watched for site in self._sites)
 
+    def look_up(self, batch: SentenceBatch) -> _LookedUp:
+        """In training this is done once for all passes over a batch, and may be done early."""
+        if not self.training:
+            return self._look_up(batch.words, seed=0)
+        if self not in batch.scratch:
+            batch.scratch[self] = self._look_up(batch.words, batch.seed)
+        return batch.scratch[self]
+
+    def _look_up(self, words: list[str], seed: int) -> _LookedUp:
+        word_rows = character_rows = vectors = None
+        if self.word_embedding is not None:
+            word_rows = self.word_lexicon.look_up(words, seed)
+        if self.character_encoder is not None:
+            character_rows = self.character_lexicon.look_up("".join(words), seed)
+        if self.subword_vectors is not None:
+            vectors = self.subword_vectors(words)
+        letters = Layout(list(map(len, words)))
+        return _LookedUp(words, seed, letters, word_rows, character_rows, vectors)
+
     def _embed(
-        self, words: list[str], owners: numpy.ndarray, seed: int, hidden: Sequence[int] = ()
+        self, found: _LookedUp, owners: numpy.ndarray, hidden: Sequence[int] = ()
     ) -> list[torch.Tensor]:
+        words, seed, layout = found.words, found.seed, found.letters
         parts = []
         if self.word_embedding is not None:
-            parts.append(self.word_lexicon(self.word_embedding, words, seed))
-        if self.subword_vectors is not None:
-            parts.append(self.subword_vectors(words))
+            parts.append(self.word_lexicon(self.word_embedding, words, seed, found.word_rows))
+        if found.subword_vectors is not None:
+            parts.append(found.subword_vectors)
         if parts:
             vectors = torch.cat(parts, dim=1)
             if hidden:
                 vectors[hidden] = 0
             parts = [self.word_site(vectors, owners, owners)]
         if self.character_encoder is not None:
-            layout = Layout([len(word) for word in words])
             table = self.character_encoder._embedding._module
-            vectors = self.character_lexicon(table, "".join(words), seed)  # (characters, size)
+            # (characters, size)
+            vectors = self.character_lexicon(table, "".join(words), seed, found.character_rows)
             vectors = self.character_site(vectors, owners[layout.owners], layout.owners)
             vectors = self.character_dropout(vectors)
             parts.append(encode_characters(self.character_encoder, vectors, layout))

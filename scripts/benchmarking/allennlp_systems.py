@@ -2,8 +2,9 @@
 
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -77,15 +78,29 @@ def threading_of(run: TrainModel) -> AbstractContextManager[None]:
     return best_threading(run.model)
 
 
+class TrialLoader:
+    """The same few batches each time. Their edits are new, as they are in every epoch."""
+
+    def __init__(self, loader: Any) -> None:
+        self.iter_instances, self._loader = loader.iter_instances, loader
+
+    def __len__(self) -> int:
+        return TRIAL_BATCHES
+
+    def __iter__(self) -> Iterator[Any]:
+        later = random.getstate()
+        random.seed(0)
+        batches = list(islice(self._loader, TRIAL_BATCHES))
+        random.setstate(later)
+        return iter(batches)
+
+
 def trial(run: TrainModel) -> float:
-    """The same few batches each time, through the trainer's own loop."""
+    """A short epoch, through the trainer's own loop."""
     trainer, loader = run.trainer, run.trainer.data_loader
-    random.seed(0)
-    if not hasattr(run, "trial_batches"):
-        run.trial_batches = [batch for batch, _ in zip(loader, range(TRIAL_BATCHES))]
+    trainer.data_loader, checkpointer = TrialLoader(loader), trainer._checkpointer
     for callback in trainer._callbacks:
         callback.on_start(trainer)
-    trainer.data_loader, checkpointer = run.trial_batches, trainer._checkpointer
     trainer._checkpointer = None
     with threading_of(run):
         seconds = seconds_of(lambda: trainer._train_epoch(0))

@@ -10,6 +10,7 @@ from allennlp.common.checks import ConfigurationError
 from allennlp.data import allennlp_collate
 from updates import Shout, assert_close, one_epoch
 
+from at_allennlp.adversarial.callback import AdversarialCallback
 from at_allennlp.adversarial.editor import carry_over
 from at_allennlp.adversarial.edits import Draft, SwapSpans, TextEdit
 from at_allennlp.adversarial.taps import find_embeddings, tapped
@@ -134,6 +135,36 @@ def test_edits_that_change_nothing_leave_the_papers_update(tiny, device):
     idle = {"alpha": 0.3, "edits": [edit(name, 0) for name in NAMES]}
     paper = one_epoch(model, instances, {"alpha": 0.3}, device)
     assert_close(one_epoch(model, instances, idle, device), paper)
+
+
+@pytest.mark.parametrize("accumulate, chance", [(1, 0.5), (2, 0)])
+def test_preparing_the_next_batch_early_changes_no_update(
+    tiny, device, monkeypatch, accumulate, chance
+):
+    """With accumulation it changes the order of random choices, so that case has none."""
+    model, instances = tiny(unknown_smoothing=chance)
+    events = []
+
+    class Noting(Shout):
+        def apply(self, draft):
+            events.append("edit")
+            super().apply(draft)
+
+    def note_steps(trainer):
+        trainer.clip_gradient = lambda: events.append("step")
+
+    def updates():
+        random.seed(0)
+        events.clear()
+        settings = {"edits": [Noting(1), edit("typos", chance)]}
+        return one_epoch(model, instances * 2, settings, device, 1, accumulate, note_steps)
+
+    early = updates()
+    assert events.index("step") == accumulate + 1
+    assert events.count("edit") == 2 * len(instances)
+    monkeypatch.setattr(AdversarialCallback, "_prepare_next_batch", lambda _: None)
+    assert_close(early, updates())
+    assert events.index("step") == accumulate
 
 
 def test_an_edit_that_drops_a_word_is_refused(tiny):

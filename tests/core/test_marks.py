@@ -15,6 +15,7 @@ from at_allennlp.core.word_list import ListMatcher
         ("« a »", "„ a ”", "« a »"),
         ("a - b ...", "a — b‑c …", "a - b-c ..."),
         ("a , b", "a ， l’", "a , l’"),
+        ("l' a", '" l’ "', '" l\' "'),
         ("a", '" l’ “', '" l’ “'),
     ],
 )

@@ -95,9 +95,9 @@ class _CompiledRows(torch.autograd.Function):
         return torch.from_numpy(d_table), None, None
 
 
-class _Lookup(NamedTuple):
-    entries: Sequence[str]
-    seed: int
+class Lookup(NamedTuple):
+    """Where some entries are in a table."""
+
     ids: torch.Tensor  # after some have been made unknown
     unlisted: numpy.ndarray  # the places of the entries that the vocabulary lacks
 
@@ -132,7 +132,6 @@ class Lexicon(torch.nn.Module):
         self.ids = vocab.get_token_to_index_vocabulary(namespace)
         self._standardize, self._unknown_smoothing = standardize, unknown_smoothing
         self._recent_moments: Optional[Moments] = None
-        self._recent_lookup: Optional[_Lookup] = None
         counts = training_counts(vocab, namespace)
         self.ignore_case = ignore_case
         if ignore_case:
@@ -146,16 +145,18 @@ class Lexicon(torch.nn.Module):
         self.frequencies.copy_(self.counts / self.counts.sum())
 
     def train(self, mode: bool = True) -> "Lexicon":
-        self._recent_moments = self._recent_lookup = None
+        self._recent_moments = None
         return super().train(mode)
 
-    def forward(self, embedding: Embedding, entries: Sequence[str], seed: int) -> torch.Tensor:
+    def forward(
+        self,
+        embedding: Embedding,
+        entries: Sequence[str],
+        seed: int,
+        lookup: Optional[Lookup] = None,
+    ) -> torch.Tensor:
         """(entries, size). Calls with one `seed` make the same entries unknown."""
-        table, lookup = embedding.weight, self._recent_lookup
-        if lookup is None or lookup.seed != seed or lookup.entries != entries:
-            lookup = self._look_up(entries, seed, table.device)
-            self._recent_lookup = lookup if self.training else None  # for the batch's next pass
-
+        table, lookup = embedding.weight, lookup or self.look_up(entries, seed)
         if self._standardize and not embedding.sparse:
             function = _CompiledRows if is_compiled_for(table) else _StandardizedRows
             vectors = function.apply(table, lookup.ids, self.frequencies)
@@ -169,7 +170,9 @@ class Lexicon(torch.nn.Module):
                 vectors = vectors.index_copy(0, places, (rows - mean) * scale)
         return vectors
 
-    def _look_up(self, entries: Sequence[str], seed: int, device: torch.device) -> _Lookup:
+    def look_up(self, entries: Sequence[str], seed: int) -> Lookup:
+        """The part of `forward` that needs no weights."""
+        device = self.counts.device
         keys = map(str.casefold, entries) if self.ignore_case else entries
         known = numpy.fromiter(map(self.ids.get, keys, repeat(UNKNOWN)), numpy.int64, len(entries))
         ids = on_device(known, device)
@@ -178,7 +181,7 @@ class Lexicon(torch.nn.Module):
             # An entry stands in if its draw is below smoothing / (smoothing + count).
             limits = on_device(self._unknown_smoothing * (1 / draws - 1), device)
             ids = ids.masked_fill(self.counts.index_select(0, ids) < limits, UNKNOWN)
-        return _Lookup(entries[:], seed, ids, numpy.flatnonzero(known == UNKNOWN))
+        return Lookup(ids, numpy.flatnonzero(known == UNKNOWN))
 
     def standardized(self, embedding: Embedding, rows: torch.Tensor) -> torch.Tensor:
         mean, scale = self._moments(embedding, seed=0)
