@@ -33,6 +33,7 @@ class Stretch(NamedTuple):
     lines: list[int]  # the number in the file of each sentence's first word
     words: list[str]  # end to end
     lengths: list[int]  # of the sentences
+    line_count: int
 
     def retagged(self, fields: Mapping[int, Sequence[str]]) -> str:
         """With new values, which hold no tab, in some fields between the first and the last."""
@@ -61,7 +62,7 @@ def read_stretches(source: Source, lines: int, characters: int) -> Iterator[Stre
             stretch = _parsed(text, source.first_line)
         except _Unusual:
             return
-        source.skip(text)
+        source.skip(stretch.line_count, len(text))
         yield stretch
 
 
@@ -100,7 +101,8 @@ def _parsed(text: str, first_line: int) -> Stretch:
 
     own_tabs = sliding_window_view(tabs, WIDTH - 1)[first_tabs[rows]]
     words = _words(content, own_tabs[:, FORM - 1] + 1, own_tabs[:, FORM])
-    return Stretch(content, own_tabs, (first_line + rows[firsts]).tolist(), words, lengths.tolist())
+    lines = (first_line + rows[firsts]).tolist()
+    return Stretch(content, own_tabs, lines, words, lengths.tolist(), len(openers))
 
 
 def _ids(content: ndarray, starts: ndarray, stops: ndarray) -> ndarray:

@@ -86,10 +86,10 @@ class Source:
             lines, characters = lines - block.count("\n"), characters - len(block)
         return "".join(self._first_blocks)
 
-    def skip(self, text: str) -> None:
+    def skip(self, lines: int, characters: int) -> None:
         """Use up whole lines from the start of what `peek` gave."""
-        self.first_line += count_line_ends(text)
-        rest = "".join(self._first_blocks)[len(text) :]
+        self.first_line += lines
+        rest = "".join(self._first_blocks)[characters:]
         self._first_blocks = [rest] if rest else []
 
     def blocks(self) -> Iterator[str]:
