@@ -6,6 +6,7 @@ This module judges nothing: from the first stretch that is at all unusual, `conl
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, repeat
 from typing import NamedTuple
 
 import numpy
@@ -57,7 +58,9 @@ class Stretch(NamedTuple):
 
 def read_stretches(source: Source, lines: int, characters: int) -> Iterator[Stretch]:
     """Takes what `Source.peek` gives from the source's start, for as long as that is regular."""
-    while text := _whole_sentences(source.peek(lines, characters)):
+    # The first are shorter, so that a second core has work sooner.
+    sizes = chain([lines // 3, 2 * lines // 3], repeat(lines))
+    while text := _whole_sentences(source.peek(next(sizes), characters)):
         try:
             stretch = _parsed(text, source.first_line)
         except _Unusual:

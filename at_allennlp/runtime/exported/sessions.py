@@ -18,6 +18,7 @@ class Session:
         options.intra_op_num_threads = 1
         options.log_severity_level = 4  # Errors are raised, so they need no printing.
         options.enable_mem_pattern = False  # It would keep a plan for every shape of batch.
+        options.enable_cpu_mem_arena = False  # Graphs and NumPy then reuse each other's memory.
         try:
             self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
