@@ -2,11 +2,11 @@
 
 import codecs
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple, replace
-from itertools import islice, starmap
+from itertools import islice
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 from at_allennlp.core.results import TaggedSentence
 from at_allennlp.errors import InputError, quoted
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from at_allennlp.formats.conllu_stretches import Stretch
 
 logger = logging.getLogger(__name__)
+
+Done = TypeVar("Done")
 
 
 def _columns_of(result: TaggedSentence) -> dict[str, list[str]]:
@@ -70,7 +72,8 @@ class Writer:
         self, output: IO[bytes], sentences: list[Sentence], results: list[TaggedSentence]
     ) -> None:
         pairs = zip(sentences, results, strict=True)
-        self._put(output, "".join(starmap(self._located_text, pairs)))
+        texts = (self._at(each.line, self._text, each, result) for each, result in pairs)
+        self._put(output, "".join(texts))
 
     def write_stretch(
         self, output: IO[bytes], stretch: "Stretch", columns: dict[str, list[str]]
@@ -132,17 +135,15 @@ class Writer:
     def _refuse_first_unfit(self, stretch: "Stretch", columns: dict[str, list[str]]) -> None:
         remaining = list(map(iter, columns.values()))
         for line, length in zip(stretch.lines, stretch.lengths, strict=True):
-            try:
-                for tags in remaining:
-                    writing.check_for_conllu(list(islice(tags, length)))
-            except InputError as error:
-                raise self._source.error(line, str(error)) from None
+            for tags in remaining:
+                self._at(line, writing.check_for_conllu, list(islice(tags, length)))
 
-    def _located_text(self, sentence: Sentence, result: TaggedSentence) -> str:
+    def _at(self, line: int, work: Callable[..., Done], *arguments: Any) -> Done:
+        """Its error gains the file and the line."""
         try:
-            return self._text(sentence, result)
+            return work(*arguments)
         except InputError as error:
-            raise self._source.error(sentence.line, str(error)) from None
+            raise self._source.error(line, str(error)) from None
 
     def _text(self, sentence: Sentence, result: TaggedSentence) -> str:
         tags, columns = result.tags, _columns_of(result)

@@ -43,7 +43,7 @@ def row(number, word):
 
 def regular_file(draw):
     text = ""
-    for _ in range(12):
+    for _ in range(24):
         text += draw.choice(["", "# text = a\tb\n", "# newdoc\n# sent_id = é\n", "# alone\n\n"])
         for number in range(1, draw.choice([2, 3, 13])):
             text += row(f"{number}-{number + 1}", "du") * (draw.random() < 0.1)
@@ -56,7 +56,7 @@ def regular_file(draw):
 @pytest.fixture
 def both(tmp_path, monkeypatch):
     """The outcome by stretches, which it holds to the outcome by sentences."""
-    monkeypatch.setattr(batches, "_BATCH_WORDS", 25)
+    monkeypatch.setattr(batches, "_BATCH_WORDS", 75)
     monkeypatch.setattr(source, "_BLOCK_BYTES", 200)
 
     def outcome(tagger, encoding):
@@ -82,9 +82,9 @@ def test_a_regular_file_is_read_in_stretches_to_its_last_sentence(monkeypatch):
     monkeypatch.setattr(source, "_BLOCK_BYTES", 200)
     for seed in range(20):
         opened = source.Source(io.BytesIO(regular_file(random.Random(seed)).encode()), "a")
-        stretches = list(read_stretches(opened, 25, 10_000))
-        assert len(stretches) > 1
-        assert sum(len(stretch.lengths) for stretch in stretches) == 12
+        stretches = list(read_stretches(opened, 75, 10_000))
+        assert len(stretches) > 2
+        assert sum(len(stretch.lengths) for stretch in stretches) == 24
         assert not "".join(opened.lines()).strip()
 
 
@@ -93,7 +93,7 @@ def test_a_regular_file_is_read_in_stretches_to_its_last_sentence(monkeypatch):
 def test_regular_files(both, columns, encoding):
     for seed in range(5):
         count, _ = both(regular_file(random.Random(seed)), columns, encoding)
-        assert count >= 12
+        assert count >= 24
 
 
 def test_files_with_a_slip_anywhere(both):

@@ -75,6 +75,29 @@ def test_training_leaves_an_export_that_tags_as_the_archive_does(run, request, t
     assert_same_results(export, Tagger.load(folder / "model.tar.gz"), SENTENCES + unseen, n_best=2)
 
 
+@pytest.mark.parametrize("run", ["sample_run", "span_run", "full_run"])
+@pytest.mark.parametrize("file", ["tagger.zip", "model.tar.gz"])
+def test_tags_end_to_end_are_those_of_the_sentences(run, file, request, treebank):
+    tagger = Tagger.load(request.getfixturevalue(run) / file)
+    unseen = [sentence.words for sentence in read_sentences(treebank["test_data_path"])]
+    texts = list(filter(None, SENTENCES)) + unseen
+    found = tagger.begin_tags(sum(texts, []), list(map(len, texts)))()
+    results = tagger.tag(texts)
+    assert list(found) == tagger.columns
+    for name, tags in found.items():
+        assert tags == [tag for result in results for tag in result.columns[name].tags]
+
+
+def test_straight_quotes_open_and_close_within_each_sentence(tiny, both):
+    model, _ = tiny(["``/Q Owls/N hunt/V ''/R", "l'/D eau/N"])
+    model.record.marks = {"``": 1, "''": 1, "'": 1}
+    export, _ = both(model)
+    given = [['"', "Owls", '"', '"'], ['"', "l’", "eau"]]
+    read = [["``", "Owls", "''", "``"], ["``", "l'", "eau"]]
+    for ours, wanted in zip(export.tag(given), export.tag(read), strict=True):
+        assert ours.confidences == pytest.approx(wanted.confidences, abs=1e-6)
+
+
 @pytest.mark.parametrize(
     "settings",
     [

@@ -16,7 +16,7 @@ from at_allennlp.runtime.exported.sessions import Session
 COMMON_WORDS = "common_words.npy"  # the rows of the vocabulary's first words
 
 _CHARACTERS_AT_ONCE = 1_000
-# Of longer words, about one in 8,000 is commonest in capitals, which take longest to split.
+# Of longer words, about one in 5,000 is commonest in capitals, which take longest to split.
 _LONGEST_ACRONYM = 6
 _REMEMBERED_BYTES = 16_000_000  # about 38,000 words at the default sizes
 
