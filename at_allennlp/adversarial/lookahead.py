@@ -8,15 +8,20 @@ from allennlp.data import DataLoader, TensorDict
 
 
 class Lookahead:
-    """Stands in for a loader. `upcoming` is the batch that it gives next within an epoch."""
+    """Stands in for a loader. `upcoming` is the batch that it gives next within an epoch.
+
+    Other attributes are the loader's, to read and to set.
+    """
+
+    loader: DataLoader
+    upcoming: Optional[TensorDict]
 
     def __init__(self, loader: DataLoader) -> None:
-        self.loader = loader
-        self.upcoming: Optional[TensorDict] = None
+        vars(self).update(loader=loader, upcoming=None)
 
     def __iter__(self) -> Iterator[TensorDict]:
         for batch, following in pairwise(chain(self.loader, [None])):
-            self.upcoming = following
+            vars(self).update(upcoming=following)
             yield batch
 
     def __len__(self) -> int:
@@ -24,3 +29,6 @@ class Lookahead:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.loader, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self.loader, name, value)

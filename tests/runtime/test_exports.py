@@ -272,6 +272,7 @@ def test_results_depend_on_neither_batches_nor_memory_nor_threads(full_run, monk
     monkeypatch.setenv("OMP_NUM_THREADS", "3")
     monkeypatch.setattr(network, "_BATCH_WORDS", 13)
     monkeypatch.setattr(network, "_WORTH_A_THREAD", 1)
+    monkeypatch.setattr(words, "_CHARACTERS_PREPARED", 12)
     monkeypatch.setattr(words, "_CHARACTERS_AT_ONCE", 6)
     row_bytes = expected.network._words._table[0].nbytes
     monkeypatch.setattr(words, "_REMEMBERED_BYTES", 3 * row_bytes)
@@ -303,6 +304,15 @@ def test_lanes_hold_each_word_once_and_need_little_padding():
     assert lanes.lengths.max() * len(lanes.lengths) < 1.03 * sentences.size
     assert set(lanes.positions[lanes.links[:-1] == 0]) == set(sentences.starts)
     assert not lanes.links[Packing(lanes.lengths).bounds].any()
+
+
+def test_long_new_words_are_prepared_a_few_at_a_time(full_run):
+    tagger, sizes = Tagger.load(full_run), []
+    tables = tagger.network._words._row_maker._tables
+    table = tables[0]
+    tables[0] = lambda new: sizes.append(len("".join(new))) or table(new)
+    tagger.tag([[f"{number:0300}" for number in range(200)]])
+    assert sum(sizes) == 60_000 and max(sizes) <= 50_000
 
 
 def test_a_dropped_tagger_is_freed_at_once(full_run):

@@ -15,7 +15,8 @@ from at_allennlp.runtime.exported.sessions import Session
 
 COMMON_WORDS = "common_words.npy"  # the rows of the vocabulary's first words
 
-_CHARACTERS_AT_ONCE = 1_000
+_CHARACTERS_PREPARED = 50_000  # It bounds the memory that words' pieces take.
+_CHARACTERS_AT_ONCE = 2_000  # in the graph
 # Of longer words, about one in 5,000 is commonest in capitals, which take longest to split.
 _LONGEST_ACRONYM = 6
 _REMEMBERED_BYTES = 16_000_000  # about 38,000 words at the default sizes
@@ -62,6 +63,13 @@ class RowMaker:
 
     def __call__(self, words: Sequence[str]) -> numpy.ndarray:
         letters = Packing(list(map(len, words)))
+        parts = ([words[i] for i in part.tolist()] for part in letters.groups(_CHARACTERS_PREPARED))
+        rows = numpy.concatenate(list(chain.from_iterable(map(self._rows_in_groups, parts))))
+        return rows[letters.longest_first.argsort()]
+
+    def _rows_in_groups(self, words: list[str]) -> list[numpy.ndarray]:
+        """For words that come longest first."""
+        letters = Packing(list(map(len, words)))
         vectors = [table(words) for table in self._tables]
         characters = _look_up("".join(words), self._characters)
 
@@ -72,8 +80,7 @@ class RowMaker:
                 found["lengths"] = letters.lengths[group]
             return found
 
-        rows = shared_out(self._graph, map(inputs, letters.groups(_CHARACTERS_AT_ONCE)))
-        return numpy.concatenate(rows)[letters.longest_first.argsort()]
+        return shared_out(self._graph, map(inputs, letters.groups(_CHARACTERS_AT_ONCE)))
 
 
 def _numbered(entries: Sequence[str]) -> dict[str, int]:
@@ -94,7 +101,7 @@ class _TrainedRows:
         first = len(self._rows) + 1
         self._pretrained = {word: row for row, word in enumerate(settings["pretrained"], first)}
 
-    def __call__(self, words: Sequence[str]) -> numpy.ndarray:
+    def __call__(self, words: list[str]) -> numpy.ndarray:
         rows = _look_up(list(map(str.casefold, words)) if self._ignore_case else words, self._rows)
         for place in numpy.flatnonzero(rows == 0).tolist() if self._pretrained else []:
             word = words[place]
@@ -131,7 +138,7 @@ class _PooledPieces:
 
         return split
 
-    def __call__(self, words: Sequence[str]) -> numpy.ndarray:
+    def __call__(self, words: list[str]) -> numpy.ndarray:
         pooled = self._split(self._splitter, words).pooled(self._pooling, self._vectors)
         return (pooled - self._mean) * self._scale
 
