@@ -88,7 +88,7 @@ def carry_over(
     offset: torch.Tensor, tap: Tap, clean: SentenceBatch, edited: SentenceBatch
 ) -> torch.Tensor:
     """A vector that the edits left alone keeps its offset, and any other gets none."""
-    same = numpy.fromiter(map(str.__eq__, clean.words, edited.words), bool, len(clean.words))
+    same = numpy.array([old == new for old, new in zip(clean.words, edited.words, strict=True)])
     if tap.name == "context":  # These are the unedited sentence's.
         same[:] = True
     if tap.name != "characters":

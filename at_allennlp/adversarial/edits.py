@@ -41,8 +41,7 @@ class Draft:
 
     def respell_all(self, change: Callable[[str], str]) -> None:
         for position, word in enumerate(self.words):
-            if (changed := change(word)) != word:
-                self.respell(position, changed)
+            self.respell(position, change(word))
 
 
 def _checked(rate: float) -> float:
