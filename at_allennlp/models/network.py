@@ -1,6 +1,6 @@
 """A trained AllenNLP model and its reader, as what a `Tagger` tags with."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import repeat
 from typing import Any, Optional
 
@@ -11,6 +11,7 @@ from allennlp.nn.util import move_to_device
 
 from at_allennlp.core.decoding import best_tags
 from at_allennlp.core.labels import Tags, convert
+from at_allennlp.core.packing import Packing
 from at_allennlp.core.record import ModelRecord
 from at_allennlp.core.results import TaggedColumn
 from at_allennlp.data.fields import SentenceBatch, normalize
@@ -82,6 +83,17 @@ class TorchNetwork:
                 for place, results in zip(places, zip(*columns.values()), strict=True):
                     found[place] = dict(zip(columns, results))
         return [found[place] for place in range(len(texts))]
+
+    def begin_tags(
+        self, words: list[str], lengths: list[int]
+    ) -> Callable[[], dict[str, list[str]]]:
+        """Nothing runs until the result is called, as torch shares out the cores by itself."""
+
+        def finish() -> dict[str, list[str]]:
+            found = self.predict(Packing(lengths).split(words), confidences=False, n_best=0)
+            return {name: [tag for each in found for tag in each[name].tags] for name in found[0]}
+
+        return finish
 
     def predict_batch(
         self, inputs: dict[str, Any], confidences: bool = False, n_best: int = 0

@@ -4,8 +4,7 @@ import io
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import replace
-from functools import partial
-from itertools import islice, repeat
+from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Optional, Protocol, Union, cast
 
@@ -71,12 +70,15 @@ class Network(Protocol):
     ) -> list[dict[str, TaggedColumn]]:
         """Each sentence's columns. No sentence is empty."""
 
+    def begin_tags(
+        self, words: list[str], lengths: list[int]
+    ) -> Callable[[], dict[str, list[str]]]:
+        """Call the result for each column's tags. They come end to end, as the words do."""
+
     def respell(self, column: str, gold: Tags) -> Tags:
         """Gold values as the model would write them, so that the two can be compared."""
 
-    @property
-    def has_seen(self) -> Callable[[str], bool]:
-        """Whether a word is a training word."""
+    def has_seen(self, word: str) -> bool: ...
 
 
 class Tagger:
@@ -149,10 +151,7 @@ class Tagger:
 
         Their words come end to end, and so do each column's tags.
         """
-        if self.network.is_exported:
-            predicted = cast("ExportedNetwork", self.network).begin_tags(words, lengths)
-        else:
-            predicted = partial(_flat_tags, self.network, words, lengths)
+        predicted = self.network.begin_tags(words, lengths)
 
         def finish() -> dict[str, list[str]]:
             columns = predicted()
@@ -275,13 +274,6 @@ def conllu_field(tagger: Union[Tagger, Network]) -> str:
     if trained in TAG_FIELDS:
         return trained
     return field_for_labels(tagger.labels)
-
-
-def _flat_tags(network: Network, words: list[str], lengths: list[int]) -> dict[str, list[str]]:
-    remaining = iter(words)
-    texts = [list(islice(remaining, length)) for length in lengths]
-    found = network.predict(texts, confidences=False, n_best=0)
-    return {name: [tag for columns in found for tag in columns[name].tags] for name in found[0]}
 
 
 def _respelled(column: TaggedColumn, spelling: Spelling) -> TaggedColumn:

@@ -13,6 +13,7 @@ from at_allennlp.core.results import TaggedColumn
 from at_allennlp.errors import InputError
 from at_allennlp.formats import source
 from at_allennlp.formats.conllu_stretches import read_stretches
+from at_allennlp.models.network import TorchNetwork
 from at_allennlp.runtime import batches
 
 WORDS = ["le", "Zoé", "猫", '"', '""', "1 000", "#", "_", "3-4", "a\u2028b", "🦉", '"a']
@@ -24,6 +25,7 @@ class EchoNetwork:
 
     language, labels, reader_settings = "xx", ["NOUN"], {}
     splitter, reads_neighbours, is_exported = None, False, False
+    begin_tags = TorchNetwork.begin_tags
 
     def __init__(self, *columns):
         self.record = SimpleNamespace(columns=list(map(Column, columns)))

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, count, pairwise
 from typing import Any
 
@@ -31,8 +31,18 @@ _BATCH_WORDS = 12_000
 _WORTH_A_THREAD = 500  # words
 
 
-def _is_among(words: frozenset[str], word: str) -> bool:
-    return normalize(word) in words
+class _TrainingWords:
+    """Apart from the network, which a cycle through its marks would keep in memory."""
+
+    def __init__(self, vocabulary: list[str]) -> None:
+        self._vocabulary = vocabulary
+
+    def has(self, word: str) -> bool:
+        return normalize(word) in self._words
+
+    @cached_property
+    def _words(self) -> frozenset[str]:
+        return frozenset(self._vocabulary)
 
 
 class ExportedNetwork:
@@ -45,13 +55,12 @@ class ExportedNetwork:
         self.training = manifest["training"]
         self.has_own_reader: bool = manifest["has_own_reader"]
         self.language, self.reader_settings = self.reader.language, manifest["reader_settings"]
-        # Not a method, or a cycle of references would keep a dropped tagger's memory.
-        self.has_seen = partial(_is_among, frozenset(members["vocabulary.json"]))
+        self._training_words = _TrainingWords(members["vocabulary.json"])
         self._words = ExportedWords(members, sentencepiece)
         self._sentences = Session(members["sentences.onnx"])
         self._heads = {column.name: open_head(column, members) for column in self.record.columns}
         self.labels = self._heads[self.record.columns[0].name].label_names
-        self._marks = TrainedMarks(self.record.marks, self.has_seen)
+        self._marks = TrainedMarks(self.record.marks, self._training_words.has)
         own = {n.removeprefix(FOLDER): part for n, part in members.items() if n.startswith(FOLDER)}
         self.splitter: TextSplitter | None = Splitter(own) if own else None
         self.reads_neighbours, self.is_exported = False, True
@@ -118,3 +127,6 @@ class ExportedNetwork:
 
     def respell(self, column: str, gold: Tags) -> Tags:
         return self._heads[column].respell(gold)
+
+    def has_seen(self, word: str) -> bool:
+        return self._training_words.has(word)
