@@ -31,6 +31,11 @@ def _warn_of_no_cache() -> None:
     )
 
 
+def uncached_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For a closure, which Numba cannot cache but as a part of the kernels that call it."""
+    return numba.njit(function, fastmath=_FAST_MATH, error_model="numpy")
+
+
 def inner_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """For a kernel's helper that allocates nothing: its array views skip reference counting."""
     return numba.njit(function, _nrt=False, fastmath=_FAST_MATH, error_model="numpy")

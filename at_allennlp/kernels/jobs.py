@@ -8,21 +8,25 @@ whichever thread first claims a waiting call makes it.
 
 from typing import Any
 
+import numpy
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy import ndarray
 
-from at_allennlp.kernels.compiler import inner_kernel, kernel
+from at_allennlp.kernels.compiler import inner_kernel, kernel, uncached_kernel
 from at_allennlp.kernels.vectors import call
 
 SLOT_WORDS = 256
+SHARING_SLOTS = 4  # A board's last ones are for kernels to offer calls in.
 IDLE, URGENT, UNHURRIED, _RUNNING, _DONE, _FAILED = range(6)
 
 Board = tuple[ndarray, ndarray]  # the states and the slots
+NO_BOARD = numpy.empty(0, numpy.int64), numpy.empty((0, 0), numpy.int64)
 
 _ENTRY = ir.FunctionType(ir.IntType(1), [cgutils.voidptr_t])  # true if the call failed
+_NO_MEMORY = "A kernel could not allocate its arrays."  # They raise nothing else.
 
 
 def _word(context: Any, builder: Any, kind: Any, array: Any, index: Any, content: Any) -> Any:
@@ -174,6 +178,46 @@ def finish(states: ndarray, slots: ndarray, index: int, urgency: int, like: Any)
         if not (_claim(states, slots, index, urgency) or _claim_any(states, slots, urgency)):
             _give_way()
     if _change(states, index, _FAILED, IDLE):
-        raise MemoryError("A kernel could not allocate its arrays.")  # They raise nothing else.
+        raise MemoryError(_NO_MEMORY)
     _change(states, index, _DONE, IDLE)
     return _read_result(slots[index], like)
+
+
+def sharing(function: Any) -> Any:
+    """Gives `share(board, arguments)`, with which a kernel lets an idle core join in a call.
+
+    Both cores then call `function(taken, *arguments)`, which goes through the parts of its work in
+    order, and does those that it can `take`.
+    """
+    describe = handing_over(function)
+
+    @uncached_kernel
+    def share(board: Board, arguments: tuple) -> None:
+        written = numpy.zeros(SLOT_WORDS + 1, numpy.int64)
+        describe(written, (written[SLOT_WORDS:],) + arguments)
+        _make_shared_call(board[0], board[1], written)
+
+    return share
+
+
+@inner_kernel
+def take(taken: ndarray, part: int) -> bool:
+    """False if the other core has this part."""
+    return _change(taken, 0, part, part + 1)
+
+
+@kernel
+def _make_shared_call(states: ndarray, slots: ndarray, written: ndarray) -> None:
+    index = max(len(states) - SHARING_SLOTS, 0)
+    while index < len(states) and not _change(states, index, IDLE, _RUNNING):
+        index += 1
+    is_offered = index < len(states)
+    if is_offered:
+        for word in range(SLOT_WORDS):
+            slots[index, word] = written[word]
+        _change(states, index, _RUNNING, URGENT)
+    failed = _make_call(written)
+    if is_offered:  # Even after a failure, as the other core may be using the arguments.
+        finish(states, slots, index, URGENT, None)
+    if failed:
+        raise MemoryError(_NO_MEMORY)

@@ -9,7 +9,7 @@ from numpy import float32, ndarray
 
 from at_allennlp.kernels import cell
 from at_allennlp.kernels.compiler import inner_kernel, kernel
-from at_allennlp.kernels.jobs import Board, handing_over
+from at_allennlp.kernels.jobs import NO_BOARD, Board, handing_over, sharing, take
 from at_allennlp.kernels.panels import (
     FLOAT32,
     add_transposed_product,
@@ -17,14 +17,16 @@ from at_allennlp.kernels.panels import (
     copy_row,
     left_operand,
     multiply,
+    multiply_shared,
     pack,
     pack_transposed,
     rows_as_operand,
 )
 
-# Sequences advanced together: few enough that their states stay in cache beside the weights.
-_GROUP = 24
+# Sequences advanced together: two whole tiles, and few enough that the cores can share a batch.
+_GROUP = 12
 
+Walk = tuple[ndarray, ndarray, bool, ndarray]  # `starts`, `lengths`, `reverse` and `targets`
 # For each position: the gates, what `cell.advance` kept, and room for the gates' gradient.
 Trace = tuple[ndarray, ndarray, ndarray]
 
@@ -73,37 +75,24 @@ def _step_forward(
 
 
 @kernel
-def forward(
-    inputs: ndarray,  # (input rows, input size)
-    sources: ndarray,  # (positions,): the input row at each position
-    weight_ih: ndarray,
-    weight_hh: ndarray,
+def _groups_forward(
+    taken: ndarray,
+    walk: Walk,
+    sources: ndarray,
+    projected: ndarray,
+    panels: ndarray,
     bias: ndarray,
-    starts: ndarray,
-    lengths: ndarray,
-    reverse: bool,
-    targets: ndarray,  # (positions,): the output row that takes each position's state, or -1
-    outputs: ndarray,  # (output rows, directions * size)
-    remember: bool,
-    precision: ndarray = FLOAT32,
-) -> tuple[Trace, ndarray]:
-    """Fill this direction's half of `outputs`; with `remember`, return what `backward` needs."""
-    size = weight_hh.shape[1]
-    column = size if reverse else 0
-    if remember:  # Each position needs a row of its own, which its gates then take over.
-        rows, sources = sources, numpy.arange(len(sources))
-    else:
-        rows = numpy.arange(len(inputs))
-    projected = _matrix(len(rows), 4 * size)
-    operand = rows_as_operand(inputs, rows, precision)
-    multiply(operand, len(rows), pack_transposed(weight_ih, precision), projected)
-
-    remembered = len(sources) if remember else 0
-    kept, previous_states = _matrix(remembered, 2 * size), left_operand(remembered, size, precision)
-    panels, room = pack_transposed(weight_hh, precision), numpy.empty(_GROUP, numpy.int64)
+    kept: ndarray,
+    previous_states: ndarray,
+    outputs: ndarray,
+) -> None:
+    starts, lengths, reverse, targets = walk
+    size, room = len(bias) // 4, numpy.empty(_GROUP, numpy.int64)
     sums, cells = _matrix(_GROUP + 1, 4 * size), _matrix(_GROUP, size)
-    states = left_operand(_GROUP, size, precision)
+    states = left_operand(_GROUP, size, panels.reshape(-1))
     for first in range(0, len(starts), _GROUP):
+        if not take(taken, first // _GROUP):
+            continue
         sums.fill(0)
         cells.fill(0)
         states.fill(0)
@@ -121,8 +110,44 @@ def forward(
                 previous_states,
                 targets,
                 outputs,
-                column,
+                size if reverse else 0,
             )
+
+
+_share_groups_forward = sharing(_groups_forward)
+
+
+@kernel
+def forward(
+    inputs: ndarray,  # (input rows, input size)
+    sources: ndarray,  # (positions,): the input row at each position
+    weight_ih: ndarray,
+    weight_hh: ndarray,
+    bias: ndarray,
+    starts: ndarray,
+    lengths: ndarray,
+    reverse: bool,
+    targets: ndarray,  # (positions,): the output row that takes each position's state, or -1
+    outputs: ndarray,  # (output rows, directions * size)
+    remember: bool,
+    precision: ndarray = FLOAT32,
+    board: Board = NO_BOARD,
+) -> tuple[Trace, ndarray]:
+    """Fill this direction's half of `outputs`; with `remember`, return what `backward` needs."""
+    size = weight_hh.shape[1]
+    if remember:  # Each position needs a row of its own, which its gates then take over.
+        rows, sources = sources, numpy.arange(len(sources))
+    else:
+        rows = numpy.arange(len(inputs))
+    projected = _matrix(len(rows), 4 * size)
+    operand = rows_as_operand(inputs, rows, precision)
+    multiply_shared(board, operand, pack_transposed(weight_ih, precision), projected)
+
+    remembered = len(sources) if remember else 0
+    kept, previous_states = _matrix(remembered, 2 * size), left_operand(remembered, size, precision)
+    walk, panels = (starts, lengths, reverse, targets), pack_transposed(weight_hh, precision)
+    arguments = walk, sources, projected, panels, bias, kept, previous_states, outputs
+    _share_groups_forward(board, arguments)
     d_gates = left_operand(remembered, 4 * size, precision)
     return (projected if remember else kept, kept, d_gates), previous_states
 
@@ -157,6 +182,31 @@ def _step_backward(
 
 
 @kernel
+def _groups_backward(
+    taken: ndarray, walk: Walk, panels: ndarray, trace: Trace, d_outputs: ndarray, d_biases: ndarray
+) -> None:
+    starts, lengths, reverse, targets = walk
+    size, room = d_biases.shape[1] // 4, numpy.empty(_GROUP, numpy.int64)
+    d_sums = left_operand(_GROUP, 4 * size, panels.reshape(-1))
+    d_cells, d_states = _matrix(_GROUP, size), _matrix(_GROUP + 1, size)
+    column, group = size if reverse else 0, (d_sums, d_cells, d_states)
+    for part in range(len(d_biases)):
+        if not take(taken, part):
+            continue
+        first = _GROUP * part
+        d_cells.fill(0)
+        d_states.fill(0)
+        for step in range(lengths[first] - 1, -1, -1):
+            positions = room[: _locate(starts[first:], lengths[first:], step, reverse, room)]
+            _step_backward(positions, trace, targets, d_outputs, column, group, d_biases[part])
+            if step:
+                multiply(d_sums, len(positions), panels, d_states)
+
+
+_share_groups_backward = sharing(_groups_backward)
+
+
+@kernel
 def add_weight_gradients(
     board: Board,
     inputs: ndarray,
@@ -182,28 +232,24 @@ def backward(
     trace: Trace,
     previous_states: ndarray,
     with_matrices: bool = True,
+    board: Board = NO_BOARD,
 ) -> tuple[ndarray, ndarray, ndarray, ndarray]:
     """The gradients of the inputs, `weight_ih`, `weight_hh` and the bias.
 
     Without `with_matrices` the middle two are empty, and left to `add_weight_gradients`.
     """
     size, d_gates = weight_hh.shape[1], trace[2]
-    column, precision = size if reverse else 0, d_gates.reshape(-1)
-    panels, room = pack(weight_hh, precision), numpy.empty(_GROUP, numpy.int64)
-    d_bias, d_sums = numpy.zeros(4 * size, float32), left_operand(_GROUP, 4 * size, precision)
-    d_cells, d_states = _matrix(_GROUP, size), _matrix(_GROUP + 1, size)
-    for first in range((len(starts) - 1) // _GROUP * _GROUP, -1, -_GROUP):
-        d_cells.fill(0)
-        d_states.fill(0)
-        for step in range(lengths[first] - 1, -1, -1):
-            positions = room[: _locate(starts[first:], lengths[first:], step, reverse, room)]
-            group = d_sums, d_cells, d_states
-            _step_backward(positions, trace, targets, d_outputs, column, group, d_bias)
-            if step:
-                multiply(d_sums, len(positions), panels, d_states)
+    walk, precision = (starts, lengths, reverse, targets), d_gates.reshape(-1)
+    # A row for each group, so that the sum is the same whichever core took it.
+    d_biases = numpy.zeros((-(-len(starts) // _GROUP), 4 * size), float32)
+    _share_groups_backward(board, (walk, pack(weight_hh, precision), trace, d_outputs, d_biases))
+    d_bias = numpy.zeros(4 * size, float32)
+    for group in range(len(d_biases)):
+        for gate in range(4 * size):
+            d_bias[gate] += d_biases[group, gate]
 
     d_inputs = _matrix(len(inputs), inputs.shape[1])
-    multiply(d_gates, len(inputs), pack(weight_ih, precision), d_inputs)
+    multiply_shared(board, d_gates, pack(weight_ih, precision), d_inputs)
     rows = 4 * size if with_matrices else 0
     d_ih, d_hh = numpy.zeros((rows, inputs.shape[1]), float32), numpy.zeros((rows, size), float32)
     if with_matrices:

@@ -18,7 +18,7 @@ from numpy import float32, ndarray
 
 from at_allennlp.kernels import vectors
 from at_allennlp.kernels.compiler import inner_kernel, kernel
-from at_allennlp.kernels.jobs import Board, make_urgent_calls
+from at_allennlp.kernels.jobs import Board, make_urgent_calls, sharing, take
 from at_allennlp.kernels.vectors import FLOATS, LANES, WORDS, load, paired, store
 
 # A tile is six rows of two vector registers: twelve sums, which even AVX2 holds in registers.
@@ -201,6 +201,22 @@ def _multiply_words(words: ndarray, panels: ndarray, out: ndarray, adds: bool) -
         block = words[first : first + _ROWS_AT_ONCE]
         for index in range(len(panels)):
             _multiply_panel(block, panels[index], out[first:, index * PANEL_WIDTH :], adds)
+
+
+@kernel
+def _multiply_blocks(taken: ndarray, left: ndarray, panels: ndarray, out: ndarray) -> None:
+    for first in range(0, len(left), _ROWS_AT_ONCE):
+        if take(taken, first // _ROWS_AT_ONCE):
+            multiply(left[first:], _ROWS_AT_ONCE, panels, out[first:])
+
+
+_share_blocks = sharing(_multiply_blocks)
+
+
+@kernel
+def multiply_shared(board: Board, left: ndarray, panels: ndarray, out: ndarray) -> None:
+    """`multiply` for all the rows, of which an idle core takes some."""
+    _share_blocks(board, (left, panels, out))
 
 
 @kernel

@@ -24,7 +24,7 @@ class _Board:
     def __init__(self, size: int) -> None:
         self.states = numpy.full(size, jobs.IDLE, numpy.int64)
         self.slots = numpy.zeros((size, jobs.SLOT_WORDS), numpy.int64)
-        self.free = list(reversed(range(size)))
+        self.free = list(reversed(range(size - jobs.SHARING_SLOTS)))
         # Kept here, so that they outlive the call even if its caller is interrupted.
         self.arguments: dict[int, tuple] = {}
         self.is_wanted = threading.Event()
@@ -62,7 +62,7 @@ def _helper(process_id: int) -> _Helper:
 
 
 def board_for_kernels(parallel: bool) -> jobs.Board:
-    """For a kernel that breaks off to make urgent calls."""
+    """For a kernel that shares its work, or breaks off to make urgent calls."""
     board = _helper(os.getpid()) if parallel else _Board(0)
     return board.states, board.slots
 

@@ -13,6 +13,7 @@ from torch.nn.utils.rnn import PackedSequence
 
 from at_allennlp.data.layout import Layout, on_device
 from at_allennlp.kernels import lstm as kernels
+from at_allennlp.kernels.jobs import Board
 from at_allennlp.kernels.second_core import board_for_kernels, run_both
 from at_allennlp.modules.compiled import (
     as_array,
@@ -34,6 +35,7 @@ class _Plan(NamedTuple):
     output_rows: int
     remember: bool
     precision: numpy.ndarray
+    board: Board
 
     def walk(self, direction: int) -> tuple[numpy.ndarray, numpy.ndarray, bool, numpy.ndarray]:
         """The kernels' arguments from `starts` to `targets`."""
@@ -50,7 +52,8 @@ def _plan(layout: Layout, sources: Optional[numpy.ndarray], final_only: bool) ->
     rows = len(layout) if final_only else layout.size
     sources = positions if sources is None else sources
     remember = torch.is_grad_enabled()
-    return _Plan(sources, starts, lengths, targets, rows, remember, product_precision())
+    board = board_for_kernels(uses_second_core())
+    return _Plan(sources, starts, lengths, targets, rows, remember, product_precision(), board)
 
 
 class _Layer(torch.autograd.Function):
@@ -62,7 +65,7 @@ class _Layer(torch.autograd.Function):
         outputs = numpy.zeros((plan.output_rows, len(arrays) * weights[1].size(1)), numpy.float32)
         calls = [
             (rows, plan.sources, weight_ih, weight_hh, bias_ih + bias_hh)
-            + (*plan.walk(direction), outputs, plan.remember, plan.precision)
+            + (*plan.walk(direction), outputs, plan.remember, plan.precision, plan.board)
             for direction, (weight_ih, weight_hh, bias_ih, bias_hh) in enumerate(arrays)
         ]
         traces = run_both(kernels.forward, kernels.describe_forward, calls, uses_second_core())
@@ -80,7 +83,7 @@ class _Layer(torch.autograd.Function):
         later = DeferredGradients.accepting(ctx.weights)
         calls = [
             (rows, *ctx.arrays[direction][:2], *ctx.plan.walk(direction), d_outputs)
-            + (*trace, later is None)
+            + (*trace, later is None, ctx.plan.board)
             for direction, trace in enumerate(traces)
         ]
         results = run_both(kernels.backward, kernels.describe_backward, calls, uses_second_core())
@@ -90,9 +93,8 @@ class _Layer(torch.autograd.Function):
         else:
             d_weights = [None] * len(ctx.weights)
             adding = kernels.add_weight_gradients, kernels.describe_weight_gradients
-            board = board_for_kernels(uses_second_core())
             for own, trace, (*_, d_bias) in zip(_in_fours(ctx.weights), traces, results):
-                later.add(*adding, (board, rows, *trace), own[:2])
+                later.add(*adding, (ctx.plan.board, rows, *trace), own[:2])
                 for bias in own[2:]:
                     later.total(bias)[:] += d_bias
         d_inputs = results[0][0]

@@ -1,6 +1,7 @@
 """The tuned encoders against AllenNLP's own."""
 
 import random
+import threading
 
 import numpy
 import pytest
@@ -12,6 +13,7 @@ from allennlp.modules.token_embedders import TokenCharactersEncoder
 
 from at_allennlp.kernels import arrays, jobs, panels
 from at_allennlp.kernels.panels import BFLOAT16_IS_FASTER
+from at_allennlp.kernels.second_core import OfferedCall
 from at_allennlp.modules import compiled
 from at_allennlp.modules.deferred import DeferredGradients
 from at_allennlp.modules.dropout import FastDropout
@@ -68,6 +70,39 @@ def test_two_threads_give_the_results_of_one(monkeypatch):
         outputs = encoder(inputs, mask)
         results.append([outputs, *torch.autograd.grad(outputs.sum(), [*encoder.parameters()])])
     assert all(map(torch.equal, *results))
+
+
+def test_cores_that_share_a_direction_give_the_results_of_one(monkeypatch):
+    encoder = FastLstmEncoder(40, 64)  # With one direction, the second core is free to join in.
+    inputs, results = torch.randn(200, 30, 40, requires_grad=True), []
+    for threads in (1, 2, 2, 2):
+        monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)
+        OfferedCall(arrays.describe_sum_of_squares, (numpy.ones(1, numpy.float32),)).result(0.0)
+        results.append(outputs_and_gradients(encoder, inputs))
+    assert all(all(map(torch.equal, results[0], each)) for each in results[1:])
+
+
+def test_an_idle_core_takes_part_of_a_product_and_its_slot_is_freed():
+    board = numpy.full(1, jobs.IDLE), numpy.zeros((1, jobs.SLOT_WORDS), numpy.int64)
+    left, right = numpy.random.default_rng(0).random((2, 1000, 1000), numpy.float32)
+    out, packed, slots_taken = numpy.zeros_like(left), panels.pack(right), []
+    expected, are_right = left @ right, []
+
+    def join_in():
+        while not is_done.is_set():
+            slots_taken.append(board[0][0] != jobs.IDLE)
+            jobs.serve(*board, 1)
+
+    jobs.serve(*board, 0)
+    is_done, helper = threading.Event(), threading.Thread(target=join_in)
+    helper.start()
+    for _ in range(10):
+        out.fill(0)
+        panels.multiply_shared(board, left, packed, out)
+        are_right.append(numpy.allclose(out, expected, rtol=1e-4))
+    is_done.set()
+    helper.join()
+    assert all(are_right) and any(slots_taken) and board[0][0] == jobs.IDLE
 
 
 def outputs_and_gradients(encoder, inputs):
