@@ -63,6 +63,12 @@ def splitter_of(tokenizer: Any) -> Splitter:
     return split
 
 
+def split_by_sentencepiece(processor: Any, words: Sequence[str]) -> Pieces:
+    found = processor.encode(list(words), num_threads=1)
+    ids = numpy.fromiter(chain.from_iterable(found), numpy.int64)
+    return Pieces.of(ids, numpy.fromiter(map(len, found), numpy.int64), processor.unk_id())
+
+
 class SplitWords(NamedTuple):
     """Words' pieces in two spellings, and `facts`, (words, any number), on how they differ."""
 

@@ -1,5 +1,6 @@
 """An export gives what its archive gives, and needs no torch."""
 
+import copy
 import io
 import json
 import random
@@ -210,13 +211,18 @@ def test_a_sentencepiece_vocabulary_is_cut_to_the_corpus_scripts(tiny, both, tmp
         # As in XLM-R's own file.
         saved = json.loads(tokenizer.to_str())
         saved["normalizer"] = saved["normalizer"]["normalizers"][0]
+        saved["model"]["vocab"].append(saved["model"]["vocab"][-1])  # Some list a piece twice.
         (source / "tokenizer.json").write_text(json.dumps(saved))
         (source / "config.json").write_text('{"model_type": "xlm-roberta"}')
-        table = torch.randn(tokenizer.get_vocab_size(), 8)
+        table = torch.randn(tokenizer.get_vocab_size() + 1, 8)
         save_file({"embeddings.word_embeddings.weight": table}, source / "model.safetensors")
         vectors = {"type": "subword_vectors", "model_name": str(source), "recase": True}
         export, original = both(tiny(subword_vectors=vectors)[0])
     latin = [["Owls", "hide", "ｔｈｅ", "quietmice"], ["MICE", "hunt", "owlets"]]
+    own, words = original.network.model.subword_vectors, [*latin[0], *latin[1], *"сыоьOGqk"]
+    earlier = copy.deepcopy(own)
+    earlier._sentencepiece = None  # as in an archive from before it was kept
+    assert own._sentencepiece is not None and torch.equal(own(words), earlier(words))
     assert_same_results(export, original, latin, tolerance=0.03)
     with zipfile.ZipFile(tmp_path / "tagger.zip") as file:
         kept = set(map(tokenizer.id_to_token, numpy.load(io.BytesIO(file.read("pieces/ids.npy")))))

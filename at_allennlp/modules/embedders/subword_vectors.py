@@ -1,7 +1,9 @@
 """Frozen word vectors pooled from a transformer's input table. No transformer layer runs."""
 
+import json
 import shutil
 from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
 from itertools import filterfalse
 from pathlib import Path
 from typing import Optional
@@ -11,6 +13,7 @@ import torch
 from allennlp.common.checks import ConfigurationError
 from allennlp.data import Vocabulary
 from allennlp.modules import TokenEmbedder
+from sentencepiece import SentencePieceProcessor
 from tokenizers import Tokenizer
 
 from at_allennlp.core.pieces import (
@@ -18,6 +21,7 @@ from at_allennlp.core.pieces import (
     POOLINGS,
     SplitWords,
     split_as_written,
+    split_by_sentencepiece,
     split_recased,
     splitter_of,
 )
@@ -26,9 +30,14 @@ from at_allennlp.data.layout import on_device
 from at_allennlp.files import read_json, write_json
 from at_allennlp.modules.embedders.input_table import SOURCE, TABLE, TOKENIZER, cached_input_table
 from at_allennlp.modules.embedders.lexicon import UNKNOWN, moments, training_counts
+from at_allennlp.modules.embedders.sentencepiece_models import (
+    came_from_sentencepiece,
+    sentencepiece_model,
+)
 from at_allennlp.modules.stored import stored_folder, write_once
 
 _STANDARDIZER = "standardizer.npy"
+_SENTENCEPIECE = "sentencepiece.model"  # Models of earlier releases lack it.
 _CHUNK = 8192  # rows handled at once, to bound memory
 # The whole table counts as this many pieces, so that a tiny corpus still fills every dimension.
 _PRIOR_PIECES = 200
@@ -59,6 +68,14 @@ def _reduce(path: Path, pieces: numpy.ndarray, size: int) -> numpy.ndarray:
     for start, rows in _chunks(path):
         reduced[start : start + _CHUNK] = torch.from_numpy(rows @ axes - center @ axes).half()
     return reduced
+
+
+def _copy_tokenizer(source: Path, folder: Path) -> None:
+    shutil.copyfile(source / TOKENIZER, folder / TOKENIZER)
+    tokenizer = json.loads((source / TOKENIZER).read_bytes())
+    if came_from_sentencepiece(tokenizer):
+        every_id = range(len(tokenizer["model"]["vocab"]))
+        (folder / _SENTENCEPIECE).write_bytes(sentencepiece_model(tokenizer, every_id))
 
 
 @TokenEmbedder.register("subword_vectors")
@@ -103,11 +120,11 @@ class SubwordVectors(TokenEmbedder):
         self.register_buffer("_anchor", torch.zeros(1), persistent=False)
 
     def _write(self, source: Path, vocab: Vocabulary, piece_dim: int, folder: Path) -> None:
-        shutil.copyfile(source / TOKENIZER, folder / TOKENIZER)
+        _copy_tokenizer(source, folder)
+        self._read_tokenizer(folder)
         write_json(folder / SOURCE, read_json(source / SOURCE) or {})
         ids = range(UNKNOWN + 1, vocab.get_vocab_size(WORDS))
         words = [vocab.get_token_from_index(index, WORDS) for index in ids]
-        self.tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
         split = self._split(words)
         used = numpy.union1d(split.written.ids, split.usual.ids)
         self.table = _reduce(source / TABLE, used, piece_dim)
@@ -120,14 +137,26 @@ class SubwordVectors(TokenEmbedder):
 
     def _read(self, folder: Path) -> None:
         if not hasattr(self, "table"):  # else `_write` has just made both, and they are large
-            self.tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
+            self._read_tokenizer(folder)
             self.table = numpy.load(folder / TABLE)
         self.revision = (read_json(folder / SOURCE) or {}).get("revision")
         self.mean, self.scale = numpy.load(folder / _STANDARDIZER)
 
+    def _read_tokenizer(self, folder: Path) -> None:
+        self.tokenizer_json = (folder / TOKENIZER).read_bytes()
+        self._sentencepiece = None
+        if (path := folder / _SENTENCEPIECE).exists():
+            self._sentencepiece = SentencePieceProcessor(model_proto=path.read_bytes())
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        return Tokenizer.from_buffer(self.tokenizer_json)
+
     def _split(self, words: Sequence[str]) -> SplitWords:
         split = split_recased if self.recase else split_as_written
-        return split(splitter_of(self.tokenizer), words)
+        if self._sentencepiece is None:
+            return split(splitter_of(self.tokenizer), words)
+        return split(partial(split_by_sentencepiece, self._sentencepiece), words)
 
     def _rows(self, ids: numpy.ndarray) -> numpy.ndarray:
         return torch.from_numpy(self.table[ids]).float().numpy()

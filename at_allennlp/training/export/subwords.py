@@ -1,6 +1,5 @@
 """The table of pieces, which is most of a model's size, made small and quick to open."""
 
-import base64
 import json
 import unicodedata
 from collections import Counter
@@ -12,6 +11,10 @@ import numpy
 import torch
 
 from at_allennlp.core.pieces import CASING_FACTS
+from at_allennlp.modules.embedders.sentencepiece_models import (
+    came_from_sentencepiece,
+    sentencepiece_model,
+)
 from at_allennlp.modules.embedders.subword_vectors import SubwordVectors
 
 _LARGEST_INT8 = 127
@@ -25,14 +28,14 @@ _COMMONEST_SHARE = 0.1
 
 
 def subword_members(vectors: SubwordVectors, training_words: Collection[str]) -> dict[str, Any]:
-    tokenizer = json.loads(vectors.tokenizer.to_str())
+    tokenizer = json.loads(vectors.tokenizer_json)
     members: dict[str, Any] = {}
-    if _came_from_sentencepiece(tokenizer):
+    if came_from_sentencepiece(tokenizer):
         ids = _ids_in_scripts(tokenizer["model"]["vocab"], training_words)
-        members["sentencepiece.model"] = _sentencepiece_model(tokenizer, ids)
+        members["sentencepiece.model"] = sentencepiece_model(tokenizer, ids)
     else:
         ids = list(range(len(vectors.table)))
-        members["tokenizer.model"] = vectors.tokenizer.to_str().encode()
+        members["tokenizer.model"] = vectors.tokenizer_json
     # torch converts half precision many times faster than NumPy.
     rows = torch.from_numpy(vectors.table[ids]).float()
     steps = rows.abs().amax(1).clamp(min=1e-12) / _LARGEST_INT8
@@ -52,11 +55,6 @@ def subword_limits(vectors: SubwordVectors) -> numpy.ndarray:
     facts = numpy.repeat([[0], [1]], CASING_FACTS * vectors.recase, axis=1)
     bounds = numpy.hstack([*[extremes] * len(vectors.pooling), facts])  # (2, columns)
     return numpy.abs((bounds - vectors.mean) * vectors.scale).max(0)
-
-
-def _came_from_sentencepiece(tokenizer: dict[str, Any]) -> bool:
-    normalizer = tokenizer["normalizer"] or {}
-    return tokenizer["model"]["type"] == "Unigram" and normalizer.get("type") == "Precompiled"
 
 
 @cache
@@ -84,18 +82,3 @@ def _ids_in_scripts(vocabulary: list[list[Any]], training_words: Collection[str]
     commonest = int(_COMMONEST_SHARE * len(vocabulary))
     pieces = enumerate(piece for piece, _ in vocabulary)
     return [index for index, piece in pieces if index < commonest or is_kept(piece)]
-
-
-def _sentencepiece_model(tokenizer: dict[str, Any], ids: list[int]) -> bytes:
-    """SentencePiece itself splits a word ten times as fast, and needs far less memory."""
-    from sentencepiece.sentencepiece_model_pb2 import ModelProto
-
-    model, kinds = ModelProto(), ModelProto.SentencePiece
-    special = {token["id"]: kinds.CONTROL for token in tokenizer["added_tokens"]}
-    special[tokenizer["model"]["unk_id"]] = kinds.UNKNOWN
-    for index in ids:
-        piece, score = tokenizer["model"]["vocab"][index]
-        model.pieces.add(piece=piece, score=score, type=special.get(index, kinds.NORMAL))
-    rules = tokenizer["normalizer"]["precompiled_charsmap"]
-    model.normalizer_spec.precompiled_charsmap = base64.b64decode(rules)
-    return model.SerializeToString()
