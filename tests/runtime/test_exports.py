@@ -26,7 +26,7 @@ from at_allennlp.runtime.exported import network, words
 from at_allennlp.runtime.exported.lanes import Lanes
 from at_allennlp.runtime.exported.sessions import Session
 from at_allennlp.training.export import members, rounding, subwords
-from at_allennlp.training.export.builder import FLOAT, Graph
+from at_allennlp.training.export.builder import BYTE, FLOAT, Graph
 from at_allennlp.training.export.writing import write_export
 
 ARCHIVES = Path(__file__).parents[2] / "fixtures" / "archives"
@@ -134,9 +134,28 @@ def test_wide_layers_multiply_integers_and_stay_close(tiny, both, tmp_path):
     export, original = both(tiny(encoder=encoder)[0])
     assert_same_results(export, original, tolerance=0.02)
     with zipfile.ZipFile(tmp_path / "tagger.zip") as file:
-        assert file.read("sentences.onnx").count(b"MatMulIntegerToFloat") == 4
+        graph = file.read("sentences.onnx")
+    assert graph.count(b"QGemm") == graph.count(b"MatMulIntegerToFloat") == 2
     alone = export.tag(SENTENCES[:1])[0].confidences
     assert alone == pytest.approx(export.tag(SENTENCES)[0].confidences, abs=1e-6)
+
+
+@pytest.mark.parametrize("weight_size, bias_size", [(1, 1), (1, 0), (0.01, 30), (0, 2), (0, 0)])
+def test_a_product_in_two_parts_keeps_a_bias_of_any_size(weight_size, bias_size):
+    torch.manual_seed(0)
+    coding, graph = rounding.Coding(torch.ones(12)), Graph()
+    weight, bias = weight_size * torch.randn(40, 12), bias_size * torch.randn(40)
+    product = rounding.TwoPartProduct(coding, weight, bias, width=7)
+    output = product.finished(graph, product.begun(graph, "table"), "rest")
+    shapes = {"table": (BYTE, ["rows", 7]), "rest": (BYTE, ["rows", 5])}
+    session = Session(graph.serialized(shapes, output))
+    whole = torch.randint(-127, 128, (20, 12))
+    whole[0] = 0
+    coded = (whole + 128).byte().numpy()
+    found = torch.from_numpy(session({"table": coded[:, :7], "rest": coded[:, 7:]}))
+    torch.testing.assert_close(found[0], bias, atol=3e-4 * weight_size + 1e-9, rtol=1e-4)
+    expected = whole / 127 @ weight.T + bias
+    torch.testing.assert_close(found, expected, atol=0.1 * weight_size + 1e-9, rtol=1e-3)
 
 
 @pytest.mark.parametrize("bidirectional", [True, False])

@@ -30,8 +30,9 @@ def words_graph(
         reader = Recurrence(lstm, None if coding.kind == FLOAT else vectors.abs().amax(0))
         grid = Grid(graph, "lengths")
         table = reader.inputs.encoded(graph, graph.constant(vectors))
-        read = graph("Gather", table, graph("Gather", "characters", grid.positions))
-        parts.append(reader.outputs.decoded(graph, reader.states(graph, grid, read, grid.final)))
+        read = graph("Gather", "characters", grid.positions)
+        states = reader.states(graph, grid, table, read, grid.final)
+        parts.append(reader.outputs.decoded(graph, states))
     rows = coding.encoded(graph, graph("Concat", *parts, axis=1))
     return graph.serialized(inputs, rows, coding.kind)
 
@@ -49,8 +50,8 @@ def sentences_graph(encoder: Optional[Recurrence]) -> bytes:
     if encoder is None:
         return graph.serialized(inputs, graph("Gather", "table", "rows"))
     grid = Grid(graph, "lengths", "links")
-    read = graph("Gather", "table", graph("Gather", "rows", grid.positions))
-    return graph.serialized(inputs, encoder.states(graph, grid, read, grid.every), kind)
+    read = graph("Gather", "rows", grid.positions)
+    return graph.serialized(inputs, encoder.states(graph, grid, "table", read, grid.every), kind)
 
 
 def head_graph(
@@ -73,8 +74,7 @@ def splitter_graph(table: torch.Tensor, lstm: torch.nn.LSTM, projection: torch.n
     vectors = graph("Cast", on_host(table).astype(numpy.float16), to=FLOAT)
     summed = graph("ReduceSum", graph("Gather", vectors, "rows"), [1], keepdims=0)
     grid = Grid(graph, "lengths")
-    read = graph("Gather", summed, grid.positions)
-    states = Recurrence(lstm).states(graph, grid, read, grid.every)
+    states = Recurrence(lstm).states(graph, grid, summed, grid.positions, grid.every)
     inputs: Shapes = {
         "rows": (INTEGER, ["words", "features"]),
         "lengths": (INTEGER, ["windows"]),

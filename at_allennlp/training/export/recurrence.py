@@ -4,12 +4,13 @@ ONNX's own LSTM neither multiplies integers with fixed scales nor forgets its st
 Scan does the recurrence.
 """
 
-from typing import Any, Optional
+from collections.abc import Callable
+from typing import Any, NamedTuple, Optional
 
 import torch
 
-from at_allennlp.training.export.builder import FLOAT, Graph
-from at_allennlp.training.export.rounding import Coding, in_bytes
+from at_allennlp.training.export.builder import FLOAT, INTEGER, Graph
+from at_allennlp.training.export.rounding import Coding, TwoPartProduct, in_bytes
 
 
 class Grid:
@@ -28,12 +29,16 @@ class Grid:
         is_real = graph("Less", steps, lengths)
         self.positions = graph("Add", starts, graph("Min", steps, last))
 
-        # For each direction, the share of the state that outlives each step.
-        shares = [None, graph("Cast", is_real, to=FLOAT)]
+        # For each direction, whether the state outlives each step.
+        kept = [None, is_real]
         if links is not None:
             gaps = (graph("Min", graph("Add", steps, ahead), lengths) for ahead in (1, 0))
-            shares = [graph("Gather", links, graph("Add", starts, gap)) for gap in gaps]
-        self.carried = [share and graph("Unsqueeze", share, [2]) for share in shares]
+            kept = [graph("Gather", links, graph("Add", starts, gap)) for gap in gaps]
+        sequences = graph("Range", 0, graph("Size", lengths), 1)
+        numbers = graph("Add", sequences, 1)
+        # The row that each step's state goes on from, where row 0 has zeros. Picking rows is
+        # quicker than multiplying them by 1 or 0.
+        self.carried = [k and graph("Mul", graph("Cast", k, to=INTEGER), numbers) for k in kept]
 
         def cells_at(step: Any) -> str:
             return graph("Add", graph("Mul", step, self.width), sequences)
@@ -41,10 +46,17 @@ class Grid:
         def by_sequence(values: str) -> str:
             return graph("Reshape", graph("Transpose", values), [-1])
 
-        sequences = graph("Range", 0, graph("Size", lengths), 1)
         # For each direction, cells of the flattened grid: every item's, and where it ends.
         self.every = [graph("Compress", by_sequence(cells_at(steps)), by_sequence(is_real))] * 2
         self.final = [cells_at(last), sequences]
+
+
+class _Gates(NamedTuple):
+    """How one direction of a layer gets its gates."""
+
+    scanned: list[str]  # each (steps, sequences, ...)
+    slice_type: tuple[int, list[Any]]  # of a step's slice of each
+    of: Callable[[Graph, list[str], str], str]  # from those slices and the state
 
 
 class Recurrence:
@@ -60,21 +72,27 @@ class Recurrence:
             self.inputs, self._state = in_bytes(limits, lstm.hidden_size)
         self.outputs = self._state.beside(self._state) if lstm.bidirectional else self._state
 
-    def states(self, graph: Graph, grid: Grid, inputs: str, cells: list[str]) -> str:
-        """From (steps, sequences, size) to the last layer's states at some of the grid's cells."""
-        below = [inputs]
-        for layer in range(self._lstm.num_layers):
-            below = [self._scan(graph, grid, below, layer, way) for way in range(self._directions)]
+    def states(self, graph: Graph, grid: Grid, table: str, rows: str, cells: list[str]) -> str:
+        """The last layer's states at some of the grid's cells. Each cell reads a row of `table`."""
+        ways = range(self._directions)
+        if self.inputs.kind == FLOAT:
+            read = graph("Gather", table, rows)
+            gates = [self._gates([read], 0, way) for way in ways]
+        else:
+            gates = [self._gates_by_row(graph, table, rows, way) for way in ways]
+        below = [self._scan(graph, grid, gates[way], way) for way in ways]
+        for layer in range(1, self._lstm.num_layers):
+            below = [self._scan(graph, grid, self._gates(below, layer, way), way) for way in ways]
         flat = (graph("Reshape", half, [-1, self._lstm.hidden_size]) for half in below)
         halves = [graph("Gather", half, own) for half, own in zip(flat, cells)]
         return graph("Concat", *halves, axis=1)
 
-    def _scan(self, graph: Graph, grid: Grid, below: list[str], layer: int, direction: int) -> str:
+    def _scan(self, graph: Graph, grid: Grid, gates: _Gates, direction: int) -> str:
         """One direction's states, (steps, sequences, size)."""
         size, step = self._lstm.hidden_size, graph.inner()
-        state, cell, share, *parts = step.new_names(3 + len(below))
-        gates = self._gates(step, step("Concat", *parts, state, axis=1), layer, direction)
-        write, forget, candidate, read = step.several(4, "Split", gates, axis=1)
+        state, cell, sources, *parts = step.new_names(3 + len(gates.scanned))
+        sums = gates.of(step, parts, state)
+        write, forget, candidate, read = step.several(4, "Split", sums, axis=1)
         kept = step("Mul", step("Sigmoid", forget), cell)
         new_cell = step("Add", kept, step("Mul", step("Sigmoid", write), step("Tanh", candidate)))
         exact = step("Mul", step("Sigmoid", read), step("Tanh", new_cell))
@@ -82,13 +100,15 @@ class Recurrence:
 
         floats: Any = FLOAT, ["sequences", size]
         states: Any = self._state.kind, ["sequences", size]
-        slices: dict[str, Any] = {part: (self._state.kind, ["sequences", part]) for part in parts}
-        scanned = list(below)
+        slices: dict[str, Any] = dict.fromkeys(parts, gates.slice_type)
+        scanned = list(gates.scanned)
         if carried := grid.carried[direction]:
             scanned.append(carried)
-            slices[share] = FLOAT, ["sequences", 1]
-            new_cell = step("Mul", new_cell, share)
-            new_state = self._state.encoded(step, step("Mul", exact, share))
+            slices[sources] = INTEGER, ["sequences"]
+            new_cell, new_state = (
+                step("Gather", step("Concat", coding.zeros(size), values, axis=0), sources)
+                for coding, values in ((Coding(), new_cell), (self._state, output))
+            )
         else:
             new_state = step("Identity", output)  # One value cannot be two outputs.
         body = step.finished(
@@ -109,9 +129,27 @@ class Recurrence:
         )
         return found
 
-    def _gates(self, step: Graph, inputs_and_state: str, layer: int, direction: int) -> str:
+    def _gates(self, below: list[str], layer: int, direction: int) -> _Gates:
+        coding, weight, bias = self._weights(layer, direction)
+
+        def of(step: Graph, parts: list[str], state: str) -> str:
+            return coding.linear(step, step("Concat", *parts, state, axis=1), weight, bias)
+
+        return _Gates(below, (coding.kind, ["sequences", None]), of)
+
+    def _gates_by_row(self, graph: Graph, table: str, rows: str, direction: int) -> _Gates:
+        """For the first layer, as most of the table's rows are read several times."""
+        product = TwoPartProduct(*self._weights(0, direction), self._lstm.input_size)
+        sums = product.begun(graph, table)
+
+        def of(step: Graph, parts: list[str], state: str) -> str:
+            return product.finished(step, step("Gather", sums, *parts), state)
+
+        return _Gates([rows], (INTEGER, ["sequences"]), of)
+
+    def _weights(self, layer: int, direction: int) -> tuple[Coding, torch.Tensor, torch.Tensor]:
+        """For the inputs with the state beside them: their coding, the weight and the bias."""
         groups: Any = self._lstm.all_weights
         weight, recurrent, *biases = groups[self._directions * layer + direction]
         coding = (self.outputs if layer else self.inputs).beside(self._state)
-        both = torch.hstack([weight, recurrent])
-        return coding.linear(step, inputs_and_state, both, sum(biases, weight.new_zeros(len(both))))
+        return coding, torch.hstack([weight, recurrent]), sum(biases, weight.new_zeros(len(weight)))

@@ -3,7 +3,7 @@
 No scale is taken from a batch, so that no sentence's result depends on the others.
 """
 
-from typing import NamedTuple, Optional
+from typing import Any, NamedTuple, Optional
 
 import numpy
 import torch
@@ -16,6 +16,7 @@ _LARGEST_WEIGHT = 63  # AVX2 adds pairs of products in 16 bits, which 127 would 
 # A gate's weights share one step, which the widest columns set. A far narrower column would have
 # its weights rounded coarsely, so it gives up some of its own precision instead.
 _NARROWEST_SHARE = 0.4
+_BIAS_COLUMNS = 5  # A bias may be this many times the largest term, before it coarsens the weights.
 
 
 class Coding(NamedTuple):
@@ -26,6 +27,10 @@ class Coding(NamedTuple):
     @property
     def kind(self) -> int:
         return FLOAT if self.limits is None else BYTE
+
+    def zeros(self, size: int) -> numpy.ndarray:
+        """One row of them."""
+        return numpy.full((1, size), numpy.float32(0) if self.limits is None else _ZERO)
 
     def encoded(self, graph: Graph, values: str) -> str:
         if self.limits is None:
@@ -50,11 +55,45 @@ class Coding(NamedTuple):
         """Its result is in floats."""
         if self.limits is None:
             return graph.linear(values, weight, bias)
-        weight = weight.cpu() * self.limits / _LARGEST_VALUE
-        steps = weight.abs().amax(1).clamp(min=1e-12) / _LARGEST_WEIGHT
-        integers = on_host(weight / steps[:, None]).round().astype(numpy.int8)
-        operands = values, integers.T, numpy.float32(1), steps, _ZERO, "", bias
+        integers, steps = _rounded(weight.cpu() * self.limits / _LARGEST_VALUE)
+        operands = values, integers, numpy.float32(1), steps, _ZERO, "", bias
         return graph("MatMulIntegerToFloat", *operands, domain=RUNTIMES_OWN)
+
+
+class TwoPartProduct:
+    """`Coding.linear` on a table's row and further values. A row's part is worked out only once."""
+
+    def __init__(
+        self, coding: Coding, weight: torch.Tensor, bias: torch.Tensor, width: int
+    ) -> None:
+        """`width` is the table's."""
+        assert coding.limits is not None
+        # Adding the bias would take another pass, so it is the weights of some constant columns.
+        least_steps = bias.cpu().abs() / (_BIAS_COLUMNS * _LARGEST_VALUE * _LARGEST_WEIGHT)
+        integers, self._steps = _rounded(weight.cpu() * coding.limits / _LARGEST_VALUE, least_steps)
+        whole = on_host(bias.cpu() / self._steps).round()
+        coarse = (whole / _LARGEST_VALUE).round()
+        parts = [(coarse + column) // _BIAS_COLUMNS for column in range(_BIAS_COLUMNS)]
+        rest = whole - coarse * _LARGEST_VALUE
+        self._first = numpy.vstack([integers[:width], *parts, rest]).astype(numpy.int8)
+        self._second = integers[width:]
+
+    def begun(self, graph: Graph, table: str) -> str:
+        """Each row's sums, in integers."""
+        for count, value in (_BIAS_COLUMNS, _LARGEST_VALUE), (1, 1):
+            table = graph("Pad", table, [0, 0, 0, count], _ZERO + numpy.uint8(value))
+        return graph("MatMulInteger", table, self._first, _ZERO)
+
+    def finished(self, graph: Graph, sums: str, values: str) -> str:
+        zeros = numpy.zeros(len(self._steps), numpy.int8)
+        operands = values, numpy.float32(1), _ZERO, self._second, self._steps, zeros, sums
+        return graph("QGemm", *operands, domain=RUNTIMES_OWN)
+
+
+def _rounded(weight: torch.Tensor, least_steps: Any = 0) -> tuple[numpy.ndarray, torch.Tensor]:
+    """The integers, as (inputs, outputs), and what a step of them is worth for each output."""
+    steps = (weight.abs().amax(1).clamp(min=1e-12) / _LARGEST_WEIGHT).clamp(min=least_steps)
+    return on_host(weight / steps[:, None]).round().astype(numpy.int8).T, steps
 
 
 def in_bytes(limits: torch.Tensor, states: int) -> tuple[Coding, Coding]:
