@@ -1,8 +1,10 @@
 """Splitting words into a tokenizer's pieces, in two casings, and pooling the pieces' vectors."""
 
+import gc
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from itertools import chain, count
 from typing import Any, NamedTuple
 
@@ -64,9 +66,22 @@ def splitter_of(tokenizer: Any) -> Splitter:
 
 
 def split_by_sentencepiece(processor: Any, words: Sequence[str]) -> Pieces:
-    found = processor.encode(list(words), num_threads=1)
-    ids = numpy.fromiter(chain.from_iterable(found), numpy.int64)
-    return Pieces.of(ids, numpy.fromiter(map(len, found), numpy.int64), processor.unk_id())
+    with _garbage_collection_paused():
+        found = processor.encode(list(words), num_threads=1)
+        ids = numpy.fromiter(chain.from_iterable(found), numpy.int64)
+        lengths = numpy.fromiter(map(len, found), numpy.int64)
+        del found
+    return Pieces.of(ids, lengths, processor.unk_id())
+
+
+@contextmanager
+def _garbage_collection_paused() -> Iterator[None]:
+    """A list for each of thousands of words would have Python search all its objects for cycles."""
+    with ExitStack() as stack:
+        if gc.isenabled():
+            stack.callback(gc.enable)
+            gc.disable()
+        yield
 
 
 class SplitWords(NamedTuple):
@@ -118,8 +133,8 @@ def split_recased(
     is_upper = numpy.fromiter(map(str.isupper, words), bool)
     is_lower = numpy.fromiter(map(str.__eq__, words, lower), bool)
     cases = numpy.where(is_upper, _UPPER, numpy.where(is_lower, _LOWER, _TITLE))
-    for word, place, case in zip(words, count(), cases.tolist()):
-        casings[case][place] = word  # It may be mixed, as McCoy is.
+    for place in numpy.flatnonzero(is_upper | ~is_lower).tolist():
+        casings[cases[place]][place] = words[place]  # It may be mixed, as McCoy is.
     spellings: dict[str, int] = defaultdict(count().__next__)
     # (words, 3): the place of each casing among the distinct spellings
     places = numpy.fromiter(map(spellings.__getitem__, chain(*casings)), int).reshape(3, -1).T

@@ -6,6 +6,7 @@ This module judges nothing: from the first stretch that is at all unusual, `conl
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import chain, repeat
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from at_allennlp.formats.sentence import MAX_SENTENCE_WORDS, MAX_WORD_CHARACTERS
 from at_allennlp.formats.source import Source
 
 _TAB, _LF, _CR, _SPACE, _QUOTE, _HASH = b'\t\n\r "#'
-_DECLARATION = re.compile(rb"\n# ?(?i:global\.columns)")
+_DECLARATION = re.compile(rb"# ?(?i:global\.columns)")
 _ID_BYTES = 8  # No row is shorter.
 
 
@@ -36,7 +37,7 @@ class Stretch(NamedTuple):
     lengths: list[int]  # of the sentences
     line_count: int
 
-    def retagged(self, fields: Mapping[int, Sequence[str]]) -> str:
+    def retagged(self, fields: Mapping[int, Sequence[str]]) -> bytes:
         """With new values, which hold no tab, in some fields between the first and the last."""
         indices = sorted(fields)
         starts = self.tabs[:, [index - 1 for index in indices]].ravel() + 1
@@ -53,7 +54,7 @@ class Stretch(NamedTuple):
         result[new_places] = new
         kept = self.content[_all_but(_places(starts, stops), len(self.content))]
         result[_all_but(new_places, len(result))] = kept
-        return _text_of(result)
+        return result.tobytes()
 
 
 def read_stretches(source: Source, lines: int, characters: int) -> Iterator[Stretch]:
@@ -83,9 +84,9 @@ def _expect(condition: object) -> None:
 def _parsed(text: str, first_line: int) -> Stretch:
     _expect("\r" not in text or text.count("\r") == text.count("\r\n"))
     content = _bytes_of(text)
-    _expect(not _DECLARATION.search(b"\n" + content.data))
     line_bounds = numpy.append(0, numpy.flatnonzero(content == _LF) + 1)
     openers = content[line_bounds[:-1]]
+    _expect(not _declares_columns(content, line_bounds[:-1][openers == _HASH]))
     is_blank = (openers == _LF) | (openers == _CR)
     rows = numpy.flatnonzero(~is_blank & (openers != _HASH))
     tabs = numpy.flatnonzero(content == _TAB)
@@ -106,6 +107,10 @@ def _parsed(text: str, first_line: int) -> Stretch:
     words = _words(content, own_tabs[:, FORM - 1] + 1, own_tabs[:, FORM])
     lines = (first_line + rows[firsts]).tolist()
     return Stretch(content, own_tabs, lines, words, lengths.tolist(), len(openers))
+
+
+def _declares_columns(content: ndarray, comments: ndarray) -> bool:
+    return any(map(partial(_DECLARATION.match, content.data), comments.tolist()))
 
 
 def _ids(content: ndarray, starts: ndarray, stops: ndarray) -> ndarray:

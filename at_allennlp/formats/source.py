@@ -54,6 +54,7 @@ class Source:
         self.bytes_read = 0
         self.first_line = 1  # of what has not been skipped
         self.tally = Tally()
+        self._line = 1  # that decoding has reached
         self._blocks = self._decode(stream)
         self._first_blocks: list[str] = []
 
@@ -79,11 +80,11 @@ class Source:
 
     def peek(self, lines: int, characters: int) -> str:
         """The first blocks, until they have that many lines or characters. They are not used up."""
-        for block in self._first_blocks:
-            lines, characters = lines - block.count("\n"), characters - len(block)
-        while lines > 0 and characters > 0 and (block := next(self._blocks, "")):
+        last_line = self.first_line + lines
+        characters -= sum(map(len, self._first_blocks))
+        while self._line < last_line and characters > 0 and (block := next(self._blocks, "")):
             self._first_blocks.append(block)
-            lines, characters = lines - block.count("\n"), characters - len(block)
+            characters -= len(block)
         return "".join(self._first_blocks)
 
     def skip(self, lines: int, characters: int) -> None:
@@ -119,7 +120,6 @@ class Source:
 
     def _decode(self, stream: IO[bytes]) -> Iterator[str]:
         decoder = codecs.getincrementaldecoder(self.encoding)()
-        line = 1
         held = ""
         at_start = True
         while True:
@@ -134,22 +134,23 @@ class Source:
                 text = held + decoder.decode(data, final)
             except UnicodeDecodeError as error:
                 before = error.object[: error.start].decode(self.encoding, "replace")
-                line += count_line_ends(held + before)
+                line = self._line + count_line_ends(held + before)
                 raise self._not_text(line, f"the byte 0x{error.object[error.start]:02x}") from None
             except UnicodeError:
-                raise self._not_text(line, "a start with no byte-order mark") from None
+                raise self._not_text(self._line, "a start with no byte-order mark") from None
             if at_start and text:
                 at_start = False
                 self.bom = text[: len(text) - len(text.lstrip(BOM))]
                 text = text[len(self.bom) :]
             if "\0" in text:
-                raise self._not_text(line + count_line_ends(text.partition("\0")[0]), "a NUL")
+                line = self._line + count_line_ends(text.partition("\0")[0])
+                raise self._not_text(line, "a NUL")
             # A final CR may be the first half of a CRLF.
             held = text[-2:] if text.endswith("\r\r") else "\r" * text.endswith("\r")
             if held and not final:
                 text = text[: -len(held)]
             if text:
-                line += count_line_ends(text)
+                self._line += count_line_ends(text)
                 yield text
             if final:
                 return

@@ -85,7 +85,12 @@ class Writer:
         except InputError:
             self._refuse_first_unfit(stretch, columns)
         indices = {**NAMED_FIELDS, TAGS: tag_field(self._field)}
-        self._put(output, stretch.retagged({indices[name]: tags for name, tags in columns.items()}))
+        content = stretch.retagged({indices[name]: tags for name, tags in columns.items()})
+        if self._encoding == "utf-8" and self._is_started:
+            output.write(content)
+            output.flush()
+        else:
+            self._put(output, content.decode(errors="surrogatepass"))
 
     def _put(self, output: IO[bytes], text: str) -> None:
         opening = "" if self._is_started else self._opening()

@@ -8,7 +8,14 @@ from typing import Any
 import numpy
 
 from at_allennlp.core.packing import Packing
-from at_allennlp.core.pieces import Pieces, Splitter, split_as_written, split_recased, splitter_of
+from at_allennlp.core.pieces import (
+    Pieces,
+    Splitter,
+    split_as_written,
+    split_by_sentencepiece,
+    split_recased,
+    splitter_of,
+)
 from at_allennlp.runtime.cores import shared_out
 from at_allennlp.runtime.exported.container import Members
 from at_allennlp.runtime.exported.sessions import Session
@@ -74,10 +81,13 @@ class RowMaker:
         characters = _look_up("".join(words), self._characters)
 
         def inputs(group: numpy.ndarray) -> dict[str, numpy.ndarray]:
-            found = {"vectors": numpy.hstack([part[group] for part in vectors])} if vectors else {}
+            own = slice(group[0], group[-1] + 1)
+            found = {"vectors": numpy.hstack([part[own] for part in vectors])} if vectors else {}
             if self._characters:
-                found["characters"] = characters[letters.positions_of(group)]
-                found["lengths"] = letters.lengths[group]
+                found["characters"] = characters[
+                    letters.bounds[own.start] : letters.bounds[own.stop]
+                ]
+                found["lengths"] = letters.lengths[own]
             return found
 
         return shared_out(self._graph, map(inputs, letters.groups(_CHARACTERS_AT_ONCE)))
@@ -131,10 +141,8 @@ class _PooledPieces:
             return splitter_of(Tokenizer.from_buffer(members["pieces/tokenizer.model"]))
 
         def split(words: Sequence[str]) -> Pieces:
-            found = sentencepiece().encode(list(words), num_threads=1)
-            rows = numpy.fromiter(chain.from_iterable(found), numpy.int64)
-            lengths = numpy.fromiter(map(len, found), numpy.int64)
-            return Pieces.of(self._ids[rows], lengths, self._ids[sentencepiece().unk_id()])
+            rows, packing, unknown = split_by_sentencepiece(sentencepiece(), words)
+            return Pieces(self._ids[rows], packing, self._ids[unknown])
 
         return split
 
