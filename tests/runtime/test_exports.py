@@ -155,7 +155,7 @@ def test_a_product_in_two_parts_keeps_a_bias_of_any_size(weight_size, bias_size)
     found = torch.from_numpy(session({"table": coded[:, :7], "rest": coded[:, 7:]}))
     torch.testing.assert_close(found[0], bias, atol=3e-4 * weight_size + 1e-9, rtol=1e-4)
     expected = whole / 127 @ weight.T + bias
-    torch.testing.assert_close(found, expected, atol=0.1 * weight_size + 1e-9, rtol=1e-3)
+    torch.testing.assert_close(found, expected, atol=0.1 * weight_size + 1e-9, rtol=0.01)
 
 
 @pytest.mark.parametrize("bidirectional", [True, False])

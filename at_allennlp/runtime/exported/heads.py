@@ -1,6 +1,6 @@
 """An exported model's heads: each turns the encoder's states into scores, for the one decoder."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -28,14 +28,13 @@ class Encoded:
     """Sentences end to end, with the encoder's state for each word."""
 
     packing: Packing
-    spellings: Sequence[str]
-    spelling_rows: numpy.ndarray  # each word's place in `spellings`
+    spell: Callable[[], list[str]]  # Few heads need the words.
     states: numpy.ndarray
     state_rows: numpy.ndarray  # each word's place in `states`
 
     @cached_property
     def words(self) -> list[str]:
-        return list(map(self.spellings.__getitem__, self.spelling_rows.tolist()))
+        return self.spell()
 
 
 class ExportedLabels:

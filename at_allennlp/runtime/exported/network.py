@@ -1,12 +1,9 @@
 """An export, as what a `Tagger` tags with."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from itertools import chain, count, pairwise
+from itertools import chain, pairwise
 from typing import Any
-
-import numpy
 
 from at_allennlp.core.file_reader import FileReader
 from at_allennlp.core.labels import Tags
@@ -45,6 +42,10 @@ class _TrainingWords:
         return frozenset(self._vocabulary)
 
 
+def _spelled(marks: TrainedMarks, words: Sequence[str]) -> list[str]:
+    return normalize_all(marks.each_respelled(words))
+
+
 class ExportedNetwork:
     """Runs an export's graphs. `training` says how the model was trained and scored."""
 
@@ -56,11 +57,12 @@ class ExportedNetwork:
         self.has_own_reader: bool = manifest["has_own_reader"]
         self.language, self.reader_settings = self.reader.language, manifest["reader_settings"]
         self._training_words = _TrainingWords(members["vocabulary.json"])
-        self._words = ExportedWords(members, sentencepiece)
+        self._marks = TrainedMarks(self.record.marks, self._training_words.has)
+        self._spell = partial(_spelled, self._marks)
+        self._words = ExportedWords(members, sentencepiece, self._spell)
         self._sentences = Session(members["sentences.onnx"])
         self._heads = {column.name: open_head(column, members) for column in self.record.columns}
         self.labels = self._heads[self.record.columns[0].name].label_names
-        self._marks = TrainedMarks(self.record.marks, self._training_words.has)
         own = {n.removeprefix(FOLDER): part for n, part in members.items() if n.startswith(FOLDER)}
         self.splitter: TextSplitter | None = Splitter(own) if own else None
         self.reads_neighbours, self.is_exported = False, True
@@ -111,19 +113,18 @@ class ExportedNetwork:
         packing = Packing(lengths)
         if self._marks.tells_sides:
             words = list(chain.from_iterable(map(self._marks.with_sides, packing.split(words))))
-        row_of: dict[str, int] = defaultdict(count().__next__)
-        rows = numpy.fromiter(map(row_of.__getitem__, words), numpy.int64, len(words))
-        spellings = normalize_all(self._marks.each_respelled(list(row_of)))
+        table, rows = self._words(words)
         lanes = Lanes(packing)
         inputs = {
-            "table": self._words(spellings),
+            "table": table,
             "rows": rows[lanes.positions],
             "lengths": lanes.lengths,
             "links": lanes.links,
         }
         start = set_going if packing.size >= _WORTH_A_THREAD else partial
         states = start(self._sentences, inputs)
-        return lambda: Encoded(packing, spellings, rows, states(), lanes.positions.argsort())
+        spell = partial(self._spell, words)
+        return lambda: Encoded(packing, spell, states(), lanes.positions.argsort())
 
     def respell(self, column: str, gold: Tags) -> Tags:
         return self._heads[column].respell(gold)

@@ -1,8 +1,9 @@
 """All of an exported model that depends on a word alone, and not on its neighbours."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import chain, islice, repeat
+from itertools import chain, count, islice, repeat
 from typing import Any
 
 import numpy
@@ -28,32 +29,39 @@ _CHARACTERS_AT_ONCE = 2_000  # in the graph
 _LONGEST_ACRONYM = 6
 _REMEMBERED_BYTES = 16_000_000  # about 38,000 words at the default sizes
 
+Spell = Callable[[Sequence[str]], list[str]]
+
 
 class ExportedWords:
     """Gives each word its row, which the sentence LSTM reads.
 
     It has the common training words' rows, and remembers those of the first others that it meets.
+    `spell` gives words as the model is to see them, and leaves the training words as they are.
     """
 
-    def __init__(self, members: Members, sentencepiece: Callable[[], Any]) -> None:
+    def __init__(self, members: Members, sentencepiece: Callable[[], Any], spell: Spell) -> None:
         self._row_maker, common = RowMaker(members, sentencepiece), members[COMMON_WORDS]
+        self._spell = spell
         height = len(common) + _REMEMBERED_BYTES // common[0].nbytes
         self._table = numpy.empty((height, common.shape[1]), common.dtype)
         self._table[: len(common)] = common
         self._places = dict(zip(members["vocabulary.json"], range(len(common))))
         self._free_places = iter(range(len(common), height))  # It gives no two threads the same.
 
-    def __call__(self, words: Sequence[str]) -> numpy.ndarray:
-        """(words, size). It is quickest for distinct words."""
-        places = numpy.fromiter(map(self._places.get, words, repeat(-1)), numpy.int64)
-        rows = self._table[places]
-        if missing := numpy.flatnonzero(places < 0).tolist():
-            new = [words[index] for index in missing]
-            rows[missing] = made = self._row_maker(new)
+    def __call__(self, words: Sequence[str]) -> tuple[numpy.ndarray, numpy.ndarray]:
+        """The distinct words' rows, (rows, size), and the place of each word among them."""
+        places = numpy.fromiter(map(self._places.get, words, repeat(-1)), numpy.int64, len(words))
+        missing = numpy.flatnonzero(places < 0).tolist()
+        new: dict[str, int] = defaultdict(count(len(self._table)).__next__)
+        places[missing] = [new[words[index]] for index in missing]
+        used, places = numpy.unique(places, return_inverse=True)
+        rows = self._table.take(used, axis=0, mode="clip")  # The new words come last.
+        if new:
+            rows[-len(new) :] = made = self._row_maker(self._spell(list(new)))
             free = list(islice(self._free_places, len(new)))
             self._table[free] = made[: len(free)]
             self._places.update(zip(new, free))
-        return rows
+        return rows, places
 
 
 class RowMaker:
