@@ -353,7 +353,8 @@ def test_the_common_words_rows_are_those_that_would_be_worked_out(tiny, both, mo
     model, _ = tiny(encoder={"type": "fast_lstm", "hidden_size": 100})
     table, vocabulary = both(model)[0].network._words, list(labelled_words(model.vocab))
     assert 0 < len(table._places) < len(vocabulary)
-    assert table(vocabulary).tolist() == table._row_maker(vocabulary).tolist()
+    rows, places = table(vocabulary)
+    assert rows[places].tolist() == table._row_maker(vocabulary).tolist()
 
 
 @pytest.mark.parametrize("size", [1, 900])
