@@ -45,11 +45,14 @@ _REMEMBERED_WORDS = 60_000  # about 70 MB at the default size
 
 
 def _chunks(path: Path) -> Iterator[tuple[int, numpy.ndarray]]:
-    """Each chunk's place and rows. The file is mapped anew for each, so none stays in memory."""
-    for start in range(0, len(numpy.load(path, mmap_mode="r")), _CHUNK):
-        rows = numpy.load(path, mmap_mode="c")[start : start + _CHUNK]
+    """Each chunk's place and rows, which the next chunk overwrites."""
+    height, width = numpy.load(path, mmap_mode="r").shape
+    # glibc would not reuse the room of a new tensor for each chunk, and so keep the whole table.
+    room = torch.empty(_CHUNK, width)
+    for start in range(0, height, _CHUNK):
+        rows = numpy.load(path, mmap_mode="c")[start : start + _CHUNK]  # anew, so none stays mapped
         # torch converts half precision many times faster than NumPy.
-        yield start, torch.from_numpy(rows).float().numpy()
+        yield start, room[: len(rows)].copy_(torch.from_numpy(rows)).numpy()
 
 
 def _reduce(path: Path, pieces: numpy.ndarray, size: int) -> numpy.ndarray:
