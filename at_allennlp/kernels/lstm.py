@@ -253,8 +253,7 @@ def backward(
     rows = 4 * size if with_matrices else 0
     d_ih, d_hh = numpy.zeros((rows, inputs.shape[1]), float32), numpy.zeros((rows, size), float32)
     if with_matrices:
-        no_calls = numpy.empty(0, numpy.int64), numpy.empty((0, 0), numpy.int64)
-        add_weight_gradients(no_calls, inputs, trace, previous_states, d_ih, d_hh)
+        add_weight_gradients(board, inputs, trace, previous_states, d_ih, d_hh)
     return d_inputs, d_ih, d_hh, d_bias
 
 

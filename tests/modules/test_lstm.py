@@ -12,6 +12,7 @@ from allennlp.modules.seq2vec_encoders import CnnEncoder, LstmSeq2VecEncoder
 from allennlp.modules.token_embedders import TokenCharactersEncoder
 
 from at_allennlp.kernels import arrays, jobs, panels
+from at_allennlp.kernels import lstm as kernels
 from at_allennlp.kernels.panels import BFLOAT16_IS_FASTER
 from at_allennlp.kernels.second_core import OfferedCall
 from at_allennlp.modules import compiled
@@ -103,6 +104,18 @@ def test_an_idle_core_takes_part_of_a_product_and_its_slot_is_freed():
     is_done.set()
     helper.join()
     assert all(are_right) and any(slots_taken) and board[0][0] == jobs.IDLE
+
+
+def test_the_kernels_take_the_first_releases_arguments():
+    lstm, inputs = torch.nn.LSTM(3, 4), torch.randn(5, 3, requires_grad=True)
+    expected = lstm(inputs[:, None])[0][:, 0]
+    slopes = torch.autograd.grad(expected.sum(), [inputs, *lstm.all_weights[0][:3]])
+    rows, *weights, bias, other_bias = map(compiled.as_array, [inputs, *lstm.all_weights[0]])
+    places, outputs = numpy.arange(5), numpy.zeros((5, 4), numpy.float32)
+    walk = numpy.array([0]), numpy.array([5]), False, places
+    trace = kernels.forward(rows, places, *weights, bias + other_bias, *walk, outputs, True)
+    found = kernels.backward(rows, *weights, *walk, numpy.ones_like(outputs), *trace)
+    torch.testing.assert_close(list(map(torch.from_numpy, [outputs, *found])), [expected, *slopes])
 
 
 def outputs_and_gradients(encoder, inputs):
