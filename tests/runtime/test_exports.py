@@ -9,6 +9,7 @@ import subprocess
 import sys
 import weakref
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import numpy
@@ -346,6 +347,16 @@ def test_a_dropped_tagger_is_freed_at_once(full_run):
     table = weakref.ref(tagger.network._words._table)
     del tagger
     assert table() is None
+
+
+def test_batches_of_very_many_distinct_words_go_one_at_a_time(tiny, both, monkeypatch):
+    export, handed_over = both(tiny()[0])[0], []
+    monkeypatch.setattr(network, "_MOST_DISTINCT_ON_A_THREAD", 100)
+    monkeypatch.setattr(network, "set_going", lambda *call: handed_over.append(1) or partial(*call))
+    export.tag([[f"owl{number}"] * 6 for number in range(101)])
+    assert not handed_over
+    export.tag([[f"owl{number}"] * 6 for number in range(100)])
+    assert handed_over
 
 
 def test_the_common_words_rows_are_those_that_would_be_worked_out(tiny, both, monkeypatch):

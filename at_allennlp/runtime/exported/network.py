@@ -26,6 +26,8 @@ Texts = Sequence[Sequence[str]]
 # A batch takes as many steps as its longest sentence has words, so small ones cost more a word.
 _BATCH_WORDS = 12_000
 _WORTH_A_THREAD = 500  # words
+# The graph takes 2 kB for each, so batches with more, as of a word list, go one at a time.
+_MOST_DISTINCT_ON_A_THREAD = 8_000
 
 
 class _TrainingWords:
@@ -121,7 +123,8 @@ class ExportedNetwork:
             "lengths": lanes.lengths,
             "links": lanes.links,
         }
-        start = set_going if packing.size >= _WORTH_A_THREAD else partial
+        takes_thread = packing.size >= _WORTH_A_THREAD and len(table) <= _MOST_DISTINCT_ON_A_THREAD
+        start = set_going if takes_thread else partial
         states = start(self._sentences, inputs)
         spell = partial(self._spell, words)
         return lambda: Encoded(packing, spell, states(), lanes.positions.argsort())

@@ -23,7 +23,7 @@ from at_allennlp.runtime.exported.sessions import Session
 
 COMMON_WORDS = "common_words.npy"  # the rows of the vocabulary's first words
 
-_CHARACTERS_PREPARED = 50_000  # It bounds the memory that words' pieces take.
+_CHARACTERS_PREPARED = 15_000  # It bounds the memory that words' pieces take.
 _CHARACTERS_AT_ONCE = 2_000  # in the graph
 # Of longer words, about one in 5,000 is commonest in capitals, which take longest to split.
 _LONGEST_ACRONYM = 6
