@@ -321,13 +321,16 @@ def test_a_sentence_learns_nothing_of_the_others_in_its_lane(tiny, both, size):
         assert together.confidences == pytest.approx(alone.confidences, abs=1e-6)
 
 
-def test_lanes_hold_each_word_once_and_need_little_padding():
-    draw = random.Random(0)
-    sentences = Packing([1 + int(draw.expovariate(1 / 20)) for _ in range(600)])
+@pytest.mark.parametrize("count", [600, 2000])
+@pytest.mark.parametrize("seed", range(3))
+def test_lanes_hold_each_word_once_and_need_little_padding(seed, count):
+    draw = random.Random(seed)
+    sentences = Packing([1 + int(draw.expovariate(1 / 20)) for _ in range(count)])
     lanes = Lanes(sentences)
     assert sorted(lanes.positions) == list(range(sentences.size))
     assert lanes.lengths.sum() == sentences.size
-    assert lanes.lengths.max() * len(lanes.lengths) < 1.03 * sentences.size
+    assert lanes.lengths.max() == max(sentences.lengths.max(), sentences.size // 128)
+    assert lanes.lengths.max() * len(lanes.lengths) < 1.02 * sentences.size
     assert set(lanes.positions[lanes.links[:-1] == 0]) == set(sentences.starts)
     assert not lanes.links[Packing(lanes.lengths).bounds].any()
 

@@ -3,14 +3,14 @@
 With a lane for each sentence, the long ones would take many steps with few rows, or much padding.
 """
 
-import heapq
+from bisect import bisect_right
 from itertools import chain
 
 import numpy
 
 from at_allennlp.core.packing import Packing
 
-_MOST_LANES = 128  # More are no faster.
+_ENOUGH_LANES = 128  # More are no faster.
 
 
 class Lanes:
@@ -21,15 +21,26 @@ class Lanes:
     """
 
     def __init__(self, sentences: Packing) -> None:
-        lengths = sentences.lengths.tolist()
-        count = min(sentences.size // max(lengths), _MOST_LANES)
-        lanes: list[tuple[int, list[int]]] = [(0, []) for _ in range(count)]
-        for sentence in sentences.longest_first.tolist():
-            total, members = lanes[0]  # the shortest
-            members.append(sentence)
-            heapq.heapreplace(lanes, (total + lengths[sentence], members))
-        order = numpy.fromiter(chain.from_iterable(members for _, members in lanes), numpy.int64)
-        self.lengths = numpy.array([total for total, _ in lanes], numpy.int64)
+        dealt = _dealt(sentences)
+        lanes = Packing(list(map(len, dealt)))
+        order = numpy.fromiter(chain.from_iterable(dealt), numpy.int64)
+        in_order = Packing(sentences.lengths[order])
+        self.lengths = numpy.diff(in_order.bounds[lanes.bounds])
         self.positions = sentences.positions_of(order)
         self.links = numpy.ones(sentences.size + 1, numpy.float32)
-        self.links[Packing(sentences.lengths[order]).bounds] = 0
+        self.links[in_order.bounds] = 0
+
+
+def _dealt(sentences: Packing) -> list[list[int]]:
+    """Each lane in turn takes the longest sentences that it has room for."""
+    waiting = sentences.longest_first[::-1].tolist()
+    lengths = sentences.lengths[waiting].tolist()
+    steps = max(lengths[-1], sentences.size // _ENOUGH_LANES)
+    lanes = []
+    while waiting:
+        lane, room = [], steps
+        while fitting := bisect_right(lengths, room):
+            lane.append(waiting.pop(fitting - 1))
+            room -= lengths.pop(fitting - 1)
+        lanes.append(lane)
+    return lanes
