@@ -25,19 +25,25 @@ class ChainScores(NamedTuple):
 def best_path(scores: ndarray, packing: Packing, chain: ChainScores) -> ndarray:
     """Each word's label on its sentence's best path.
 
-    Most words' best label leads by more than any neighbours could change. Only the others, and the
-    words beside them, need a search.
+    Most words' best label leads by more than any neighbours could change. Only the others need a
+    search, in which such a settled neighbour is just another score.
     """
     scores = scores.astype(numpy.float64)
     scores[packing.starts] += chain.start
     scores[packing.bounds[1:] - 1] += chain.end
     path = scores.argmax(1)
     is_open = _is_open(scores, path, chain.transitions)
-    is_linked = numpy.append(False, is_open[:-1] | is_open[1:])  # with the word before
-    is_linked[packing.starts] = False
-    searched = numpy.flatnonzero(is_linked | numpy.append(is_linked[1:], False))
+    follows = numpy.ones(packing.size, bool)  # a word of its own sentence
+    follows[packing.starts] = False
+    follows_open = follows & numpy.roll(is_open, 1)
+    firsts = numpy.flatnonzero(is_open & follows & ~follows_open)
+    scores[firsts] += chain.transitions[path[firsts - 1]]
+    lasts = numpy.flatnonzero(follows_open & ~is_open) - 1
+    scores[lasts] += chain.transitions.T[path[lasts + 1]]
+    searched = numpy.flatnonzero(is_open)
     if len(searched):
-        runs = Packing(numpy.diff(numpy.flatnonzero(~is_linked[searched]), append=len(searched)))
+        starts = numpy.flatnonzero(~follows_open[searched])
+        runs = Packing(numpy.diff(starts, append=len(searched)))
         path[searched] = _viterbi(scores[searched], runs, chain.transitions)
     return path
 
