@@ -70,7 +70,7 @@ def split_by_sentencepiece(processor: Any, words: Sequence[str]) -> Pieces:
         found = processor.encode(list(words), num_threads=1)
         ids = numpy.fromiter(chain.from_iterable(found), numpy.int64)
         lengths = numpy.fromiter(map(len, found), numpy.int64)
-        del found
+        del found  # Otherwise the first collection would still search them all.
     return Pieces.of(ids, lengths, processor.unk_id())
 
 

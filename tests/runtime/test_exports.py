@@ -341,7 +341,21 @@ def test_long_new_words_are_prepared_a_few_at_a_time(full_run):
     table = tables[0]
     tables[0] = lambda new: sizes.append(len("".join(new))) or table(new)
     tagger.tag([[f"{number:0300}" for number in range(200)]])
-    assert sum(sizes) == 60_000 and max(sizes) <= 50_000
+    assert sum(sizes) == 60_000 and max(sizes) <= 15_300
+
+
+def test_one_long_new_word_does_not_break_up_the_others(full_run):
+    tagger, counts = Tagger.load(full_run), []
+    tables = tagger.network._words._row_maker._tables
+    table = tables[0]
+    tables[0] = lambda new: counts.append(len(new)) or table(new)
+    tagger.tag([["q" * 300, *(f"q{number}" for number in range(200))]])
+    assert counts == [201]
+
+
+def test_characters_that_are_not_listed_take_the_first_row():
+    rows = words._CharacterRows(["@@PADDING@@", "é", "a", "𐌰"])
+    assert rows("a@é𐌰𐌱\U0010ffff\ud800\0").tolist() == [3, 0, 2, 4, 0, 0, 0, 0]
 
 
 def test_a_dropped_tagger_is_freed_at_once(full_run):

@@ -74,24 +74,28 @@ class RowMaker:
             self._tables.append(_TrainedRows(members))
         if "pieces/settings.json" in members:
             self._tables.append(_PooledPieces(members, sentencepiece))
-        self._characters = _numbered(members.get("characters.json", []))
+        listed = members.get("characters.json")
+        self._characters = _CharacterRows(listed) if listed else None
 
     def __call__(self, words: Sequence[str]) -> numpy.ndarray:
         letters = Packing(list(map(len, words)))
-        parts = ([words[i] for i in part.tolist()] for part in letters.groups(_CHARACTERS_PREPARED))
+        order = letters.longest_first
+        part_numbers = letters.lengths[order].cumsum() // _CHARACTERS_PREPARED
+        cuts = numpy.flatnonzero(numpy.diff(part_numbers)) + 1
+        parts = ([words[i] for i in part.tolist()] for part in numpy.split(order, cuts))
         rows = numpy.concatenate(list(chain.from_iterable(map(self._rows_in_groups, parts))))
-        return rows[letters.longest_first.argsort()]
+        return rows[order.argsort()]
 
     def _rows_in_groups(self, words: list[str]) -> list[numpy.ndarray]:
         """For words that come longest first."""
         letters = Packing(list(map(len, words)))
         vectors = [table(words) for table in self._tables]
-        characters = _look_up("".join(words), self._characters)
+        characters = self._characters("".join(words)) if self._characters else None
 
         def inputs(group: numpy.ndarray) -> dict[str, numpy.ndarray]:
             own = slice(group[0], group[-1] + 1)
             found = {"vectors": numpy.hstack([part[own] for part in vectors])} if vectors else {}
-            if self._characters:
+            if characters is not None:
                 found["characters"] = characters[
                     letters.bounds[own.start] : letters.bounds[own.stop]
                 ]
@@ -106,8 +110,17 @@ def _numbered(entries: Sequence[str]) -> dict[str, int]:
     return dict(zip(entries, range(1, len(entries) + 1)))
 
 
-def _look_up(entries: Sequence[str], rows: dict[str, int]) -> numpy.ndarray:
-    return numpy.fromiter(map(rows.get, entries, repeat(0)), numpy.int64)
+class _CharacterRows:
+    """By code point, which is ten times as fast as a dictionary."""
+
+    def __init__(self, entries: Sequence[str]) -> None:
+        rows = {ord(entry): row for entry, row in _numbered(entries).items() if len(entry) == 1}
+        self._rows = numpy.zeros(max(rows, default=0) + 2, numpy.int32)  # The last is unlisted.
+        self._rows[list(rows)] = list(rows.values())
+
+    def __call__(self, text: str) -> numpy.ndarray:
+        points = numpy.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
+        return self._rows.take(points, mode="clip").astype(numpy.int64)
 
 
 class _TrainedRows:
@@ -120,7 +133,8 @@ class _TrainedRows:
         self._pretrained = {word: row for row, word in enumerate(settings["pretrained"], first)}
 
     def __call__(self, words: list[str]) -> numpy.ndarray:
-        rows = _look_up(list(map(str.casefold, words)) if self._ignore_case else words, self._rows)
+        entries = map(str.casefold, words) if self._ignore_case else words
+        rows = numpy.fromiter(map(self._rows.get, entries, repeat(0)), numpy.int64)
         for place in numpy.flatnonzero(rows == 0).tolist() if self._pretrained else []:
             word = words[place]
             rows[place] = self._pretrained.get(word) or self._pretrained.get(word.lower(), 0)
