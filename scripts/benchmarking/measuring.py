@@ -63,7 +63,9 @@ def use_best_threads(trial: Callable[[], float]) -> int:
 
     cores = os.cpu_count() or 1
     counts = sorted({min(count, cores) for count in (1, 2, 4, 8)})
-    seconds = {count: min(_seconds_on(count, trial) for _ in range(2)) for count in counts}
+    # They take turns, or a slow spell of the machine could leave a system with too few threads.
+    rounds = [[_seconds_on(count, trial) for count in counts] for _ in range(3)]
+    seconds = dict(zip(counts, map(min, zip(*rounds))))
     torch.set_num_threads(best := min(seconds, key=seconds.__getitem__))
     return best
 
