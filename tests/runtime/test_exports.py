@@ -335,22 +335,25 @@ def test_lanes_hold_each_word_once_and_need_little_padding(seed, count):
     assert not lanes.links[Packing(lanes.lengths).bounds].any()
 
 
-def test_long_new_words_are_prepared_a_few_at_a_time(full_run):
-    tagger, sizes = Tagger.load(full_run), []
+def prepared_parts(run, sentence):
+    """The new words, in the lists that an export prepares at once."""
+    tagger, parts = Tagger.load(run), []
     tables = tagger.network._words._row_maker._tables
     table = tables[0]
-    tables[0] = lambda new: sizes.append(len("".join(new))) or table(new)
-    tagger.tag([[f"{number:0300}" for number in range(200)]])
+    tables[0] = lambda new: parts.append(new) or table(new)
+    tagger.tag([sentence])
+    return parts
+
+
+def test_long_new_words_are_prepared_a_few_at_a_time(full_run):
+    parts = prepared_parts(full_run, [f"{number:0300}" for number in range(200)])
+    sizes = [len("".join(part)) for part in parts]
     assert sum(sizes) == 60_000 and max(sizes) <= 15_300
 
 
 def test_one_long_new_word_does_not_break_up_the_others(full_run):
-    tagger, counts = Tagger.load(full_run), []
-    tables = tagger.network._words._row_maker._tables
-    table = tables[0]
-    tables[0] = lambda new: counts.append(len(new)) or table(new)
-    tagger.tag([["q" * 300, *(f"q{number}" for number in range(200))]])
-    assert counts == [201]
+    parts = prepared_parts(full_run, ["q" * 300, *(f"q{number}" for number in range(200))])
+    assert list(map(len, parts)) == [201]
 
 
 def test_characters_that_are_not_listed_take_the_first_row():

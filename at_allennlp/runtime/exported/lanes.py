@@ -4,7 +4,6 @@ With a lane for each sentence, the long ones would take many steps with few rows
 """
 
 from bisect import bisect_right
-from itertools import chain
 
 import numpy
 
@@ -21,26 +20,25 @@ class Lanes:
     """
 
     def __init__(self, sentences: Packing) -> None:
-        dealt = _dealt(sentences)
-        lanes = Packing(list(map(len, dealt)))
-        order = numpy.fromiter(chain.from_iterable(dealt), numpy.int64)
-        in_order = Packing(sentences.lengths[order])
-        self.lengths = numpy.diff(in_order.bounds[lanes.bounds])
+        order, self.lengths = _dealt(sentences)
         self.positions = sentences.positions_of(order)
         self.links = numpy.ones(sentences.size + 1, numpy.float32)
-        self.links[in_order.bounds] = 0
+        self.links[Packing(sentences.lengths[order]).bounds] = 0
 
 
-def _dealt(sentences: Packing) -> list[list[int]]:
-    """Each lane in turn takes the longest sentences that it has room for."""
+def _dealt(sentences: Packing) -> tuple[numpy.ndarray, numpy.ndarray]:
+    """The sentences lane after lane, and the lanes' lengths.
+
+    Each lane in turn takes the longest sentences that it has room for.
+    """
     waiting = sentences.longest_first[::-1].tolist()
     lengths = sentences.lengths[waiting].tolist()
     steps = max(lengths[-1], sentences.size // _ENOUGH_LANES)
-    lanes = []
+    order, lane_lengths = [], []
     while waiting:
-        lane, room = [], steps
+        room = steps
         while fitting := bisect_right(lengths, room):
-            lane.append(waiting.pop(fitting - 1))
+            order.append(waiting.pop(fitting - 1))
             room -= lengths.pop(fitting - 1)
-        lanes.append(lane)
-    return lanes
+        lane_lengths.append(steps - room)
+    return numpy.array(order, numpy.int64), numpy.array(lane_lengths, numpy.int64)

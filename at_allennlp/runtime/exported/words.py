@@ -115,12 +115,12 @@ class _CharacterRows:
 
     def __init__(self, entries: Sequence[str]) -> None:
         rows = {ord(entry): row for entry, row in _numbered(entries).items() if len(entry) == 1}
-        self._rows = numpy.zeros(max(rows, default=0) + 2, numpy.int32)  # The last is unlisted.
+        self._rows = numpy.zeros(max(rows, default=0) + 2, numpy.int64)  # The last is unlisted.
         self._rows[list(rows)] = list(rows.values())
 
     def __call__(self, text: str) -> numpy.ndarray:
         points = numpy.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
-        return self._rows.take(points, mode="clip").astype(numpy.int64)
+        return self._rows.take(points, mode="clip")
 
 
 class _TrainedRows:
