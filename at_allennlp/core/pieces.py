@@ -136,8 +136,9 @@ def split_recased(
     for place in numpy.flatnonzero(is_upper | ~is_lower).tolist():
         casings[cases[place]][place] = words[place]  # It may be mixed, as McCoy is.
     spellings: dict[str, int] = defaultdict(count().__next__)
+    by_word = chain.from_iterable(zip(*casings))  # A word's casings find their pieces in the cache.
     # (words, 3): the place of each casing among the distinct spellings
-    places = numpy.fromiter(map(spellings.__getitem__, chain(*casings)), int).reshape(3, -1).T
+    places = numpy.fromiter(map(spellings.__getitem__, by_word), int).reshape(-1, 3)
     pieces = split(list(spellings))
     rarities = pieces.rarities()[places]
     each_word, commonest = numpy.arange(len(words)), rarities.argmin(1)
