@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple, Optional
 
 from at_allennlp.core import lemma_facts as facts
@@ -99,7 +99,9 @@ class LemmaLexicon:
         rules = [(word, *rule) for (word, _), rule in self._rule_of.items()]
         edits = ((prefix, self._endings[ending]) for _, prefix, ending in rules)
         self._ids = facts.FactIds(edits, (entry[2] for entry in entries))
-        self._mark_facts, self._guess_of = cache(self._ids.of_marks), cache(self._lay_out)
+        self._mark_facts = cache(self._ids.of_marks)
+        # A cached method would make a cycle, and keep a dropped lexicon in memory.
+        self._guess_of = cache(partial(_lay_out, self._endings, self._ids))
         self.facts = self._ids.meanings
         self.size, self.certainty = self._ids.size, _measure_certainty(self._by_word.values())
 
@@ -195,13 +197,6 @@ class LemmaLexicon:
         pairs = self._prefixes.pair(beginning, endings)
         return [self._guess_of(prefix, end, facts.likelihood(p)) for p, prefix, end in pairs]
 
-    def _lay_out(self, prefix: Swap, ending: int, likelihood: int = facts.UNGUESSED) -> _Guess:
-        suffix, marks = self._endings[ending]
-        ends = bare(prefix.new), bare(suffix.new), prefix.new, suffix.new
-        affixes = self._ids.of_affixes(prefix, suffix, likelihood)
-        edit = affixes + self._mark_facts(marks)
-        return _Guess(len(prefix.old), -len(suffix.old) or None, *ends, marks, affixes, edit)
-
     def _describe(
         self, found: _Found, shape: int, seen: _Counts, any_case: _Counts, own: Optional[str]
     ) -> bytes:
@@ -233,6 +228,20 @@ class LemmaLexicon:
             else:
                 parts += edit, uses, known.facts, case[known.shape]
         return b"".join(parts)
+
+
+def _lay_out(
+    endings: list[Ending],
+    ids: facts.FactIds,
+    prefix: Swap,
+    ending: int,
+    likelihood: int = facts.UNGUESSED,
+) -> _Guess:
+    suffix, marks = endings[ending]
+    ends = bare(prefix.new), bare(suffix.new), prefix.new, suffix.new
+    affixes = ids.of_affixes(prefix, suffix, likelihood)
+    edit = affixes + ids.of_marks(marks)
+    return _Guess(len(prefix.old), -len(suffix.old) or None, *ends, marks, affixes, edit)
 
 
 def _less_one(counts: _Counts, key: Optional[str]) -> _Counts:

@@ -1,13 +1,13 @@
 """An export gives what its archive gives, and needs no torch."""
 
 import copy
+import gc
 import io
 import json
 import random
 import shutil
 import subprocess
 import sys
-import weakref
 import zipfile
 from functools import partial
 from pathlib import Path
@@ -206,7 +206,9 @@ def test_the_commonest_pieces_are_kept_in_any_script():
     assert subwords._ids_in_scripts(vocabulary, ["owl"]) == [0, 1, 2]
 
 
-def test_a_sentencepiece_vocabulary_is_cut_to_the_corpus_scripts(tiny, both, tmp_path):
+@pytest.fixture
+def with_sentencepiece(tiny, both, tmp_path):
+    """(export, original, tokenizer)"""
     import sentencepiece
     from safetensors.torch import save_file
     from tokenizers import SentencePieceUnigramTokenizer
@@ -237,7 +239,11 @@ def test_a_sentencepiece_vocabulary_is_cut_to_the_corpus_scripts(tiny, both, tmp
         table = torch.randn(tokenizer.get_vocab_size() + 1, 8)
         save_file({"embeddings.word_embeddings.weight": table}, source / "model.safetensors")
         vectors = {"type": "subword_vectors", "model_name": str(source), "recase": True}
-        export, original = both(tiny(subword_vectors=vectors)[0])
+        return *both(tiny(subword_vectors=vectors)[0]), tokenizer
+
+
+def test_a_sentencepiece_vocabulary_is_cut_to_the_corpus_scripts(with_sentencepiece, tmp_path):
+    export, original, tokenizer = with_sentencepiece
     latin = [["Owls", "hide", "ｔｈｅ", "quietmice"], ["MICE", "hunt", "owlets"]]
     own, words = original.network.model.subword_vectors, [*latin[0], *latin[1], *"сыоьOGqk"]
     earlier = copy.deepcopy(own)
@@ -361,12 +367,25 @@ def test_characters_that_are_not_listed_take_the_first_row():
     assert rows("a@é𐌰𐌱\U0010ffff\ud800\0").tolist() == [3, 0, 2, 4, 0, 0, 0, 0]
 
 
+def left_to_the_collector(path):
+    """Our objects that only a search for cycles frees, once a tagger has been dropped."""
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        Tagger.load(path).tag(SENTENCES)
+        gc.collect()
+        return [each for each in gc.garbage if type(each).__module__.startswith("at_allennlp")]
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
+
+
 def test_a_dropped_tagger_is_freed_at_once(full_run):
-    tagger = Tagger.load(full_run)
-    tagger.tag(SENTENCES)
-    table = weakref.ref(tagger.network._words._table)
-    del tagger
-    assert table() is None
+    assert left_to_the_collector(full_run) == []
+
+
+def test_a_dropped_taggers_pieces_are_freed_at_once(with_sentencepiece, tmp_path):
+    assert left_to_the_collector(tmp_path / "tagger.zip") == []
 
 
 def test_batches_of_very_many_distinct_words_go_one_at_a_time(tiny, both, monkeypatch):

@@ -3,6 +3,7 @@
 import io
 import json
 import random
+import weakref
 from itertools import pairwise
 
 import conllu
@@ -245,3 +246,8 @@ def test_a_curly_apostrophe_is_tagged_as_the_straight_one(run, model):
     tagger = Tagger.load(run / model)
     (straight,), (curly,) = (tagger.tag_text(f"Il voit l{mark}eau.") for mark in "'’")
     assert curly.tokens[2] == "l’" and curly.confidences == straight.confidences
+
+
+def test_a_dropped_taggers_splitter_is_freed_at_once(run):
+    alphabet = weakref.ref(Tagger.load(run).network.splitter._alphabet)
+    assert alphabet() is None

@@ -2,8 +2,8 @@
 
 import unicodedata
 import zlib
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Collection, Sequence
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy
@@ -48,8 +48,7 @@ class Alphabet:
     """The characters of a training text, folded, with the commonest first."""
 
     def __init__(self, seen: Sequence[str]) -> None:
-        self._seen = dict.fromkeys(seen)
-        self._facts = lru_cache(_REMEMBERED_CHARACTERS)(self._find_facts)
+        self._facts = lru_cache(_REMEMBERED_CHARACTERS)(partial(_facts_of, dict.fromkeys(seen)))
 
     def describe(self, characters: Characters) -> Described:
         facts = numpy.fromiter(map(self._facts, characters.texts), numpy.uint64, len(characters))
@@ -74,23 +73,25 @@ class Alphabet:
         keys = [feature + numpy.uint64(number) for number, feature in enumerate(features)]
         return Described(numpy.stack(keys, axis=1), kinds.astype(int), after.astype(int))
 
-    def _find_facts(self, character: str) -> int:
-        """Its code and its kind, in one number."""
-        kind = next((k for k, pattern in _KINDS.items() if regex.match(pattern, character)), SYMBOL)
-        text = "0" if kind == DIGIT else folded(character)
-        if kind == PUNCTUATION and text not in self._seen:
-            text = self._stand_in(text)
-        return 8 * zlib.crc32(text.encode(errors="replace")) + kind
 
-    def _stand_in(self, sign: str) -> str:
-        if (narrow := unicodedata.normalize("NFKC", sign)) in self._seen:
-            return narrow
-        for pattern in _CLASSES:
-            if regex.match(pattern, sign):
-                for seen in self._seen:
-                    if regex.match(pattern, seen):
-                        return seen
-        return sign
+def _facts_of(seen: Collection[str], character: str) -> int:
+    """Its code and its kind, in one number."""
+    kind = next((k for k, pattern in _KINDS.items() if regex.match(pattern, character)), SYMBOL)
+    text = "0" if kind == DIGIT else folded(character)
+    if kind == PUNCTUATION and text not in seen:
+        text = _stand_in(seen, text)
+    return 8 * zlib.crc32(text.encode(errors="replace")) + kind
+
+
+def _stand_in(seen: Collection[str], sign: str) -> str:
+    if (narrow := unicodedata.normalize("NFKC", sign)) in seen:
+        return narrow
+    for pattern in _CLASSES:
+        if regex.match(pattern, sign):
+            for other in seen:
+                if regex.match(pattern, other):
+                    return other
+    return sign
 
 
 def rows_of(keys: numpy.ndarray, known: numpy.ndarray) -> numpy.ndarray:

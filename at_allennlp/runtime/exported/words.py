@@ -151,27 +151,34 @@ class _PooledPieces:
         self._split: Any = recased if settings["recase"] else split_as_written
         self._table, self._steps = members["pieces/rows.npy"], members["pieces/steps.npy"]
         self._mean, self._scale = members["pieces/standardizer.npy"]
-        self._ids = members["pieces/ids.npy"]  # of each row, in the whole vocabulary
-        self._row_of = numpy.zeros(self._ids[-1] + 1, numpy.int32)
-        self._row_of[self._ids] = numpy.arange(len(self._ids))
-        self._splitter = self._open_splitter(members, sentencepiece)
-
-    def _open_splitter(self, members: Members, sentencepiece: Callable[[], Any]) -> Splitter:
-        if "pieces/tokenizer.model" in members:
-            from tokenizers import Tokenizer
-
-            return splitter_of(Tokenizer.from_buffer(members["pieces/tokenizer.model"]))
-
-        def split(words: Sequence[str]) -> Pieces:
-            rows, packing, unknown = split_by_sentencepiece(sentencepiece(), words)
-            return Pieces(self._ids[rows], packing, self._ids[unknown])
-
-        return split
+        ids = members["pieces/ids.npy"]  # of each row, in the whole vocabulary
+        self._row_of = numpy.zeros(ids[-1] + 1, numpy.int32)
+        self._row_of[ids] = numpy.arange(len(ids))
+        self._splitter = _open_splitter(members, ids, sentencepiece)
 
     def __call__(self, words: list[str]) -> numpy.ndarray:
         pooled = self._split(self._splitter, words).pooled(self._pooling, self._vectors)
-        return (pooled - self._mean) * self._scale
+        pooled -= self._mean
+        pooled *= self._scale
+        return pooled
 
     def _vectors(self, ids: numpy.ndarray) -> numpy.ndarray:
         rows = self._row_of[ids]
-        return self._table[rows] * self._steps[rows, None]
+        vectors = self._table.take(rows, axis=0).astype(numpy.float32)
+        vectors *= self._steps[rows, None]
+        return vectors
+
+
+def _open_splitter(
+    members: Members, ids: numpy.ndarray, sentencepiece: Callable[[], Any]
+) -> Splitter:
+    if "pieces/tokenizer.model" in members:
+        from tokenizers import Tokenizer
+
+        return splitter_of(Tokenizer.from_buffer(members["pieces/tokenizer.model"]))
+
+    def split(words: Sequence[str]) -> Pieces:
+        rows, packing, unknown = split_by_sentencepiece(sentencepiece(), words)
+        return Pieces(ids[rows], packing, ids[unknown])
+
+    return split
