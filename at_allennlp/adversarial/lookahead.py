@@ -1,7 +1,7 @@
 """Seeing a loader's next batch before the trainer does."""
 
 from collections.abc import Iterator
-from itertools import chain, pairwise
+from functools import cached_property
 from typing import Any, Optional
 
 from allennlp.data import DataLoader, TensorDict
@@ -14,14 +14,20 @@ class Lookahead:
     """
 
     loader: DataLoader
-    upcoming: Optional[TensorDict]
+    _remaining: Iterator[TensorDict]
 
     def __init__(self, loader: DataLoader) -> None:
-        vars(self).update(loader=loader, upcoming=None)
+        vars(self).update(loader=loader, _remaining=iter(()))
+
+    @cached_property
+    def upcoming(self) -> Optional[TensorDict]:
+        return next(self._remaining, None)
 
     def __iter__(self) -> Iterator[TensorDict]:
-        for batch, following in pairwise(chain(self.loader, [None])):
-            vars(self).update(upcoming=following)
+        vars(self).update(_remaining=iter(self.loader))
+        vars(self).pop("upcoming", None)
+        while (batch := self.upcoming) is not None:
+            del self.upcoming
             yield batch
 
     def __len__(self) -> int:

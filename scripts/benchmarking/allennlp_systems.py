@@ -4,7 +4,7 @@ import random
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -90,9 +90,10 @@ class TrialLoader:
     def __iter__(self) -> Iterator[Any]:
         later = random.getstate()
         random.seed(0)
-        batches = list(islice(self._loader, TRIAL_BATCHES))
+        batches = islice(self._loader, TRIAL_BATCHES)
+        first = next(batches)  # The loader shuffles now, and makes the others when they are wanted.
         random.setstate(later)
-        return iter(batches)
+        return chain([first], batches)
 
 
 def trial(run: TrainModel) -> float:
