@@ -55,7 +55,8 @@ def tagged_stretches(tagger: Tagger, source: Source) -> Iterator[TaggedStretch]:
         finish = tagger.begin_tags(stretch.words, stretch.lengths)
         return lambda: (stretch, finish())
 
-    return worked_ahead(begin, read_stretches(source, _BATCH_WORDS, _BATCH_BYTES))
+    lines = 3 * _BATCH_WORDS // 2  # They take far less memory than sentences do.
+    return worked_ahead(begin, read_stretches(source, lines, _BATCH_BYTES))
 
 
 def _texts(batch: list[Sentence]) -> list[list[str]]:

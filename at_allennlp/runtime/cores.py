@@ -5,41 +5,39 @@ the caller's thread, since threads that take turns at that lock lose more than t
 """
 
 import os
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, partial
 from itertools import islice
 from typing import TypeVar
 
+from at_allennlp.runtime.crew import Crew, Job
+
 Task = TypeVar("Task")
 Done = TypeVar("Done")
+Stage = Sequence[Callable[..., Done]]  # calls that may run side by side
 
 _MOST_THREADS = 4  # Beyond this they would wait for Python, which reads and writes on one.
 _AHEAD = 2  # With one, a core would idle whenever the oldest task ran late.
 
 
 def shared_out(work: Callable[[Task], Done], tasks: Iterable[Task]) -> list[Done]:
-    """Hand tasks to other threads as they are made, and then join in."""
-    helpers = min(_thread_limit(), _MOST_THREADS) - 1
-    remaining = iter(tasks)
-    own = list(islice(remaining, 1 if helpers > 0 else None))  # One task needs no thread.
-    # A pool that outlived its tasks would be without its threads in a forked process.
-    pool = ThreadPoolExecutor(max(helpers, 1))
-    handed = [(task, pool.submit(work, task)) for task in remaining]
-    pool.shutdown(wait=False)
-    done = list(map(work, own))
-    taken_back = {future: work(task) for task, future in handed if future.cancel()}
-    return done + [taken_back[each] if each.cancelled() else each.result() for _, each in handed]
+    """Offer tasks to other threads as they are made, ahead of any stages, and then join in."""
+    crew, remaining = _crew(), iter(tasks)
+    own = list(islice(remaining, 1))  # One task needs no thread.
+    jobs = [crew.offer(partial(work, task), urgent=True) for task in remaining]
+    return [*map(work, own), *crew.results(jobs, joins_in_others=False)]
 
 
-def set_going(work: Callable[[Task], Done], task: Task) -> Callable[[], Done]:
-    """Hand one task to another thread, if there may be one. Call the result to wait for it."""
-    if _thread_limit() < 2:
-        return partial(work, task)
-    pool = ThreadPoolExecutor(1)
-    future = pool.submit(work, task)
-    pool.shutdown(wait=False)
-    return future.result
+def in_stages(stages: Sequence[Stage[Done]], is_shared: bool) -> Callable[[], list[Done]]:
+    """Each call is given the results of the stage before. Call the result for the last stage's.
+
+    Other threads begin at once, if the work `is_shared`.
+    """
+    crew = _crew() if is_shared else Crew(helpers=0)
+    jobs: list[Job] = []
+    for stage in stages:
+        jobs = [crew.offer(call, after=jobs) for call in stage]
+    return partial(crew.results, jobs, joins_in_others=True)
 
 
 def worked_ahead(
@@ -61,6 +59,13 @@ def worked_ahead(
     yield from (finish() for finish in waiting)
 
 
-def _thread_limit() -> int:
+def _crew() -> Crew:
     chosen = os.environ.get("OMP_NUM_THREADS", "")
-    return int(chosen) if chosen.isdecimal() else os.cpu_count() or 1
+    threads = min(int(chosen) if chosen.isdecimal() else os.cpu_count() or 1, _MOST_THREADS)
+    return _crew_of(os.getpid(), max(threads - 1, 0))
+
+
+@cache
+def _crew_of(process_id: int, helpers: int) -> Crew:
+    # One for each process, since a forked child inherits no threads.
+    return Crew(helpers)

@@ -1,8 +1,10 @@
+import multiprocessing
+import operator
 import threading
 
 import pytest
 
-from at_allennlp.runtime.cores import set_going, shared_out, worked_ahead
+from at_allennlp.runtime.cores import in_stages, shared_out, worked_ahead
 
 
 @pytest.fixture(autouse=True, params=["1", "2"])
@@ -90,8 +92,42 @@ def test_the_caller_takes_the_tasks_that_no_thread_has_begun():
     assert shared_out(work, range(3)) == [True] * 3
 
 
-def test_a_task_that_is_set_going_has_a_thread_only_with_a_second_core(cores):
-    thread = set_going(lambda _: threading.current_thread(), None)()
-    assert (thread is threading.current_thread()) == (cores == 1)
+@pytest.mark.parametrize("is_shared", [True, False])
+def test_each_stage_is_given_the_results_of_the_one_before(is_shared):
+    def stages(number):
+        return [[lambda: number, lambda: 3], [operator.sub, operator.mul], [lambda *both: both]]
+
+    begun = [in_stages(stages(number), is_shared) for number in range(50)]
+    assert [result() for result in reversed(begun)] == [[(n - 3, n * 3)] for n in range(49, -1, -1)]
+
+
+@pytest.mark.parametrize("is_shared", [True, False])
+def test_stages_begin_at_once_only_if_shared_with_a_second_core(cores, is_shared):
+    begun, is_expected = threading.Event(), is_shared and cores == 2
+    result = in_stages([[begun.set]], is_shared)
+    assert begun.wait(10 if is_expected else 0.05) == is_expected
+    assert result() == [None] and begun.is_set()
+
+
+def test_a_fault_in_a_stage_is_raised_by_its_own_result_alone():
+    failing = in_stages([[lambda: 1 // 0], [abs]], is_shared=True)
+    assert in_stages([[lambda: -1], [abs]], is_shared=True)() == [1]
     with pytest.raises(ZeroDivisionError):
-        set_going(lambda number: 6 // number, 0)()
+        failing()
+
+
+@pytest.mark.filterwarnings("ignore:.*multi-threaded.*:DeprecationWarning")
+def test_a_forked_child_has_threads_of_its_own(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    released, begun = threading.Event(), threading.Event()
+    busy = in_stages([[released.wait]], is_shared=True)
+
+    def in_child():
+        in_stages([[begun.set]], is_shared=True)
+        assert begun.wait(10)
+
+    child = multiprocessing.get_context("fork").Process(target=in_child)
+    child.start()
+    child.join()
+    released.set()
+    assert (busy(), child.exitcode) == ([True], 0)

@@ -9,7 +9,6 @@ import shutil
 import subprocess
 import sys
 import zipfile
-from functools import partial
 from pathlib import Path
 
 import numpy
@@ -23,7 +22,9 @@ from at_allennlp.data.readers import ColumnReader
 from at_allennlp.data.seen_words import labelled_words
 from at_allennlp.errors import InputError
 from at_allennlp.formats.reading import read_sentences
+from at_allennlp.runtime.cores import in_stages
 from at_allennlp.runtime.exported import network, words
+from at_allennlp.runtime.exported import sentences as exported_sentences
 from at_allennlp.runtime.exported.lanes import Lanes
 from at_allennlp.runtime.exported.sessions import Session
 from at_allennlp.training.export import members, rounding, subwords
@@ -135,8 +136,9 @@ def test_wide_layers_multiply_integers_and_stay_close(tiny, both, tmp_path):
     export, original = both(tiny(encoder=encoder)[0])
     assert_same_results(export, original, tolerance=0.02)
     with zipfile.ZipFile(tmp_path / "tagger.zip") as file:
-        graph = file.read("sentences.onnx")
-    assert graph.count(b"QGemm") == graph.count(b"MatMulIntegerToFloat") == 2
+        first, second = (map(file.read, names) for names in json.loads(file.read("sentences.json")))
+        assert [graph.count(b"QGemm") for graph in first] == [1, 1]
+        assert [graph.count(b"MatMulIntegerToFloat") for graph in second] == [1, 1]
     alone = export.tag(SENTENCES[:1])[0].confidences
     assert alone == pytest.approx(export.tag(SENTENCES)[0].confidences, abs=1e-6)
 
@@ -303,7 +305,7 @@ def test_results_depend_on_neither_batches_nor_memory_nor_threads(full_run, monk
     expected.tag(sentences)
     monkeypatch.setenv("OMP_NUM_THREADS", "3")
     monkeypatch.setattr(network, "_BATCH_WORDS", 13)
-    monkeypatch.setattr(network, "_WORTH_A_THREAD", 1)
+    monkeypatch.setattr(exported_sentences, "_WORTH_A_THREAD", 1)
     monkeypatch.setattr(words, "_CHARACTERS_PREPARED", 12)
     monkeypatch.setattr(words, "_CHARACTERS_AT_ONCE", 6)
     row_bytes = expected.network._words._table[0].nbytes
@@ -327,7 +329,7 @@ def test_a_sentence_learns_nothing_of_the_others_in_its_lane(tiny, both, size):
         assert together.confidences == pytest.approx(alone.confidences, abs=1e-6)
 
 
-@pytest.mark.parametrize("count", [600, 2000])
+@pytest.mark.parametrize("count", [600, 4000])
 @pytest.mark.parametrize("seed", range(3))
 def test_lanes_hold_each_word_once_and_need_little_padding(seed, count):
     draw = random.Random(seed)
@@ -335,7 +337,7 @@ def test_lanes_hold_each_word_once_and_need_little_padding(seed, count):
     lanes = Lanes(sentences)
     assert sorted(lanes.positions) == list(range(sentences.size))
     assert lanes.lengths.sum() == sentences.size
-    assert lanes.lengths.max() == max(sentences.lengths.max(), sentences.size // 128)
+    assert lanes.lengths.max() == max(sentences.lengths.max(), sentences.size // 256)
     assert lanes.lengths.max() * len(lanes.lengths) < 1.02 * sentences.size
     assert set(lanes.positions[lanes.links[:-1] == 0]) == set(sentences.starts)
     assert not lanes.links[Packing(lanes.lengths).bounds].any()
@@ -389,13 +391,17 @@ def test_a_dropped_taggers_pieces_are_freed_at_once(with_sentencepiece, tmp_path
 
 
 def test_batches_of_very_many_distinct_words_go_one_at_a_time(tiny, both, monkeypatch):
-    export, handed_over = both(tiny()[0])[0], []
-    monkeypatch.setattr(network, "_MOST_DISTINCT_ON_A_THREAD", 100)
-    monkeypatch.setattr(network, "set_going", lambda *call: handed_over.append(1) or partial(*call))
-    export.tag([[f"owl{number}"] * 6 for number in range(101)])
-    assert not handed_over
-    export.tag([[f"owl{number}"] * 6 for number in range(100)])
-    assert handed_over
+    export, shared = both(tiny()[0])[0], []
+
+    def note(stages, is_shared):
+        shared.append(is_shared)
+        return in_stages(stages, is_shared)
+
+    monkeypatch.setattr(exported_sentences, "_MOST_DISTINCT_ON_THREADS", 100)
+    monkeypatch.setattr(exported_sentences, "in_stages", note)
+    for count in 101, 100:
+        export.tag([[f"owl{number}"] * 6 for number in range(count)])
+    assert shared == [False, True]
 
 
 def test_the_common_words_rows_are_those_that_would_be_worked_out(tiny, both, monkeypatch):
@@ -437,7 +443,7 @@ def test_no_word_has_subword_vectors_beyond_their_limits(
 def test_the_graphs_are_valid_onnx(full_run):
     with zipfile.ZipFile(full_run / "tagger.zip") as file:
         graphs = [file.read(name) for name in file.namelist() if name.endswith(".onnx")]
-    assert len(graphs) == 6
+    assert len(graphs) == 7
     for graph in graphs:
         onnx.checker.check_model(graph, full_check=True)
 
@@ -466,6 +472,15 @@ def rewritten(source, target, name, content):
         for each in old.namelist():
             new.writestr(each, content if each == name else old.read(each))
     return target
+
+
+def test_a_missing_direction_is_noticed(span_run, tmp_path):
+    with zipfile.ZipFile(span_run / "tagger.zip") as old:
+        with zipfile.ZipFile(tmp_path / "tagger.zip", "w") as new:
+            for name in set(old.namelist()) - {"sentences/0_1.onnx"}:
+                new.writestr(name, old.read(name))
+    with pytest.raises(InputError, match="is damaged.*sentences/0_1.onnx"):
+        Tagger.load(tmp_path / "tagger.zip")
 
 
 def test_a_later_format_and_a_pickle_are_refused(span_run, tmp_path):

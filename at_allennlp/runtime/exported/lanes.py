@@ -9,7 +9,7 @@ import numpy
 
 from at_allennlp.core.packing import Packing
 
-_ENOUGH_LANES = 128  # More are no faster.
+_ENOUGH_LANES = 256  # More are no faster.
 
 
 class Lanes:

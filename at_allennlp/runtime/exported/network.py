@@ -13,11 +13,11 @@ from at_allennlp.core.record import ModelRecord
 from at_allennlp.core.results import TaggedColumn
 from at_allennlp.core.spelling import normalize, normalize_all
 from at_allennlp.formats.options import TextSplitter
-from at_allennlp.runtime.cores import set_going, worked_ahead
+from at_allennlp.runtime.cores import worked_ahead
 from at_allennlp.runtime.exported.container import MANIFEST, Members
 from at_allennlp.runtime.exported.heads import Encoded, open_head
 from at_allennlp.runtime.exported.lanes import Lanes
-from at_allennlp.runtime.exported.sessions import Session
+from at_allennlp.runtime.exported.sentences import ExportedSentences
 from at_allennlp.runtime.exported.words import ExportedWords
 from at_allennlp.runtime.splitter import FOLDER, Splitter
 
@@ -25,9 +25,7 @@ Texts = Sequence[Sequence[str]]
 
 # A batch takes as many steps as its longest sentence has words, so small ones cost more a word.
 _BATCH_WORDS = 12_000
-_WORTH_A_THREAD = 500  # words
-# The graph takes 2 kB for each, so batches with more, as of a word list, go one at a time.
-_MOST_DISTINCT_ON_A_THREAD = 8_000
+_WORTH_TWO_BATCHES = 2_000  # words. The graphs then run on one while Python prepares the other.
 
 
 class _TrainingWords:
@@ -62,7 +60,7 @@ class ExportedNetwork:
         self._marks = TrainedMarks(self.record.marks, self._training_words.has)
         self._spell = partial(_spelled, self._marks)
         self._words = ExportedWords(members, sentencepiece, self._spell)
-        self._sentences = Session(members["sentences.onnx"])
+        self._sentences = ExportedSentences(members)
         self._heads = {column.name: open_head(column, members) for column in self.record.columns}
         self.labels = self._heads[self.record.columns[0].name].label_names
         own = {n.removeprefix(FOLDER): part for n, part in members.items() if n.startswith(FOLDER)}
@@ -75,7 +73,7 @@ class ExportedNetwork:
         """Each sentence's columns. No sentence is empty."""
         ends = Packing(list(map(len, texts))).bounds[1:]
         size = int(ends.max(initial=0))
-        parts = max(round(size / _BATCH_WORDS), 2 if size >= 4 * _WORTH_A_THREAD else 1)
+        parts = max(round(size / _BATCH_WORDS), 2 if size >= _WORTH_TWO_BATCHES else 1)
         cuts = ends.searchsorted([size * each // parts for each in range(1, parts)])
         batches = (texts[start:stop] for start, stop in pairwise([0, *cuts, len(texts)]))
         begin = partial(self.begin, confidences=confidences, n_best=n_best)
@@ -117,15 +115,7 @@ class ExportedNetwork:
             words = list(chain.from_iterable(map(self._marks.with_sides, packing.split(words))))
         table, rows = self._words(words)
         lanes = Lanes(packing)
-        inputs = {
-            "table": table,
-            "rows": rows[lanes.positions],
-            "lengths": lanes.lengths,
-            "links": lanes.links,
-        }
-        takes_thread = packing.size >= _WORTH_A_THREAD and len(table) <= _MOST_DISTINCT_ON_A_THREAD
-        start = set_going if takes_thread else partial
-        states = start(self._sentences, inputs)
+        states = self._sentences.begin(table, rows, lanes)
         spell = partial(self._spell, words)
         return lambda: Encoded(packing, spell, states(), lanes.positions.argsort())
 

@@ -178,7 +178,8 @@ def _open_splitter(
         return splitter_of(Tokenizer.from_buffer(members["pieces/tokenizer.model"]))
 
     def split(words: Sequence[str]) -> Pieces:
-        rows, packing, unknown = split_by_sentencepiece(sentencepiece(), words)
-        return Pieces(ids[rows], packing, ids[unknown])
+        processor = sentencepiece()
+        rows, packing, _ = split_by_sentencepiece(processor, words)
+        return Pieces(ids[rows], packing, ids[processor.unk_id()])
 
     return split

@@ -13,6 +13,7 @@ from at_allennlp.modules.compiled import on_host
 FLOAT, INTEGER, BYTE = TensorProto.FLOAT, TensorProto.INT64, TensorProto.UINT8
 RUNTIMES_OWN = "com.microsoft"  # the domain of the operators that it adds to the standard
 _OPSET, _IR_VERSION = 17, 8  # ONNX Runtime has had these since 1.12.
+_BY_WORD = "words", "output_size"
 
 Shapes = Mapping[str, tuple[int, Sequence[int | str]]]  # by name: a type and dimensions
 
@@ -55,9 +56,11 @@ class Graph:
         ends = described(inputs), described(outputs)
         return helper.make_graph(self._nodes, next(self._names), *ends, self._constants)
 
-    def serialized(self, inputs: Shapes, output: str, kind: int = FLOAT) -> bytes:
+    def serialized(
+        self, inputs: Shapes, output: str, kind: int = FLOAT, shape: Sequence[str] = _BY_WORD
+    ) -> bytes:
         self._nodes.append(helper.make_node("Identity", [output], ["output"]))
-        graph = self.finished(inputs, {"output": (kind, ["words", "output_size"])})
+        graph = self.finished(inputs, {"output": (kind, shape)})
         opsets = [helper.make_opsetid("", _OPSET), helper.make_opsetid(RUNTIMES_OWN, 1)]
         model: ModelProto = helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
         return model.SerializeToString()

@@ -1,15 +1,19 @@
 """The tagger's layers as ONNX graphs."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import Any, Optional
 
 import numpy
 import torch
 
 from at_allennlp.modules.compiled import on_host
+from at_allennlp.runtime.exported.sentences import BELOW, LAYERS, ONE_GRAPH
 from at_allennlp.training.export.builder import FLOAT, INTEGER, Graph, Shapes
 from at_allennlp.training.export.recurrence import Grid, Recurrence
 from at_allennlp.training.export.rounding import Coding
+
+_BY_CELL = "steps", "lanes", "states"
 
 
 def words_graph(
@@ -30,28 +34,48 @@ def words_graph(
         reader = Recurrence(lstm, None if coding.kind == FLOAT else vectors.abs().amax(0))
         grid = Grid(graph, "lengths")
         table = reader.inputs.encoded(graph, graph.constant(vectors))
-        read = graph("Gather", "characters", grid.positions)
-        states = reader.states(graph, grid, table, read, grid.final)
+        read = graph("Gather", "characters", grid.positions())
+        states = reader.states(graph, grid, table, read, grid.final())
         parts.append(reader.outputs.decoded(graph, states))
     rows = coding.encoded(graph, graph("Concat", *parts, axis=1))
     return graph.serialized(inputs, rows, coding.kind)
 
 
-def sentences_graph(encoder: Optional[Recurrence]) -> bytes:
+def sentence_members(encoder: Optional[Recurrence]) -> dict[str, Any]:
     """From what `words_graph` gave for the distinct words to the state of each word in context."""
-    graph = Graph()
-    kind = encoder.inputs.kind if encoder else FLOAT
-    inputs: Shapes = {
+    if encoder is None:
+        graph = Graph()
+        return {ONE_GRAPH: graph.serialized(_lane_inputs(FLOAT), graph("Gather", "table", "rows"))}
+    members: dict[str, Any] = {LAYERS: [[] for _ in range(encoder.layers)]}
+    for layer, direction in product(range(encoder.layers), range(encoder.directions)):
+        name = f"sentences/{layer}_{direction}.onnx"
+        members[LAYERS][layer].append(name)
+        members[name] = _direction_graph(encoder, layer, direction)
+    return members
+
+
+def _direction_graph(encoder: Recurrence, layer: int, direction: int) -> bytes:
+    graph, kind = Graph(), encoder.inputs.kind
+    grid, inputs = Grid(graph, "lengths", "links"), _lane_inputs(kind)
+    if layer == 0:
+        read = graph("Gather", "rows", grid.positions())
+        states = encoder.first_layer(graph, grid, "table", read, direction)
+    else:
+        below = list(BELOW[: encoder.directions])
+        inputs = {**inputs, **dict.fromkeys(below, (kind, _BY_CELL))}
+        states = encoder.later_layer(graph, grid, below, layer, direction)
+    if layer < encoder.layers - 1:
+        return graph.serialized(inputs, states, kind, _BY_CELL)
+    return graph.serialized(inputs, encoder.at_cells(graph, states, grid.every()), kind)
+
+
+def _lane_inputs(kind: int) -> Shapes:
+    return {
         "table": (kind, ["distinct_words", "size"]),
         "rows": (INTEGER, ["words"]),
         "lengths": (INTEGER, ["lanes"]),
         "links": (FLOAT, ["gaps"]),
     }
-    if encoder is None:
-        return graph.serialized(inputs, graph("Gather", "table", "rows"))
-    grid = Grid(graph, "lengths", "links")
-    read = graph("Gather", "rows", grid.positions)
-    return graph.serialized(inputs, encoder.states(graph, grid, "table", read, grid.every), kind)
 
 
 def head_graph(
@@ -74,7 +98,7 @@ def splitter_graph(table: torch.Tensor, lstm: torch.nn.LSTM, projection: torch.n
     vectors = graph("Cast", on_host(table).astype(numpy.float16), to=FLOAT)
     summed = graph("ReduceSum", graph("Gather", vectors, "rows"), [1], keepdims=0)
     grid = Grid(graph, "lengths")
-    states = Recurrence(lstm).states(graph, grid, summed, grid.positions, grid.every)
+    states = Recurrence(lstm).states(graph, grid, summed, grid.positions(), [grid.every()] * 2)
     inputs: Shapes = {
         "rows": (INTEGER, ["words", "features"]),
         "lengths": (INTEGER, ["windows"]),

@@ -71,7 +71,7 @@ def model_members(model: Model) -> dict[str, Any]:
         encoder = Recurrence(lstm, joined if lstm.hidden_size >= _FEWEST_ROUNDED_STATES else None)
     members["words.onnx"] = graphs.words_graph(has_vectors, characters, encoder)
     members[COMMON_WORDS] = _common_words(members)
-    members["sentences.onnx"] = graphs.sentences_graph(encoder)
+    members |= graphs.sentence_members(encoder)
     for name, head in model.heads:
         parts = _head(head, encoder)
         members |= {f"heads/{name}/{part}": content for part, content in parts.items()}

@@ -5,6 +5,7 @@ Scan does the recurrence.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, Optional
 
 import torch
@@ -21,34 +22,46 @@ class Grid:
     """
 
     def __init__(self, graph: Graph, lengths: str, links: Optional[str] = None) -> None:
+        self._graph, self._lengths, self._links = graph, lengths, links
         self.width = graph("Shape", lengths)
-        last = graph("Sub", lengths, 1)
-        starts = graph("CumSum", lengths, 0, exclusive=1)
+        self._starts = graph("CumSum", lengths, 0, exclusive=1)
         longest = graph("ReduceMax", lengths, keepdims=0)
-        steps = graph("Unsqueeze", graph("Range", 0, longest, 1), [1])
-        is_real = graph("Less", steps, lengths)
-        self.positions = graph("Add", starts, graph("Min", steps, last))
+        self._steps = graph("Unsqueeze", graph("Range", 0, longest, 1), [1])
+        self._sequences = graph("Range", 0, graph("Size", lengths), 1)
 
-        # For each direction, whether the state outlives each step.
-        kept = [None, is_real]
-        if links is not None:
-            gaps = (graph("Min", graph("Add", steps, ahead), lengths) for ahead in (1, 0))
-            kept = [graph("Gather", links, graph("Add", starts, gap)) for gap in gaps]
-        sequences = graph("Range", 0, graph("Size", lengths), 1)
-        numbers = graph("Add", sequences, 1)
-        # The row that each step's state goes on from, where row 0 has zeros. Picking rows is
-        # quicker than multiplying them by 1 or 0.
-        self.carried = [k and graph("Mul", graph("Cast", k, to=INTEGER), numbers) for k in kept]
+    # The rest is made on request, since ONNX Runtime would work it out even if nothing read it.
 
-        def cells_at(step: Any) -> str:
-            return graph("Add", graph("Mul", step, self.width), sequences)
+    def positions(self) -> str:
+        """Each cell's item. Padding repeats the last."""
+        graph = self._graph
+        return graph("Add", self._starts, graph("Min", self._steps, graph("Sub", self._lengths, 1)))
 
-        def by_sequence(values: str) -> str:
-            return graph("Reshape", graph("Transpose", values), [-1])
+    def carried(self, direction: int) -> Optional[str]:
+        """The row that each step's state goes on from, where row 0 has zeros. None is its own."""
+        graph = self._graph
+        if self._links is not None:
+            gaps = graph("Min", graph("Add", self._steps, 1 - direction), self._lengths)
+            outlives_step = graph("Gather", self._links, graph("Add", self._starts, gaps))
+        elif direction:
+            outlives_step = graph("Less", self._steps, self._lengths)
+        else:
+            return None
+        # Picking rows is quicker than multiplying them by 1 or 0.
+        numbers = graph("Add", self._sequences, 1)
+        return graph("Mul", graph("Cast", outlives_step, to=INTEGER), numbers)
 
-        # For each direction, cells of the flattened grid: every item's, and where it ends.
-        self.every = [graph("Compress", by_sequence(cells_at(steps)), by_sequence(is_real))] * 2
-        self.final = [cells_at(last), sequences]
+    def every(self) -> str:
+        """Each item's cell in the flattened grid."""
+        graph = self._graph
+        parts = self._cells_at(self._steps), graph("Less", self._steps, self._lengths)
+        return graph("Compress", *(graph("Reshape", graph("Transpose", p), [-1]) for p in parts))
+
+    def final(self) -> list[str]:
+        """For each direction, the cells of the flattened grid where it ends."""
+        return [self._cells_at(self._graph("Sub", self._lengths, 1)), self._sequences]
+
+    def _cells_at(self, step: str) -> str:
+        return self._graph("Add", self._graph("Mul", step, self.width), self._sequences)
 
 
 class _Gates(NamedTuple):
@@ -66,7 +79,8 @@ class Recurrence:
     """
 
     def __init__(self, lstm: torch.nn.LSTM, limits: Optional[torch.Tensor] = None) -> None:
-        self._lstm, self._directions = lstm, 2 if lstm.bidirectional else 1
+        self._lstm = lstm
+        self.layers, self.directions = lstm.num_layers, 2 if lstm.bidirectional else 1
         self.inputs = self._state = Coding()
         if limits is not None:
             self.inputs, self._state = in_bytes(limits, lstm.hidden_size)
@@ -74,21 +88,30 @@ class Recurrence:
 
     def states(self, graph: Graph, grid: Grid, table: str, rows: str, cells: list[str]) -> str:
         """The last layer's states at some of the grid's cells. Each cell reads a row of `table`."""
-        ways = range(self._directions)
+        ways = range(self.directions)
+        below = [self.first_layer(graph, grid, table, rows, way) for way in ways]
+        for layer in range(1, self.layers):
+            below = [self.later_layer(graph, grid, below, layer, way) for way in ways]
+        return graph("Concat", *map(partial(self.at_cells, graph), below, cells), axis=1)
+
+    def first_layer(self, graph: Graph, grid: Grid, table: str, rows: str, direction: int) -> str:
+        """One direction's states, (steps, sequences, size)."""
         if self.inputs.kind == FLOAT:
-            read = graph("Gather", table, rows)
-            gates = [self._gates([read], 0, way) for way in ways]
+            gates = self._gates([graph("Gather", table, rows)], 0, direction)
         else:
-            gates = [self._gates_by_row(graph, table, rows, way) for way in ways]
-        below = [self._scan(graph, grid, gates[way], way) for way in ways]
-        for layer in range(1, self._lstm.num_layers):
-            below = [self._scan(graph, grid, self._gates(below, layer, way), way) for way in ways]
-        flat = (graph("Reshape", half, [-1, self._lstm.hidden_size]) for half in below)
-        halves = [graph("Gather", half, own) for half, own in zip(flat, cells)]
-        return graph("Concat", *halves, axis=1)
+            gates = self._gates_by_row(graph, table, rows, direction)
+        return self._scan(graph, grid, gates, direction)
+
+    def later_layer(
+        self, graph: Graph, grid: Grid, below: list[str], layer: int, direction: int
+    ) -> str:
+        """`below` has the states of each direction of the layer before."""
+        return self._scan(graph, grid, self._gates(below, layer, direction), direction)
+
+    def at_cells(self, graph: Graph, states: str, cells: str) -> str:
+        return graph("Gather", graph("Reshape", states, [-1, self._lstm.hidden_size]), cells)
 
     def _scan(self, graph: Graph, grid: Grid, gates: _Gates, direction: int) -> str:
-        """One direction's states, (steps, sequences, size)."""
         size, step = self._lstm.hidden_size, graph.inner()
         state, cell, sources, *parts = step.new_names(3 + len(gates.scanned))
         sums = gates.of(step, parts, state)
@@ -102,7 +125,7 @@ class Recurrence:
         states: Any = self._state.kind, ["sequences", size]
         slices: dict[str, Any] = dict.fromkeys(parts, gates.slice_type)
         scanned = list(gates.scanned)
-        if carried := grid.carried[direction]:
+        if carried := grid.carried(direction):
             scanned.append(carried)
             slices[sources] = INTEGER, ["sequences"]
             new_cell, new_state = (
@@ -150,6 +173,6 @@ class Recurrence:
     def _weights(self, layer: int, direction: int) -> tuple[Coding, torch.Tensor, torch.Tensor]:
         """For the inputs with the state beside them: their coding, the weight and the bias."""
         groups: Any = self._lstm.all_weights
-        weight, recurrent, *biases = groups[self._directions * layer + direction]
+        weight, recurrent, *biases = groups[self.directions * layer + direction]
         coding = (self.outputs if layer else self.inputs).beside(self._state)
         return coding, torch.hstack([weight, recurrent]), sum(biases, weight.new_zeros(len(weight)))
