@@ -128,7 +128,7 @@ class AdversarialCallback(TrainerCallback):
 
     def _prepare_next_batch(self) -> None:
         """What needs no weights is done while the second core works out their gradients."""
-        model, batch = self.trainer.model, self._batches.upcoming
+        model, batch = self.trainer.model, self._batches.upcoming()
         if batch is None or not isinstance(model, SequenceTagger):
             return
         clean: Any = batch["sentences"]

@@ -1,34 +1,32 @@
 """Seeing a loader's next batch before the trainer does."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from itertools import islice
 from typing import Any, Optional
 
 from allennlp.data import DataLoader, TensorDict
 
 
 class Lookahead:
-    """Stands in for a loader. `upcoming` is the batch that it gives next within an epoch.
-
-    Other attributes are the loader's, to read and to set.
-    """
+    """Stands in for a loader, whose attributes it gives and sets."""
 
     loader: DataLoader
     _remaining: Iterator[TensorDict]
+    _made: list[TensorDict]
 
     def __init__(self, loader: DataLoader) -> None:
-        vars(self).update(loader=loader, _remaining=iter(()))
+        vars(self).update(loader=loader, _remaining=iter(()), _made=[])
 
-    @cached_property
     def upcoming(self) -> Optional[TensorDict]:
-        return next(self._remaining, None)
+        """The batch that it gives next within an epoch. It is made when first asked for."""
+        if not self._made:
+            self._made.extend(islice(self._remaining, 1))
+        return self._made[0] if self._made else None
 
     def __iter__(self) -> Iterator[TensorDict]:
-        vars(self).update(_remaining=iter(self.loader))
-        vars(self).pop("upcoming", None)
-        while (batch := self.upcoming) is not None:
-            del self.upcoming
-            yield batch
+        vars(self).update(_remaining=iter(self.loader), _made=[])
+        while self.upcoming() is not None:
+            yield self._made.pop()
 
     def __len__(self) -> int:
         return len(self.loader)

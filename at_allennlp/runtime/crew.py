@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 Job = Future[Any]
 
 
-class _Plan(NamedTuple):
+class _JobPlan(NamedTuple):
     work: Callable[..., Any]
     after: Sequence[Job]
 
@@ -21,7 +21,7 @@ class Crew:
 
     def __init__(self, helpers: int) -> None:
         self._room = helpers
-        self._waiting: dict[Job, _Plan] = {}
+        self._waiting: dict[Job, _JobPlan] = {}
         self._changed = threading.Condition()
 
     def offer(
@@ -29,7 +29,7 @@ class Crew:
     ) -> Job:
         """`work` is given the results of the jobs that it comes `after`."""
         job: Job = Future()
-        entry = {job: _Plan(work, after)}
+        entry = {job: _JobPlan(work, after)}
         with self._changed:
             self._waiting = entry | self._waiting if urgent else self._waiting | entry
             self._wake()
@@ -68,7 +68,7 @@ class Crew:
                 plan = self._waiting.pop(job)
             self._do(job, plan)
 
-    def _do(self, job: Job, plan: _Plan) -> None:
+    def _do(self, job: Job, plan: _JobPlan) -> None:
         try:
             job.set_result(plan.work(*(each.result() for each in plan.after)))
         except Exception as error:
