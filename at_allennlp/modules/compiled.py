@@ -26,12 +26,12 @@ def is_compiled_for(*tensors: torch.Tensor) -> bool:
 
 
 def as_array(tensor: torch.Tensor) -> numpy.ndarray:
-    return numpy.asarray(tensor.numpy(force=True), order="C")
+    return numpy.asarray(tensor.detach().numpy(), order="C")
 
 
 def on_host(tensor: torch.Tensor) -> numpy.ndarray:
     """From any device and precision, in float32."""
-    return as_array(tensor.float())
+    return as_array(tensor.float().cpu())
 
 
 def uses_second_core() -> bool:
