@@ -11,6 +11,7 @@ OWN_REQUIREMENTS = [
     "filelock",
     "jinja2",
     "matplotlib>=3.7",
+    "more-itertools",
     "numba>=0.59,<0.69",  # the kernels write its IR by hand, so no later than what was tried
     "onnx>=1.14",
     "onnxruntime>=1.17",
@@ -45,7 +46,6 @@ NEWER_PYTHON_REQUIREMENTS = [
     "huggingface-hub",
     "jsonnet",
     "lmdb",
-    "more-itertools",
     "nltk",
     "numpy",
     "protobuf",

@@ -1,32 +1,28 @@
 """Seeing a loader's next batch before the trainer does."""
 
 from collections.abc import Iterator
-from itertools import islice
 from typing import Any, Optional
 
 from allennlp.data import DataLoader, TensorDict
+from more_itertools import peekable
 
 
 class Lookahead:
     """Stands in for a loader, whose attributes it gives and sets."""
 
     loader: DataLoader
-    _remaining: Iterator[TensorDict]
-    _made: list[TensorDict]
+    _epoch: "peekable[TensorDict]"
 
     def __init__(self, loader: DataLoader) -> None:
-        vars(self).update(loader=loader, _remaining=iter(()), _made=[])
+        vars(self).update(loader=loader, _epoch=peekable(()))
 
     def upcoming(self) -> Optional[TensorDict]:
         """The batch that it gives next within an epoch. It is made when first asked for."""
-        if not self._made:
-            self._made.extend(islice(self._remaining, 1))
-        return self._made[0] if self._made else None
+        return self._epoch.peek(None)
 
     def __iter__(self) -> Iterator[TensorDict]:
-        vars(self).update(_remaining=iter(self.loader), _made=[])
-        while self.upcoming() is not None:
-            yield self._made.pop()
+        vars(self).update(_epoch=peekable(self.loader))
+        return self._epoch
 
     def __len__(self) -> int:
         return len(self.loader)

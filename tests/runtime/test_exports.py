@@ -8,6 +8,7 @@ import random
 import shutil
 import subprocess
 import sys
+import weakref
 import zipfile
 from pathlib import Path
 
@@ -329,7 +330,7 @@ def test_a_sentence_learns_nothing_of_the_others_in_its_lane(tiny, both, size):
         assert together.confidences == pytest.approx(alone.confidences, abs=1e-6)
 
 
-@pytest.mark.parametrize("count", [600, 4000])
+@pytest.mark.parametrize("count", [600, 2000, 4000])
 @pytest.mark.parametrize("seed", range(3))
 def test_lanes_hold_each_word_once_and_need_little_padding(seed, count):
     draw = random.Random(seed)
@@ -383,6 +384,11 @@ def left_to_the_collector(path):
 
 
 def test_a_dropped_tagger_is_freed_at_once(full_run):
+    tagger = Tagger.load(full_run)
+    tagger.tag(SENTENCES)
+    table = weakref.ref(tagger.network._words._table)
+    del tagger
+    assert table() is None
     assert left_to_the_collector(full_run) == []
 
 
@@ -468,19 +474,18 @@ def test_damage_is_noticed_or_harmless(span_run, tmp_path):
 
 
 def rewritten(source, target, name, content):
+    """With None for its content, the member is left out."""
     with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w") as new:
         for each in old.namelist():
-            new.writestr(each, content if each == name else old.read(each))
+            if (own := content if each == name else old.read(each)) is not None:
+                new.writestr(each, own)
     return target
 
 
 def test_a_missing_direction_is_noticed(span_run, tmp_path):
-    with zipfile.ZipFile(span_run / "tagger.zip") as old:
-        with zipfile.ZipFile(tmp_path / "tagger.zip", "w") as new:
-            for name in set(old.namelist()) - {"sentences/0_1.onnx"}:
-                new.writestr(name, old.read(name))
+    path = rewritten(span_run / "tagger.zip", tmp_path / "other.zip", "sentences/0_1.onnx", None)
     with pytest.raises(InputError, match="is damaged.*sentences/0_1.onnx"):
-        Tagger.load(tmp_path / "tagger.zip")
+        Tagger.load(path)
 
 
 def test_a_later_format_and_a_pickle_are_refused(span_run, tmp_path):

@@ -154,7 +154,7 @@ class _PooledPieces:
         ids = members["pieces/ids.npy"]  # of each row, in the whole vocabulary
         self._row_of = numpy.zeros(ids[-1] + 1, numpy.int32)
         self._row_of[ids] = numpy.arange(len(ids))
-        self._splitter = _open_splitter(members, ids, sentencepiece)
+        self._splitter = _open_splitter(members, sentencepiece)
 
     def __call__(self, words: list[str]) -> numpy.ndarray:
         pooled = self._split(self._splitter, words).pooled(self._pooling, self._vectors)
@@ -169,17 +169,16 @@ class _PooledPieces:
         return vectors
 
 
-def _open_splitter(
-    members: Members, ids: numpy.ndarray, sentencepiece: Callable[[], Any]
-) -> Splitter:
+def _open_splitter(members: Members, sentencepiece: Callable[[], Any]) -> Splitter:
     if "pieces/tokenizer.model" in members:
         from tokenizers import Tokenizer
 
         return splitter_of(Tokenizer.from_buffer(members["pieces/tokenizer.model"]))
 
+    ids = members["pieces/ids.npy"]  # Holding `members` would keep all of the file in memory.
+
     def split(words: Sequence[str]) -> Pieces:
-        processor = sentencepiece()
-        rows, packing, _ = split_by_sentencepiece(processor, words)
-        return Pieces(ids[rows], packing, ids[processor.unk_id()])
+        rows, packing, unknown = split_by_sentencepiece(sentencepiece(), words)
+        return Pieces(ids[rows], packing, ids[unknown])
 
     return split
