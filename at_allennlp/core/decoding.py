@@ -62,7 +62,7 @@ def flat_tags(
     """The tags of `best_tags`, or without a chain those of `best_labels`, end to end."""
     path = scores.argmax(1) if chain is None else chains.best_path(scores, packing, chain)
     if labels.scheme is None:
-        return labels.to_tags(path.tolist())
+        return numpy.array(labels.names, object)[path].tolist()
     return [tag for own in packing.split(path.tolist()) for tag in labels.to_tags(own)]
 
 

@@ -18,9 +18,11 @@ from at_allennlp.formats.conllu import FORM, RANGE_OR_EMPTY_NODE, WIDTH
 from at_allennlp.formats.sentence import MAX_SENTENCE_WORDS, MAX_WORD_CHARACTERS
 from at_allennlp.formats.source import Source
 
-_TAB, _LF, _CR, _SPACE, _QUOTE, _HASH = b'\t\n\r "#'
+_TAB, _LF, _CR, _SPACE, _QUOTE, _HASH, _HYPHEN, _STOP = b'\t\n\r "#-.'
 _DECLARATION = re.compile(rb"# ?(?i:global\.columns)")
 _ID_BYTES = 8  # No row is shorter.
+_ID_TEXT, _ID_NUMBER = f"S{_ID_BYTES}", f"<u{_ID_BYTES}"  # two views of the same bytes
+_OWN_BYTES = numpy.array([256**size - 1 for size in range(_ID_BYTES + 1)], _ID_NUMBER)
 
 
 class _Unusual(Exception):
@@ -59,8 +61,8 @@ class Stretch(NamedTuple):
 
 def read_stretches(source: Source, lines: int, characters: int) -> Iterator[Stretch]:
     """Takes what `Source.peek` gives from the source's start, for as long as that is regular."""
-    # The first are shorter, so that a second core has work sooner.
-    sizes = chain([lines // 3, 2 * lines // 3], repeat(lines))
+    # The first is shorter, so that a second core has work sooner.
+    sizes = chain([lines // 2], repeat(lines))
     while text := _whole_sentences(source.peek(next(sizes), characters)):
         try:
             stretch = _parsed(text, source.first_line)
@@ -94,14 +96,16 @@ def _parsed(text: str, first_line: int) -> Stretch:
     _expect(len(rows) and (numpy.diff(first_tabs)[rows] == WIDTH - 1).all())
 
     ids = _ids(content, line_bounds[rows], tabs[first_tabs[rows]])
-    is_word = numpy.char.isdigit(ids)
-    _expect(all(RANGE_OR_EMPTY_NODE.fullmatch(str(each, "latin-1")) for each in set(ids[~is_word])))
+    is_word = ~_has_separator(ids)
+    others = set(ids[~is_word].view(_ID_TEXT))
+    _expect(all(RANGE_OR_EMPTY_NODE.fullmatch(str(each, "latin-1")) for each in others))
     rows = rows[is_word]
     firsts = numpy.flatnonzero(numpy.diff(is_blank.cumsum()[rows], prepend=-1))
     lengths = numpy.diff(firsts, append=len(rows))
     _expect(len(rows) and lengths.max() <= MAX_SENTENCE_WORDS)
     places = numpy.arange(len(rows)) - firsts.repeat(lengths)
-    _expect((ids[is_word] == numpy.arange(1, lengths.max() + 1).astype(ids.dtype)[places]).all())
+    in_order = numpy.arange(1, lengths.max() + 1).astype(_ID_TEXT).view(_ID_NUMBER)
+    _expect((ids[is_word] == in_order[places]).all())
 
     own_tabs = sliding_window_view(tabs, WIDTH - 1)[first_tabs[rows]]
     words = _words(content, own_tabs[:, FORM - 1] + 1, own_tabs[:, FORM])
@@ -114,10 +118,16 @@ def _declares_columns(content: ndarray, comments: ndarray) -> bool:
 
 
 def _ids(content: ndarray, starts: ndarray, stops: ndarray) -> ndarray:
-    """As NumPy's strings of bytes, which are padded with zeros."""
-    _expect((stops - starts).max() <= _ID_BYTES)
-    is_own = numpy.arange(_ID_BYTES) < (stops - starts)[:, None]
-    return (sliding_window_view(content, _ID_BYTES)[starts] * is_own).view(f"S{_ID_BYTES}").ravel()
+    """Each one's bytes, padded with zeros, as one number."""
+    sizes = stops - starts
+    _expect(sizes.max() <= _ID_BYTES)
+    return sliding_window_view(content, _ID_BYTES).view(_ID_NUMBER)[starts, 0] & _OWN_BYTES[sizes]
+
+
+def _has_separator(ids: ndarray) -> ndarray:
+    """As those of ranges and empty nodes do."""
+    characters = ids.view(numpy.uint8)
+    return ((characters == _HYPHEN) | (characters == _STOP)).view(_ID_NUMBER) != 0
 
 
 def _words(content: ndarray, starts: ndarray, stops: ndarray) -> list[str]:

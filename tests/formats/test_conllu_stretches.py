@@ -114,6 +114,15 @@ def test_an_unusual_word_late_in_a_file(both, word):
     both((row(1, "a") + "\n") * 60 + "# c\n" + row(1, "a") + row(2, word) + "\n")
 
 
+@pytest.mark.parametrize(
+    "number", ["", "02", "2-", "-", ".", "2.", "-2", "2a", "2 ", "1-2-3", "20000000", "200000000"]
+)
+def test_an_unusual_id_is_left_to_the_ordinary_reader(both, number):
+    text = row(1, "a") + row(number, "b") + "\n"
+    assert not list(read_stretches(source.Source(io.BytesIO(text.encode()), "a"), 75, 10_000))
+    both(text)
+
+
 def test_a_sentence_that_is_too_long(both, monkeypatch):
     monkeypatch.setattr(batches, "_BATCH_WORDS", 12_000)
     monkeypatch.setattr(source, "_BLOCK_BYTES", 65_536)

@@ -117,7 +117,7 @@ class ExportedNetwork:
         lanes = Lanes(packing)
         states = self._sentences.begin(table, rows, lanes)
         spell = partial(self._spell, words)
-        return lambda: Encoded(packing, spell, states(), lanes.positions.argsort())
+        return lambda: Encoded(packing, spell, states(), lanes.places)
 
     def respell(self, column: str, gold: Tags) -> Tags:
         return self._heads[column].respell(gold)
