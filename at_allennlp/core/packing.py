@@ -6,6 +6,8 @@ from typing import Union
 
 import numpy
 
+_COST_OF_A_STEP = 20  # in cells. An LSTM pays it however few sequences it takes side by side.
+
 
 class Packing:
     """The lengths of sequences (sentences of words, or words of characters) in one flat array."""
@@ -46,9 +48,15 @@ class Packing:
         return [starts[:count] + step for step, count in enumerate(running.tolist())]
 
     def groups(self, padded_size: int) -> Iterator[numpy.ndarray]:
-        """Sequences of like length, as many at a time as fit in `padded_size` when padded."""
+        """Sequences of like length, at most as many at a time as fit in `padded_size` when padded.
+
+        A group ends sooner where its padding would cost more than another group does.
+        """
         waiting = self.longest_first
         while len(waiting):
-            count = max(padded_size // self.lengths[waiting[0]], 1)
+            longest = self.lengths[waiting[0]]
+            lengths = self.lengths[waiting[: max(padded_size // longest, 1)]]
+            too_short = lengths[(longest - lengths).cumsum() > _COST_OF_A_STEP * longest]
+            count = numpy.count_nonzero(lengths > too_short.max(initial=0))
             yield waiting[:count]
             waiting = waiting[count:]

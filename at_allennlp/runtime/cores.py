@@ -20,12 +20,15 @@ _MOST_THREADS = 4  # Beyond this they would wait for Python, which reads and wri
 _AHEAD = 2  # With one, a core would idle whenever the oldest task ran late.
 
 
-def shared_out(work: Callable[[Task], Done], tasks: Iterable[Task]) -> list[Done]:
-    """Offer tasks to other threads as they are made, ahead of any stages, and then join in."""
+def shared_out(work: Callable[[Task], Done], tasks: Iterable[Task]) -> Callable[[], list[Done]]:
+    """Offer tasks to other threads as they are made, ahead of any stages.
+
+    Call the result to join in, and for what they gave.
+    """
     crew, remaining = _crew(), iter(tasks)
     own = list(islice(remaining, 1))  # One task needs no thread.
     jobs = [crew.offer(partial(work, task), urgent=True) for task in remaining]
-    return [*map(work, own), *crew.results(jobs, joins_in_others=False)]
+    return lambda: [*map(work, own), *crew.results(jobs, joins_in_others=False)]
 
 
 def in_stages(stages: Sequence[Stage[Done]], is_shared: bool) -> Callable[[], list[Done]]:

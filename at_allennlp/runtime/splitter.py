@@ -64,7 +64,7 @@ class Splitter:
             {"rows": rows[places[windows.positions_of(group)]], "lengths": windows.lengths[group]}
             for group in windows.groups(_GROUP)
         )
-        scores = numpy.concatenate(shared_out(self._session, inputs))
+        scores = numpy.concatenate(shared_out(self._session, inputs)())
         in_order = windows.positions_of(windows.longest_first).argsort()
         return self._cutter.sentences(characters, described, scores[in_order[is_own]])
 

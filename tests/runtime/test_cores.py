@@ -56,13 +56,13 @@ def test_shared_tasks_are_each_done_once_and_come_back_in_order():
         done.append(number)
         return -number
 
-    assert shared_out(work, range(200)) == [-number for number in range(200)]
+    assert shared_out(work, range(200))() == [-number for number in range(200)]
     assert sorted(done) == list(range(200))
 
 
 def test_a_fault_on_another_thread_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
-        shared_out(lambda number: 6 // number, [3, 0, 2])
+        shared_out(lambda number: 6 // number, [3, 0, 2])()
 
 
 def test_a_second_core_begins_at_once_and_one_core_means_one_thread(cores):
@@ -76,7 +76,7 @@ def test_a_second_core_begins_at_once_and_one_core_means_one_thread(cores):
         yield from range(2)
         assert begun.wait(10 * (cores - 1)) == (cores == 2)
 
-    assert shared_out(work, tasks()) == [True, cores == 1]
+    assert shared_out(work, tasks())() == [True, cores == 1]
 
 
 def test_the_caller_takes_the_tasks_that_no_thread_has_begun():
@@ -89,7 +89,7 @@ def test_the_caller_takes_the_tasks_that_no_thread_has_begun():
             last_is_done.set()
         return True
 
-    assert shared_out(work, range(3)) == [True] * 3
+    assert shared_out(work, range(3))() == [True] * 3
 
 
 @pytest.mark.parametrize("is_shared", [True, False])

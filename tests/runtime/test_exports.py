@@ -144,13 +144,20 @@ def test_wide_layers_multiply_integers_and_stay_close(tiny, both, tmp_path):
     assert alone == pytest.approx(export.tag(SENTENCES)[0].confidences, abs=1e-6)
 
 
+@pytest.mark.parametrize("absent", ["word_embedding", "character_encoder"])
+def test_a_wide_layer_on_characters_alone_or_vectors_alone(tiny, both, absent):
+    encoder = {"type": "fast_lstm", "hidden_size": 100, "bidirectional": True}
+    assert_same_results(*both(tiny(encoder=encoder, **{absent: None})[0]), tolerance=0.02)
+
+
 @pytest.mark.parametrize("weight_size, bias_size", [(1, 1), (1, 0), (0.01, 30), (0, 2), (0, 0)])
 def test_a_product_in_two_parts_keeps_a_bias_of_any_size(weight_size, bias_size):
     torch.manual_seed(0)
     coding, graph = rounding.Coding(torch.ones(12)), Graph()
     weight, bias = weight_size * torch.randn(40, 12), bias_size * torch.randn(40)
     product = rounding.TwoPartProduct(coding, weight, bias, width=7)
-    output = product.finished(graph, product.begun(graph, "table"), "rest")
+    sums = product.begun(graph, product.widened(graph, "table"))
+    output = product.finished(graph, sums, "rest")
     shapes = {"table": (BYTE, ["rows", 7]), "rest": (BYTE, ["rows", 5])}
     session = Session(graph.serialized(shapes, output))
     whole = torch.randint(-127, 128, (20, 12))
@@ -337,6 +344,7 @@ def test_lanes_hold_each_word_once_and_need_little_padding(seed, count):
     sentences = Packing([1 + int(draw.expovariate(1 / 20)) for _ in range(count)])
     lanes = Lanes(sentences)
     assert sorted(lanes.positions) == list(range(sentences.size))
+    assert lanes.positions[lanes.places].tolist() == list(range(sentences.size))
     assert lanes.lengths.sum() == sentences.size
     assert lanes.lengths.max() == max(sentences.lengths.max(), sentences.size // 256)
     assert lanes.lengths.max() * len(lanes.lengths) < 1.02 * sentences.size
@@ -449,7 +457,7 @@ def test_no_word_has_subword_vectors_beyond_their_limits(
 def test_the_graphs_are_valid_onnx(full_run):
     with zipfile.ZipFile(full_run / "tagger.zip") as file:
         graphs = [file.read(name) for name in file.namelist() if name.endswith(".onnx")]
-    assert len(graphs) == 7
+    assert len(graphs) == 8
     for graph in graphs:
         onnx.checker.check_model(graph, full_check=True)
 

@@ -9,6 +9,8 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 import onnxruntime  # noqa: E402
 
+Inputs = dict[str, numpy.ndarray]
+
 
 class Session:
     """A graph with one output. Each call runs on its caller's thread alone."""
@@ -24,5 +26,5 @@ class Session:
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
             raise ValueError(str(error)) from error
 
-    def __call__(self, inputs: dict[str, numpy.ndarray]) -> numpy.ndarray:
+    def __call__(self, inputs: Inputs) -> numpy.ndarray:
         return self._session.run(None, inputs)[0]

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import chain, count, islice, repeat
+from itertools import count, islice, repeat
 from typing import Any
 
 import numpy
@@ -19,12 +19,14 @@ from at_allennlp.core.pieces import (
 )
 from at_allennlp.runtime.cores import shared_out
 from at_allennlp.runtime.exported.container import Members
-from at_allennlp.runtime.exported.sessions import Session
+from at_allennlp.runtime.exported.sessions import Inputs, Session
 
 COMMON_WORDS = "common_words.npy"  # the rows of the vocabulary's first words
+WORDS_GRAPH = "words.onnx"
+VECTORS_GRAPH = "vectors.onnx"  # Where there is one, the other graph reads the characters alone.
 
 _CHARACTERS_PREPARED = 15_000  # It bounds the memory that words' pieces take.
-_CHARACTERS_AT_ONCE = 2_000  # in the graph
+_CHARACTERS_AT_ONCE = 3_000  # in the graph
 # Of longer words, about one in 5,000 is commonest in capitals, which take longest to split.
 _LONGEST_ACRONYM = 6
 _REMEMBERED_BYTES = 16_000_000  # about 38,000 words at the default sizes
@@ -68,7 +70,8 @@ class RowMaker:
     """Works words' rows out from their vectors and characters."""
 
     def __init__(self, members: Members, sentencepiece: Callable[[], Any]) -> None:
-        self._graph = Session(members["words.onnx"])
+        self._graph = Session(members[WORDS_GRAPH])
+        self._vectors_graph = Session(members[VECTORS_GRAPH]) if VECTORS_GRAPH in members else None
         self._tables: list[Any] = []
         if "word_table/settings.json" in members:
             self._tables.append(_TrainedRows(members))
@@ -83,23 +86,32 @@ class RowMaker:
         part_numbers = letters.lengths[order].cumsum() // _CHARACTERS_PREPARED
         cuts = numpy.flatnonzero(numpy.diff(part_numbers)) + 1
         parts = ([words[i] for i in part.tolist()] for part in numpy.split(order, cuts))
-        rows = numpy.concatenate(list(chain.from_iterable(map(self._rows_in_groups, parts))))
-        return rows[order.argsort()]
+        return numpy.concatenate(list(map(self._rows, parts)))[order.argsort()]
 
-    def _rows_in_groups(self, words: list[str]) -> list[numpy.ndarray]:
+    def _rows(self, words: list[str]) -> numpy.ndarray:
         """For words that come longest first."""
-        letters = Packing(list(map(len, words)))
+        if self._vectors_graph is None:
+            return numpy.concatenate(self._begin(words, self._vectors(words))())
+        # Other cores read the characters, while this one splits the words into pieces.
+        later_columns = self._begin(words, {})
+        first_columns = self._vectors_graph(self._vectors(words))
+        return numpy.hstack([first_columns, numpy.concatenate(later_columns())])
+
+    def _vectors(self, words: list[str]) -> Inputs:
         vectors = [table(words) for table in self._tables]
+        return {"vectors": numpy.hstack(vectors)} if vectors else {}
+
+    def _begin(self, words: list[str], by_word: Inputs) -> Callable[[], list[numpy.ndarray]]:
+        """The words' graph, on groups of like length."""
+        letters = Packing(list(map(len, words)))
         characters = self._characters("".join(words)) if self._characters else None
 
-        def inputs(group: numpy.ndarray) -> dict[str, numpy.ndarray]:
-            own = slice(group[0], group[-1] + 1)
-            found = {"vectors": numpy.hstack([part[own] for part in vectors])} if vectors else {}
+        def inputs(group: numpy.ndarray) -> Inputs:
+            start, stop = group[0], group[-1] + 1
+            found = {name: values[start:stop] for name, values in by_word.items()}
             if characters is not None:
-                found["characters"] = characters[
-                    letters.bounds[own.start] : letters.bounds[own.stop]
-                ]
-                found["lengths"] = letters.lengths[own]
+                found["characters"] = characters[letters.bounds[start] : letters.bounds[stop]]
+                found["lengths"] = letters.lengths[start:stop]
             return found
 
         return shared_out(self._graph, map(inputs, letters.groups(_CHARACTERS_AT_ONCE)))

@@ -1,6 +1,6 @@
 """The tagger's layers as ONNX graphs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import product
 from typing import Any, Optional
 
@@ -9,6 +9,7 @@ import torch
 
 from at_allennlp.modules.compiled import on_host
 from at_allennlp.runtime.exported.sentences import BELOW, LAYERS, ONE_GRAPH
+from at_allennlp.runtime.exported.words import VECTORS_GRAPH, WORDS_GRAPH
 from at_allennlp.training.export.builder import FLOAT, INTEGER, Graph, Shapes
 from at_allennlp.training.export.recurrence import Grid, Recurrence
 from at_allennlp.training.export.rounding import Coding
@@ -16,33 +17,41 @@ from at_allennlp.training.export.rounding import Coding
 _BY_CELL = "steps", "lanes", "states"
 
 
-def words_graph(
+def word_members(
     has_vectors: bool,
     characters: Optional[tuple[torch.Tensor, torch.nn.LSTM]],
     encoder: Optional[Recurrence],
-) -> bytes:
+) -> dict[str, bytes]:
     """From words' vectors and characters to their rows. `characters` is a table and an LSTM."""
-    graph, parts = Graph(), []
     coding = encoder.inputs if encoder else Coding()
-    inputs: dict[str, Any] = {}
+    if characters is None:
+        return {WORDS_GRAPH: _vectors_graph(coding.as_table, coding.kind)}
+    table, lstm = characters
+    width = lstm.hidden_size * (2 if lstm.bidirectional else 1)
+    members = {WORDS_GRAPH: _characters_graph(table, lstm, coding.columns(slice(-width, None)))}
     if has_vectors:
-        inputs["vectors"] = FLOAT, ["words", "size"]
-        parts.append("vectors")
-    if characters is not None:
-        inputs |= {"characters": (INTEGER, ["characters"]), "lengths": (INTEGER, ["words"])}
-        vectors, lstm = characters
-        reader = Recurrence(lstm, None if coding.kind == FLOAT else vectors.abs().amax(0))
-        grid = Grid(graph, "lengths")
-        table = reader.inputs.encoded(graph, graph.constant(vectors))
-        read = graph("Gather", "characters", grid.positions())
-        states = reader.states(graph, grid, table, read, grid.final())
-        parts.append(reader.outputs.decoded(graph, states))
-    rows = coding.encoded(graph, graph("Concat", *parts, axis=1))
-    return graph.serialized(inputs, rows, coding.kind)
+        members[VECTORS_GRAPH] = _vectors_graph(coding.columns(slice(-width)).encoded, coding.kind)
+    return members
+
+
+def _vectors_graph(encode: Callable[[Graph, str], str], kind: int) -> bytes:
+    graph = Graph()
+    return graph.serialized({"vectors": (FLOAT, ["words", "size"])}, encode(graph, "vectors"), kind)
+
+
+def _characters_graph(vectors: torch.Tensor, lstm: torch.nn.LSTM, coding: Coding) -> bytes:
+    graph = Graph()
+    reader = Recurrence(lstm, None if coding.kind == FLOAT else vectors.abs().amax(0))
+    grid = Grid(graph, "lengths")
+    table = reader.inputs.as_table(graph, graph.constant(vectors))
+    read = graph("Gather", "characters", grid.positions())
+    states = reader.outputs.decoded(graph, reader.states(graph, grid, table, read, grid.final()))
+    inputs: Shapes = {"characters": (INTEGER, ["characters"]), "lengths": (INTEGER, ["words"])}
+    return graph.serialized(inputs, coding.as_table(graph, states), coding.kind)
 
 
 def sentence_members(encoder: Optional[Recurrence]) -> dict[str, Any]:
-    """From what `words_graph` gave for the distinct words to the state of each word in context."""
+    """From what `word_members` gave for the distinct words to the state of each word in context."""
     if encoder is None:
         graph = Graph()
         return {ONE_GRAPH: graph.serialized(_lane_inputs(FLOAT), graph("Gather", "table", "rows"))}

@@ -69,7 +69,7 @@ def model_members(model: Model) -> dict[str, Any]:
         lstm = model.encoder._module
         joined = torch.from_numpy(numpy.concatenate(limits, dtype=numpy.float32))
         encoder = Recurrence(lstm, joined if lstm.hidden_size >= _FEWEST_ROUNDED_STATES else None)
-    members["words.onnx"] = graphs.words_graph(has_vectors, characters, encoder)
+    members |= graphs.word_members(has_vectors, characters, encoder)
     members[COMMON_WORDS] = _common_words(members)
     members |= graphs.sentence_members(encoder)
     for name, head in model.heads:

@@ -40,11 +40,19 @@ class Coding(NamedTuple):
             return graph("QuantizeLinear", values, steps[0], _ZERO)
         return graph("QuantizeLinear", graph("Div", values, steps), numpy.float32(1), _ZERO)
 
+    def as_table(self, graph: Graph, values: str) -> str:
+        """`encoded` for an LSTM's first layer. The values may be just the table's last columns."""
+        encoded = self.encoded(graph, values)
+        return encoded if self.limits is None else TwoPartProduct.widened(graph, encoded)
+
     def decoded(self, graph: Graph, values: str) -> str:
         if self.limits is None:
             return values
         whole = graph("DequantizeLinear", values, numpy.float32(1), _ZERO)
         return graph("Mul", whole, self.limits / _LARGEST_VALUE)
+
+    def columns(self, chosen: slice) -> "Coding":
+        return self if self.limits is None else Coding(self.limits[chosen])
 
     def beside(self, other: "Coding") -> "Coding":
         if self.limits is None or other.limits is None:
@@ -66,7 +74,7 @@ class TwoPartProduct:
     def __init__(
         self, coding: Coding, weight: torch.Tensor, bias: torch.Tensor, width: int
     ) -> None:
-        """`width` is the table's."""
+        """`width` is the table's, before it is `widened`."""
         assert coding.limits is not None
         # Adding the bias would take another pass, so it is the weights of some constant columns.
         least_steps = bias.cpu().abs() / (_BIAS_COLUMNS * _LARGEST_VALUE * _LARGEST_WEIGHT)
@@ -78,10 +86,15 @@ class TwoPartProduct:
         self._first = numpy.vstack([integers[:width], *parts, rest]).astype(numpy.int8)
         self._second = integers[width:]
 
+    @staticmethod
+    def widened(graph: Graph, values: str) -> str:
+        """With the constant columns that a table ends in."""
+        for count, value in (_BIAS_COLUMNS, _LARGEST_VALUE), (1, 1):
+            values = graph("Pad", values, [0, 0, 0, count], _ZERO + numpy.uint8(value))
+        return values
+
     def begun(self, graph: Graph, table: str) -> str:
         """Each row's sums, in integers."""
-        for count, value in (_BIAS_COLUMNS, _LARGEST_VALUE), (1, 1):
-            table = graph("Pad", table, [0, 0, 0, count], _ZERO + numpy.uint8(value))
         return graph("MatMulInteger", table, self._first, _ZERO)
 
     def finished(self, graph: Graph, sums: str, values: str) -> str:
