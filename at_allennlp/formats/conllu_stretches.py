@@ -74,8 +74,8 @@ def read_stretches(source: Source, lines: int, characters: int) -> Iterator[Stre
 
 def _whole_sentences(text: str) -> str:
     blank = "\n\r\n" if "\r" in text else "\n\n"
-    before, found, _ = text.rpartition(blank)
-    return before + found
+    start = text.rfind(blank)
+    return text[: start + len(blank)] if start >= 0 else ""
 
 
 def _expect(condition: object) -> None:
@@ -86,16 +86,18 @@ def _expect(condition: object) -> None:
 def _parsed(text: str, first_line: int) -> Stretch:
     _expect("\r" not in text or text.count("\r") == text.count("\r\n"))
     content = _bytes_of(text)
-    line_bounds = numpy.append(0, numpy.flatnonzero(content == _LF) + 1)
+    field_ends = numpy.flatnonzero(content <= _LF)  # One search finds tabs and line ends.
+    enders = content[field_ends]
+    _expect(enders.min() >= _TAB)
+    first_fields = numpy.append(0, numpy.flatnonzero(enders == _LF) + 1)  # of each line
+    line_bounds = numpy.append(0, field_ends[first_fields[1:] - 1] + 1)
     openers = content[line_bounds[:-1]]
     _expect(not _declares_columns(content, line_bounds[:-1][openers == _HASH]))
     is_blank = (openers == _LF) | (openers == _CR)
     rows = numpy.flatnonzero(~is_blank & (openers != _HASH))
-    tabs = numpy.flatnonzero(content == _TAB)
-    first_tabs = tabs.searchsorted(line_bounds)
-    _expect(len(rows) and (numpy.diff(first_tabs)[rows] == WIDTH - 1).all())
+    _expect(len(rows) and (numpy.diff(first_fields)[rows] == WIDTH).all())
 
-    ids = _ids(content, line_bounds[rows], tabs[first_tabs[rows]])
+    ids = _ids(content, line_bounds[rows], field_ends[first_fields[rows]])
     is_word = ~_has_separator(ids)
     others = set(ids[~is_word].view(_ID_TEXT))
     _expect(all(RANGE_OR_EMPTY_NODE.fullmatch(str(each, "latin-1")) for each in others))
@@ -107,7 +109,7 @@ def _parsed(text: str, first_line: int) -> Stretch:
     in_order = numpy.arange(1, lengths.max() + 1).astype(_ID_TEXT).view(_ID_NUMBER)
     _expect((ids[is_word] == in_order[places]).all())
 
-    own_tabs = sliding_window_view(tabs, WIDTH - 1)[first_tabs[rows]]
+    own_tabs = sliding_window_view(field_ends, WIDTH - 1)[first_fields[rows]]
     words = _words(content, own_tabs[:, FORM - 1] + 1, own_tabs[:, FORM])
     lines = (first_line + rows[firsts]).tolist()
     return Stretch(content, own_tabs, lines, words, lengths.tolist(), len(openers))

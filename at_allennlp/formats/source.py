@@ -85,7 +85,9 @@ class Source:
         while self._line < last_line and characters > 0 and (block := next(self._blocks, "")):
             self._first_blocks.append(block)
             characters -= len(block)
-        return "".join(self._first_blocks)
+        text = "".join(self._first_blocks)
+        self._first_blocks = [text] if text else []  # `skip` need not join them again.
+        return text
 
     def skip(self, lines: int, characters: int) -> None:
         """Use up whole lines from the start of what `peek` gave."""

@@ -123,6 +123,10 @@ def test_an_unusual_id_is_left_to_the_ordinary_reader(both, number):
     both(text)
 
 
+def test_a_control_character_does_not_pass_for_a_tab(both):
+    assert "line 1" in both(row(1, "a").replace("lemma\t", "lemma\x08") + "\n")
+
+
 def test_a_sentence_that_is_too_long(both, monkeypatch):
     monkeypatch.setattr(batches, "_BATCH_WORDS", 12_000)
     monkeypatch.setattr(source, "_BLOCK_BYTES", 65_536)
