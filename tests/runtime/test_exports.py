@@ -344,7 +344,9 @@ def test_lanes_hold_each_word_once_and_need_little_padding(seed, count):
     sentences = Packing([1 + int(draw.expovariate(1 / 20)) for _ in range(count)])
     lanes = Lanes(sentences)
     assert sorted(lanes.positions) == list(range(sentences.size))
-    assert lanes.positions[lanes.places].tolist() == list(range(sentences.size))
+    steps, own_lanes = divmod(lanes.cells()[lanes.positions], len(lanes.lengths))
+    listed = [(lane, step) for lane, length in enumerate(lanes.lengths) for step in range(length)]
+    assert list(zip(own_lanes, steps)) == listed
     assert lanes.lengths.sum() == sentences.size
     assert lanes.lengths.max() == max(sentences.lengths.max(), sentences.size // 256)
     assert lanes.lengths.max() * len(lanes.lengths) < 1.02 * sentences.size

@@ -13,19 +13,24 @@ _ENOUGH_LANES = 256  # More are no faster.
 
 
 class Lanes:
-    """`positions` lists a batch's words lane after lane, and `places` has their places there.
+    """`positions` lists a batch's words lane after lane, and `lengths` are those of the lanes.
 
-    `lengths` are those of the lanes. `links` has a number for the gap before each listed word, and
-    for the end: 1 within a sentence, and 0 between two.
+    `links` has a number for the gap before each of those words, and for the end: 1 within a
+    sentence, and 0 between two.
     """
 
     def __init__(self, sentences: Packing) -> None:
         order, self.lengths = _dealt(sentences)
         self.positions = sentences.positions_of(order)
-        self.places = numpy.empty_like(self.positions)
-        self.places[self.positions] = numpy.arange(sentences.size)
         self.links = numpy.ones(sentences.size + 1, numpy.float32)
         self.links[Packing(sentences.lengths[order]).bounds] = 0
+
+    def cells(self) -> numpy.ndarray:
+        """Each word's place in a flattened grid of (steps, lanes)."""
+        lanes, cells = Packing(self.lengths), numpy.empty_like(self.positions)
+        steps = numpy.arange(lanes.size) - lanes.starts[lanes.owners]
+        cells[self.positions] = steps * len(lanes) + lanes.owners
+        return cells
 
 
 def _dealt(sentences: Packing) -> tuple[numpy.ndarray, numpy.ndarray]:

@@ -114,10 +114,9 @@ class ExportedNetwork:
         if self._marks.tells_sides:
             words = list(chain.from_iterable(map(self._marks.with_sides, packing.split(words))))
         table, rows = self._words(words)
-        lanes = Lanes(packing)
-        states = self._sentences.begin(table, rows, lanes)
+        states = self._sentences.begin(table, rows, Lanes(packing))
         spell = partial(self._spell, words)
-        return lambda: Encoded(packing, spell, states(), lanes.places)
+        return lambda: Encoded(packing, spell, *states())
 
     def respell(self, column: str, gold: Tags) -> Tags:
         return self._heads[column].respell(gold)

@@ -28,8 +28,8 @@ class ExportedSentences:
 
     def begin(
         self, table: numpy.ndarray, rows: numpy.ndarray, lanes: Lanes
-    ) -> Callable[[], numpy.ndarray]:
-        """Each word reads a row of `table`. Call the result for their states, lane after lane."""
+    ) -> Callable[[], tuple[numpy.ndarray, numpy.ndarray]]:
+        """Each word reads a row of `table`. Call the result for states, and each word's place."""
         inputs = {
             "table": table,
             "rows": rows[lanes.positions],
@@ -43,4 +43,11 @@ class ExportedSentences:
         stages = [[partial(run, graph) for graph in graphs] for graphs in self._layers]
         is_shared = len(rows) >= _WORTH_A_THREAD and len(table) <= _MOST_DISTINCT_ON_THREADS
         directions = in_stages(stages, is_shared)
-        return lambda: numpy.hstack(directions())
+        return lambda: _flattened(numpy.concatenate(directions(), axis=-1), lanes)
+
+
+def _flattened(states: numpy.ndarray, lanes: Lanes) -> tuple[numpy.ndarray, numpy.ndarray]:
+    """A graph gives its states as (steps, lanes, size), or lane after lane as (words, size)."""
+    if states.ndim == 2:
+        return states, lanes.positions.argsort()
+    return states.reshape(-1, states.shape[-1]), lanes.cells()

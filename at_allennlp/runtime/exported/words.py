@@ -1,5 +1,6 @@
 """All of an exported model that depends on a word alone, and not on its neighbours."""
 
+import mmap
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -45,7 +46,9 @@ class ExportedWords:
         self._row_maker, common = RowMaker(members, sentencepiece), members[COMMON_WORDS]
         self._spell = spell
         height = len(common) + _REMEMBERED_BYTES // common[0].nbytes
-        self._table = numpy.empty((height, common.shape[1]), common.dtype)
+        # NumPy would ask for huge pages, each of which can stall a virtual machine for some ms.
+        memory = mmap.mmap(-1, height * common[0].nbytes, access=mmap.ACCESS_COPY)
+        self._table = numpy.ndarray((height, common.shape[1]), common.dtype, memory)
         self._table[: len(common)] = common
         self._places = dict(zip(members["vocabulary.json"], range(len(common))))
         self._free_places = iter(range(len(common), height))  # It gives no two threads the same.

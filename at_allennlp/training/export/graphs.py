@@ -73,9 +73,7 @@ def _direction_graph(encoder: Recurrence, layer: int, direction: int) -> bytes:
         below = list(BELOW[: encoder.directions])
         inputs = {**inputs, **dict.fromkeys(below, (kind, _BY_CELL))}
         states = encoder.later_layer(graph, grid, below, layer, direction)
-    if layer < encoder.layers - 1:
-        return graph.serialized(inputs, states, kind, _BY_CELL)
-    return graph.serialized(inputs, encoder.at_cells(graph, states, grid.every()), kind)
+    return graph.serialized(inputs, states, kind, _BY_CELL)
 
 
 def _lane_inputs(kind: int) -> Shapes:

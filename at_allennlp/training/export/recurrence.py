@@ -92,7 +92,7 @@ class Recurrence:
         below = [self.first_layer(graph, grid, table, rows, way) for way in ways]
         for layer in range(1, self.layers):
             below = [self.later_layer(graph, grid, below, layer, way) for way in ways]
-        return graph("Concat", *map(partial(self.at_cells, graph), below, cells), axis=1)
+        return graph("Concat", *map(partial(self._at_cells, graph), below, cells), axis=1)
 
     def first_layer(self, graph: Graph, grid: Grid, table: str, rows: str, direction: int) -> str:
         """One direction's states, (steps, sequences, size)."""
@@ -108,7 +108,7 @@ class Recurrence:
         """`below` has the states of each direction of the layer before."""
         return self._scan(graph, grid, self._gates(below, layer, direction), direction)
 
-    def at_cells(self, graph: Graph, states: str, cells: str) -> str:
+    def _at_cells(self, graph: Graph, states: str, cells: str) -> str:
         return graph("Gather", graph("Reshape", states, [-1, self._lstm.hidden_size]), cells)
 
     def _scan(self, graph: Graph, grid: Grid, gates: _Gates, direction: int) -> str:
