@@ -6,8 +6,6 @@ from typing import Union
 
 import numpy
 
-_COST_OF_A_STEP = 20  # in cells. An LSTM pays it however few sequences it takes side by side.
-
 
 class Packing:
     """The lengths of sequences (sentences of words, or words of characters) in one flat array."""
@@ -47,16 +45,17 @@ class Packing:
         running = len(self) - numpy.bincount(self.lengths).cumsum()[:-1]
         return [starts[:count] + step for step, count in enumerate(running.tolist())]
 
-    def groups(self, padded_size: int) -> Iterator[numpy.ndarray]:
+    def groups(self, padded_size: int, step_cost: float = numpy.inf) -> Iterator[numpy.ndarray]:
         """Sequences of like length, at most as many at a time as fit in `padded_size` when padded.
 
-        A group ends sooner where its padding would cost more than another group does.
+        A group ends sooner where its padding would outweigh the steps of another, each of which
+        costs as much as `step_cost` items do.
         """
         waiting = self.longest_first
         while len(waiting):
             longest = self.lengths[waiting[0]]
             lengths = self.lengths[waiting[: max(padded_size // longest, 1)]]
-            too_short = lengths[(longest - lengths).cumsum() > _COST_OF_A_STEP * longest]
+            too_short = lengths[(longest - lengths).cumsum() > step_cost * longest]
             count = numpy.count_nonzero(lengths > too_short.max(initial=0))
             yield waiting[:count]
             waiting = waiting[count:]

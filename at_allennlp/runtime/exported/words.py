@@ -28,6 +28,7 @@ VECTORS_GRAPH = "vectors.onnx"  # Where there is one, the other graph reads the 
 
 _CHARACTERS_PREPARED = 15_000  # It bounds the memory that words' pieces take.
 _CHARACTERS_AT_ONCE = 3_000  # in the graph
+_CHARACTERS_A_STEP_COSTS = 20  # The graph pays that however few words it has side by side.
 # Of longer words, about one in 5,000 is commonest in capitals, which take longest to split.
 _LONGEST_ACRONYM = 6
 _REMEMBERED_BYTES = 16_000_000  # about 38,000 words at the default sizes
@@ -117,7 +118,8 @@ class RowMaker:
                 found["lengths"] = letters.lengths[start:stop]
             return found
 
-        return shared_out(self._graph, map(inputs, letters.groups(_CHARACTERS_AT_ONCE)))
+        groups = letters.groups(_CHARACTERS_AT_ONCE, _CHARACTERS_A_STEP_COSTS)
+        return shared_out(self._graph, map(inputs, groups))
 
 
 def _numbered(entries: Sequence[str]) -> dict[str, int]:
