@@ -10,14 +10,24 @@ if TYPE_CHECKING:
     from at_allennlp.runtime.exported.network import ExportedNetwork
 
 SENTENCEPIECE = "pieces/sentencepiece.model"
+_LARGEST_REUSED_BYTES = 30_000_000  # glibc keeps no block above 32 MiB.
 
 
 def open_export(path: Path) -> "ExportedNetwork":
+    _let_large_blocks_be_reused()
     contents = read_contents(path)
     try:
         return _network(contents)
     except (EOFError, KeyError, TypeError, ValueError, IndexError, RuntimeError) as error:
         raise damaged(path, error) from error
+
+
+def _let_large_blocks_be_reused() -> None:
+    """glibc hands a freed block back to the system if it is larger than any freed before.
+
+    Tagging would then pay page faults for memory that the file's members had just left.
+    """
+    bytes(_LARGEST_REUSED_BYTES)  # Its pages are never touched.
 
 
 def _network(contents: dict[str, bytes]) -> "ExportedNetwork":
