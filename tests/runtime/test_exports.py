@@ -492,9 +492,10 @@ def rewritten(source, target, name, content):
     return target
 
 
-def test_a_missing_direction_is_noticed(span_run, tmp_path):
-    path = rewritten(span_run / "tagger.zip", tmp_path / "other.zip", "sentences/0_1.onnx", None)
-    with pytest.raises(InputError, match="is damaged.*sentences/0_1.onnx"):
+@pytest.mark.parametrize("name", ["sentences/0_1.onnx", "vectors.onnx", "words.onnx"])
+def test_a_missing_graph_is_noticed(span_run, tmp_path, name):
+    path = rewritten(span_run / "tagger.zip", tmp_path / "other.zip", name, None)
+    with pytest.raises(InputError, match=f"is damaged.*{name}"):
         Tagger.load(path)
 
 

@@ -26,5 +26,8 @@ class Session:
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
             raise ValueError(str(error)) from error
 
+    def reads(self, name: str) -> bool:
+        return any(each.name == name for each in self._session.get_inputs())
+
     def __call__(self, inputs: Inputs) -> numpy.ndarray:
         return self._session.run(None, inputs)[0]

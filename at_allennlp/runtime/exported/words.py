@@ -24,7 +24,7 @@ from at_allennlp.runtime.exported.sessions import Inputs, Session
 
 COMMON_WORDS = "common_words.npy"  # the rows of the vocabulary's first words
 WORDS_GRAPH = "words.onnx"
-VECTORS_GRAPH = "vectors.onnx"  # Where there is one, the other graph reads the characters alone.
+VECTORS_GRAPH = "vectors.onnx"  # for vectors that the words' graph does not read
 
 _CHARACTERS_PREPARED = 15_000  # It bounds the memory that words' pieces take.
 _CHARACTERS_AT_ONCE = 3_000  # in the graph
@@ -75,12 +75,13 @@ class RowMaker:
 
     def __init__(self, members: Members, sentencepiece: Callable[[], Any]) -> None:
         self._graph = Session(members[WORDS_GRAPH])
-        self._vectors_graph = Session(members[VECTORS_GRAPH]) if VECTORS_GRAPH in members else None
         self._tables: list[Any] = []
         if "word_table/settings.json" in members:
             self._tables.append(_TrainedRows(members))
         if "pieces/settings.json" in members:
             self._tables.append(_PooledPieces(members, sentencepiece))
+        are_apart = self._tables and not self._graph.reads("vectors")
+        self._vectors_graph = Session(members[VECTORS_GRAPH]) if are_apart else None
         listed = members.get("characters.json")
         self._characters = _CharacterRows(listed) if listed else None
 
