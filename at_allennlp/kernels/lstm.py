@@ -210,13 +210,13 @@ _share_groups_backward = sharing(_groups_backward)
 def add_weight_gradients(
     board: Board,
     inputs: ndarray,
-    trace: Trace,
+    d_gates: ndarray,
     previous_states: ndarray,
     d_ih: ndarray,
     d_hh: ndarray,
 ) -> None:
-    """After `backward`, which leaves the gradient of the gates in the trace."""
-    add_transposed_product(trace[2], inputs, previous_states, d_ih, d_hh, board)
+    """After `backward`, which leaves `d_gates` in the trace."""
+    add_transposed_product(d_gates, inputs, previous_states, d_ih, d_hh, board)
 
 
 @kernel
@@ -253,7 +253,7 @@ def backward(
     rows = 4 * size if with_matrices else 0
     d_ih, d_hh = numpy.zeros((rows, inputs.shape[1]), float32), numpy.zeros((rows, size), float32)
     if with_matrices:
-        add_weight_gradients(board, inputs, trace, previous_states, d_ih, d_hh)
+        add_weight_gradients(board, inputs, d_gates, previous_states, d_ih, d_hh)
     return d_inputs, d_ih, d_hh, d_bias
 
 

@@ -94,7 +94,9 @@ class _Layer(torch.autograd.Function):
             d_weights = [None] * len(ctx.weights)
             adding = kernels.add_weight_gradients, kernels.describe_weight_gradients
             for own, trace, (*_, d_bias) in zip(_in_fours(ctx.weights), traces, results):
-                later.add(*adding, (ctx.plan.board, rows, *trace), own[:2])
+                # Without the rest of the trace, so that the next pass can reuse its memory.
+                (*_, d_gates), previous_states = trace
+                later.add(*adding, (ctx.plan.board, rows, d_gates, previous_states), own[:2])
                 for bias in own[2:]:
                     later.total(bias)[:] += d_bias
         d_inputs = results[0][0]
