@@ -237,9 +237,7 @@ class SequenceTagger(Model):
         else:
             rows: dict[str, int] = {}
             sources = numpy.array([rows.setdefault(word, len(rows)) for word in batch.words])
-            found = (self._look_up(run, seed=0) for run in _in_runs(list(rows)))
-            runs = [self._embed(run, numpy.zeros(len(run.words), int)) for run in found]
-            parts = runs[0] if len(runs) == 1 else [torch.cat(part) for part in zip(*runs)]
+            parts = self.embed_alone(list(rows))
         if self.context is not None:
             parts.append(self._in_context(batch))
         if self.text_field_embedder is not None:
@@ -250,6 +248,12 @@ class SequenceTagger(Model):
         if self.encoder is not None:
             return self.dropout(encode_words(self.encoder, states, batch.layout, sources))
         return states if sources is None else states[torch.from_numpy(sources)]
+
+    def embed_alone(self, words: list[str]) -> list[torch.Tensor]:
+        """The parts of the encoder's input that do not depend on a word's neighbours."""
+        found = (self._look_up(run, seed=0) for run in _in_runs(words))
+        runs = [self._embed(run, numpy.zeros(len(run.words), int)) for run in found]
+        return runs[0] if len(runs) == 1 else [torch.cat(part) for part in zip(*runs)]
 
     def _in_context(self, batch: SentenceBatch) -> torch.Tensor:
         """An edited copy gets its original's states, as the encoder would be too slow for more."""

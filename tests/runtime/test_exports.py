@@ -492,8 +492,10 @@ def rewritten(source, target, name, content):
     return target
 
 
-@pytest.mark.parametrize("name", ["sentences/0_1.onnx", "vectors.onnx", "words.onnx"])
-def test_a_missing_graph_is_noticed(span_run, tmp_path, name):
+@pytest.mark.parametrize(
+    "name", ["sentences/0_1.onnx", "vectors.onnx", "words.onnx", "word_table/settings.json"]
+)
+def test_a_missing_member_is_noticed(span_run, tmp_path, name):
     path = rewritten(span_run / "tagger.zip", tmp_path / "other.zip", name, None)
     with pytest.raises(InputError, match=f"is damaged.*{name}"):
         Tagger.load(path)

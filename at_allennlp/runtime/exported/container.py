@@ -22,8 +22,10 @@ _FIXED_DATE = (1980, 1, 1, 0, 0, 0)  # so that one model always gives the same b
 
 
 def write_members(file: IO[bytes], members: Members) -> None:
+    # Some members are optional, so only a list shows that one is missing.
+    manifest = members[MANIFEST] | {"members": list(members)}
     with zipfile.ZipFile(file, "w") as container:
-        for name, content in members.items():
+        for name, content in {**members, MANIFEST: manifest}.items():
             # Numbers hardly shrink, and unpacking them would slow every start.
             is_numbers = name.endswith((".npy", ".onnx"))
             method = zipfile.ZIP_STORED if is_numbers else zipfile.ZIP_DEFLATED
@@ -69,6 +71,8 @@ def _check_contents(path: Path, container: zipfile.ZipFile) -> None:
             f"{path} has format version {version}, and this at_allennlp reads exports up to "
             f"{EXPORT_VERSION}. Upgrade at_allennlp."
         )
+    if missing := set(manifest.get("members", ())).difference(container.namelist()):
+        raise ValueError(f"it has no {min(missing)}")
 
 
 def encoded(name: str, content: Any) -> bytes:

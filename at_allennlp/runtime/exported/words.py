@@ -25,6 +25,7 @@ from at_allennlp.runtime.exported.sessions import Inputs, Session
 COMMON_WORDS = "common_words.npy"  # the rows of the vocabulary's first words
 WORDS_GRAPH = "words.onnx"
 VECTORS_GRAPH = "vectors.onnx"  # for vectors that the words' graph does not read
+NARROWING_GRAPH = "narrowing.onnx"  # for rows that are kept with fewer columns
 
 _CHARACTERS_PREPARED = 15_000  # It bounds the memory that words' pieces take.
 _CHARACTERS_AT_ONCE = 3_000  # in the graph
@@ -82,6 +83,8 @@ class RowMaker:
             self._tables.append(_PooledPieces(members, sentencepiece))
         are_apart = self._tables and not self._graph.reads("vectors")
         self._vectors_graph = Session(members[VECTORS_GRAPH]) if are_apart else None
+        narrowing = members.get(NARROWING_GRAPH)
+        self._narrowing = Session(narrowing) if narrowing else None
         listed = members.get("characters.json")
         self._characters = _CharacterRows(listed) if listed else None
 
@@ -91,7 +94,8 @@ class RowMaker:
         part_numbers = letters.lengths[order].cumsum() // _CHARACTERS_PREPARED
         cuts = numpy.flatnonzero(numpy.diff(part_numbers)) + 1
         parts = ([words[i] for i in part.tolist()] for part in numpy.split(order, cuts))
-        return numpy.concatenate(list(map(self._rows, parts)))[order.argsort()]
+        rows = numpy.concatenate(list(map(self._rows, parts)))[order.argsort()]
+        return rows if self._narrowing is None else self._narrowing({"rows": rows})
 
     def _rows(self, words: list[str]) -> numpy.ndarray:
         """For words that come longest first."""

@@ -1,6 +1,7 @@
 """The tagger's layers as ONNX graphs."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import product
 from typing import Any, Optional
 
@@ -9,12 +10,15 @@ import torch
 
 from at_allennlp.modules.compiled import on_host
 from at_allennlp.runtime.exported.sentences import BELOW, LAYERS, ONE_GRAPH
-from at_allennlp.runtime.exported.words import VECTORS_GRAPH, WORDS_GRAPH
+from at_allennlp.runtime.exported.words import NARROWING_GRAPH, VECTORS_GRAPH, WORDS_GRAPH
+from at_allennlp.training.export.bottleneck import Bottleneck
 from at_allennlp.training.export.builder import FLOAT, INTEGER, Graph, Shapes
 from at_allennlp.training.export.recurrence import Grid, Recurrence
-from at_allennlp.training.export.rounding import Coding
+from at_allennlp.training.export.rounding import Coding, TwoPartProduct
 
 _BY_CELL = "steps", "lanes", "states"
+
+_Encode = Callable[[Graph, str], str]
 
 
 def word_members(
@@ -23,31 +27,42 @@ def word_members(
     encoder: Optional[Recurrence],
 ) -> dict[str, bytes]:
     """From words' vectors and characters to their rows. `characters` is a table and an LSTM."""
-    coding = encoder.inputs if encoder else Coding()
+    coding, entrance = (encoder.inputs, encoder.entrance) if encoder else (Coding(), None)
+    finish = Coding.as_table if entrance is None else Coding.encoded
+    members = {} if entrance is None else {NARROWING_GRAPH: _narrowing_graph(coding, entrance)}
     if characters is None:
-        return {WORDS_GRAPH: _vectors_graph(coding.as_table, coding.kind)}
+        return members | {WORDS_GRAPH: _vectors_graph(partial(finish, coding), coding.kind)}
     table, lstm = characters
     width = lstm.hidden_size * (2 if lstm.bidirectional else 1)
-    members = {WORDS_GRAPH: _characters_graph(table, lstm, coding.columns(slice(-width, None)))}
+    last = coding.columns(slice(-width, None))
+    members[WORDS_GRAPH] = _characters_graph(table, lstm, partial(finish, last), coding.kind)
     if has_vectors:
         members[VECTORS_GRAPH] = _vectors_graph(coding.columns(slice(-width)).encoded, coding.kind)
     return members
 
 
-def _vectors_graph(encode: Callable[[Graph, str], str], kind: int) -> bytes:
+def _narrowing_graph(coding: Coding, entrance: Bottleneck) -> bytes:
+    graph = Graph()
+    table = TwoPartProduct.widened(graph, coding.narrowed(graph, "rows", entrance))
+    return graph.serialized({"rows": (coding.kind, ["words", "size"])}, table, coding.kind)
+
+
+def _vectors_graph(encode: _Encode, kind: int) -> bytes:
     graph = Graph()
     return graph.serialized({"vectors": (FLOAT, ["words", "size"])}, encode(graph, "vectors"), kind)
 
 
-def _characters_graph(vectors: torch.Tensor, lstm: torch.nn.LSTM, coding: Coding) -> bytes:
+def _characters_graph(
+    vectors: torch.Tensor, lstm: torch.nn.LSTM, encode: _Encode, kind: int
+) -> bytes:
     graph = Graph()
-    reader = Recurrence(lstm, None if coding.kind == FLOAT else vectors.abs().amax(0))
+    reader = Recurrence(lstm, None if kind == FLOAT else vectors.abs().amax(0))
     grid = Grid(graph, "lengths")
     table = reader.inputs.as_table(graph, graph.constant(vectors))
     read = graph("Gather", "characters", grid.positions())
     states = reader.outputs.decoded(graph, reader.states(graph, grid, table, read, grid.final()))
     inputs: Shapes = {"characters": (INTEGER, ["characters"]), "lengths": (INTEGER, ["words"])}
-    return graph.serialized(inputs, coding.as_table(graph, states), coding.kind)
+    return graph.serialized(inputs, encode(graph, states), kind)
 
 
 def sentence_members(encoder: Optional[Recurrence]) -> dict[str, Any]:

@@ -26,6 +26,7 @@ from at_allennlp.runtime.exported.opening import SENTENCEPIECE, sentencepiece_of
 from at_allennlp.runtime.exported.words import COMMON_WORDS, RowMaker
 from at_allennlp.runtime.splitter import FOLDER
 from at_allennlp.training.export import graphs
+from at_allennlp.training.export.bottleneck import Narrowing
 from at_allennlp.training.export.recurrence import Recurrence
 from at_allennlp.training.export.subwords import subword_limits, subword_members
 
@@ -49,13 +50,27 @@ def model_members(model: Model) -> dict[str, Any]:
     _require("model", model, SequenceTagger)
     _check_parts(model)
     members: dict[str, Any] = {"vocabulary.json": list(labelled_words(model.vocab))}
-    limits = []  # the largest magnitude in each column of the encoder's input
     if model.word_embedding is not None:
         members |= _word_table(model.word_lexicon, model.word_embedding)
-        limits.append(numpy.abs(members["word_table/rows.npy"]).max(0))
     if model.subword_vectors is not None:
         vocabulary = model.vocab.get_token_to_index_vocabulary(WORDS)
         members |= subword_members(model.subword_vectors, vocabulary)
+    members |= encoder_members(model, members)
+    for name, listed in model.heads.word_lists.items():
+        members[f"heads/{name}/word_list.json"] = listed.stored
+    members |= {FOLDER + name: content for name, content in (model.splitter or {}).items()}
+    return members
+
+
+def encoder_members(
+    model: SequenceTagger, tables: dict[str, Any], narrowing: Optional[Narrowing] = None
+) -> dict[str, Any]:
+    """All that lies between the `tables` of vectors and the labels' scores."""
+    members: dict[str, Any] = {}
+    limits = []  # the largest magnitude in each column of the encoder's input
+    if model.word_embedding is not None:
+        limits.append(numpy.abs(tables["word_table/rows.npy"]).max(0))
+    if model.subword_vectors is not None:
         limits.append(subword_limits(model.subword_vectors))
     characters = None
     if (reader := model.character_encoder) is not None:
@@ -68,17 +83,18 @@ def model_members(model: Model) -> dict[str, Any]:
     if model.encoder is not None:
         lstm = model.encoder._module
         joined = torch.from_numpy(numpy.concatenate(limits, dtype=numpy.float32))
-        encoder = Recurrence(lstm, joined if lstm.hidden_size >= _FEWEST_ROUNDED_STATES else None)
+        encoder = Recurrence(lstm, joined if is_rounded(lstm) else None, narrowing)
     members |= graphs.word_members(has_vectors, characters, encoder)
-    members[COMMON_WORDS] = _common_words(members)
+    members[COMMON_WORDS] = _common_words(tables | members)
     members |= graphs.sentence_members(encoder)
     for name, head in model.heads:
         parts = _head(head, encoder)
         members |= {f"heads/{name}/{part}": content for part, content in parts.items()}
-    for name, listed in model.heads.word_lists.items():
-        members[f"heads/{name}/word_list.json"] = listed.stored
-    members |= {FOLDER + name: content for name, content in (model.splitter or {}).items()}
     return members
+
+
+def is_rounded(lstm: torch.nn.LSTM) -> bool:
+    return lstm.hidden_size >= _FEWEST_ROUNDED_STATES
 
 
 def _common_words(members: dict[str, Any]) -> numpy.ndarray:

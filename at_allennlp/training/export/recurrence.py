@@ -10,7 +10,9 @@ from typing import Any, NamedTuple, Optional
 
 import torch
 
+from at_allennlp.training.export.bottleneck import Narrowing
 from at_allennlp.training.export.builder import FLOAT, INTEGER, Graph
+from at_allennlp.training.export.calibration import Place
 from at_allennlp.training.export.rounding import Coding, TwoPartProduct, in_bytes
 
 
@@ -72,19 +74,36 @@ class _Gates(NamedTuple):
     of: Callable[[Graph, list[str], str], str]  # from those slices and the state
 
 
+class _Product(NamedTuple):
+    """A matrix times a step's values, as `weight` times their `operand`, plus `offset`."""
+
+    coding: Coding  # of the operand
+    weight: torch.Tensor
+    offset: torch.Tensor | float
+    operand: Callable[[Graph, str], str]
+
+
 class Recurrence:
     """An LSTM. Given the `limits` of its inputs' columns, it works on bytes.
 
-    `inputs` and `outputs` say how it holds those.
+    `inputs` and `outputs` say how it holds those. Given a `narrowing` too, its matrices go
+    through bottlenecks. If there is one at the `entrance`, its table holds that one's middle.
     """
 
-    def __init__(self, lstm: torch.nn.LSTM, limits: Optional[torch.Tensor] = None) -> None:
-        self._lstm = lstm
+    def __init__(
+        self,
+        lstm: torch.nn.LSTM,
+        limits: Optional[torch.Tensor] = None,
+        narrowing: Optional[Narrowing] = None,
+    ) -> None:
+        self._lstm, self._narrowing = lstm, narrowing
         self.layers, self.directions = lstm.num_layers, 2 if lstm.bidirectional else 1
         self.inputs = self._state = Coding()
         if limits is not None:
             self.inputs, self._state = in_bytes(limits, lstm.hidden_size)
         self.outputs = self._state.beside(self._state) if lstm.bidirectional else self._state
+        first = [self._weights(0, direction)[0] for direction in range(self.directions)]
+        self.entrance = narrowing.of_entrance(first) if narrowing else None
 
     def states(self, graph: Graph, grid: Grid, table: str, rows: str, cells: list[str]) -> str:
         """The last layer's states at some of the grid's cells. Each cell reads a row of `table`."""
@@ -153,26 +172,44 @@ class Recurrence:
         return found
 
     def _gates(self, below: list[str], layer: int, direction: int) -> _Gates:
-        coding, weight, bias = self._weights(layer, direction)
+        direct, recurrent, bias = self._weights(layer, direction)
+        coding = (self.outputs if layer else self.inputs).beside(self._state)
+        product = self._product(coding, torch.hstack([direct, recurrent]), (layer, direction))
 
         def of(step: Graph, parts: list[str], state: str) -> str:
-            return coding.linear(step, step("Concat", *parts, state, axis=1), weight, bias)
+            values = product.operand(step, step("Concat", *parts, state, axis=1))
+            return product.coding.linear(step, values, product.weight, bias + product.offset)
 
         return _Gates(below, (coding.kind, ["sequences", None]), of)
 
     def _gates_by_row(self, graph: Graph, table: str, rows: str, direction: int) -> _Gates:
         """For the first layer, as most of the table's rows are read several times."""
-        product = TwoPartProduct(*self._weights(0, direction), self._lstm.input_size)
+        direct, recurrent, bias = self._weights(0, direction)
+        coding = self.inputs
+        if self.entrance is not None:
+            coding = Coding.of_middle(self.entrance)
+            direct = self.entrance.up.chunk(self.directions)[direction]
+            bias = bias + self.entrance.offset.chunk(self.directions)[direction]
+        by_step = self._product(self._state, recurrent, (0, direction))
+        coding, weight = coding.beside(by_step.coding), torch.hstack([direct, by_step.weight])
+        product = TwoPartProduct(coding, weight, bias + by_step.offset, direct.size(1))
         sums = product.begun(graph, table)
 
         def of(step: Graph, parts: list[str], state: str) -> str:
-            return product.finished(step, step("Gather", sums, *parts), state)
+            begun = step("Gather", sums, *parts)
+            return product.finished(step, begun, by_step.operand(step, state))
 
         return _Gates([rows], (INTEGER, ["sequences"]), of)
 
-    def _weights(self, layer: int, direction: int) -> tuple[Coding, torch.Tensor, torch.Tensor]:
-        """For the inputs with the state beside them: their coding, the weight and the bias."""
+    def _product(self, coding: Coding, weight: torch.Tensor, place: Place) -> _Product:
+        narrow = self._narrowing.of_step(weight, place) if self._narrowing else None
+        if narrow is None:
+            return _Product(coding, weight, 0, lambda _, values: values)
+        operand = partial(coding.narrowed, bottleneck=narrow)
+        return _Product(Coding.of_middle(narrow), narrow.up, narrow.offset, operand)
+
+    def _weights(self, layer: int, direction: int) -> tuple[torch.Tensor, ...]:
+        """Those of the inputs and of the state, and the bias."""
         groups: Any = self._lstm.all_weights
-        weight, recurrent, *biases = groups[self.directions * layer + direction]
-        coding = (self.outputs if layer else self.inputs).beside(self._state)
-        return coding, torch.hstack([weight, recurrent]), sum(biases, weight.new_zeros(len(weight)))
+        direct, recurrent, *biases = groups[self.directions * layer + direction]
+        return direct, recurrent, sum(biases, direct.new_zeros(len(direct)))

@@ -9,6 +9,7 @@ import numpy
 import torch
 
 from at_allennlp.modules.compiled import on_host
+from at_allennlp.training.export.bottleneck import Bottleneck
 from at_allennlp.training.export.builder import BYTE, FLOAT, RUNTIMES_OWN, Graph
 
 _LARGEST_VALUE, _ZERO = 127, numpy.uint8(128)
@@ -23,6 +24,10 @@ class Coding(NamedTuple):
     """How a matrix is held: in floats, or in bytes with the largest magnitude of each column."""
 
     limits: Optional[torch.Tensor] = None
+
+    @classmethod
+    def of_middle(cls, bottleneck: Bottleneck) -> "Coding":
+        return cls(torch.ones(len(bottleneck.down)))
 
     @property
     def kind(self) -> int:
@@ -66,6 +71,16 @@ class Coding(NamedTuple):
         integers, steps = _rounded(weight.cpu() * self.limits / _LARGEST_VALUE)
         operands = values, integers, numpy.float32(1), steps, _ZERO, "", bias
         return graph("MatMulIntegerToFloat", *operands, domain=RUNTIMES_OWN)
+
+    def narrowed(self, graph: Graph, values: str, bottleneck: Bottleneck) -> str:
+        """The bottleneck's middle, which is coded as `Coding.of_middle` says."""
+        assert self.limits is not None
+        integers, steps = _rounded(bottleneck.down.cpu() * self.limits / _LARGEST_VALUE)
+        whole_bias = on_host(bottleneck.shift.cpu() / steps).round().astype(numpy.int32)
+        zeros = numpy.zeros(len(steps), numpy.int8)
+        operands = values, numpy.float32(1), _ZERO, integers, steps, zeros, whole_bias
+        coding = numpy.float32(1 / _LARGEST_VALUE), _ZERO
+        return graph("QGemm", *operands, *coding, domain=RUNTIMES_OWN)
 
 
 class TwoPartProduct:
