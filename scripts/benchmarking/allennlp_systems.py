@@ -62,7 +62,7 @@ def stock_config(job: Job) -> Params:
 def our_config(job: Job) -> Params:
     import at_allennlp.plugin  # noqa: F401
 
-    # A dev set is needed, or one would be held out of the epoch. Only the export's check reads it.
+    # A dev set is needed, or one would be held out of the epoch. It is never scored.
     paths = {
         "train_data_path": str(job.scratch / "train.conllu"),
         "validation_data_path": str(job.scratch / "unseen.conllu"),
@@ -138,9 +138,7 @@ def main(job: Job) -> None:
     folder = job.scratch / job.system
     folder.mkdir()
     config = stock_config(job) if job.system == "stock" else our_config(job)
-    # How quick an export is depends on its weights, so this recipe gets all of its own epochs.
-    if job.system != "default":
-        config["trainer"]["num_epochs"] = job.epochs
+    config["trainer"]["num_epochs"] = job.epochs
     config.to_file(folder / "config.json")
     extras = config.pop("include_in_archive", None)
     prepare_environment(config)
@@ -152,12 +150,8 @@ def main(job: Job) -> None:
 
     gain = second_core_gain(lambda: trial(run))
     threads = use_best_threads(lambda: trial(run))
-    epoch_seconds, peak = seconds_of(run.run) / run.trainer._num_epochs, peak_megabytes()
+    epoch_seconds, peak = seconds_of(run.run) / job.epochs, peak_megabytes()
     archive = archive_model(folder, include_in_archive=extras)
-    if job.system == "default":
-        from at_allennlp.training.export.writing import export_run
-
-        export_run(run.model, run.trainer.data_loader.reader, folder)
     load = load_stock if job.system == "stock" else load_ours
     job.report(
         startup_seconds=startup,

@@ -1,6 +1,7 @@
 """Each system as a user's shell meets it: a new process, from a file to a file."""
 
 import compileall
+import json
 import os
 import statistics
 import subprocess
@@ -12,12 +13,25 @@ from typing import Any
 import at_allennlp
 
 PROGRAM = str(Path(sys.executable).with_name("at-allennlp"))
+_RECIPE = Path(__file__).resolve().parents[2] / "training_configs" / "ud_fr_at.jsonnet"
 _ENOUGH_SECONDS, _MOST_TRIES = 5, 7
+
+
+def train_export(scratch: Path) -> None:
+    """A whole run of the recipe, since how thin an export is depends on the model's weights."""
+    paths = {
+        "train_data_path": str(scratch / "train.conllu"),
+        "validation_data_path": str(scratch / "unseen.conllu"),
+    }
+    command = [PROGRAM, "train", _RECIPE, "-s", scratch / "export", "-o", json.dumps(paths)]
+    finished = subprocess.run(command, capture_output=True, text=True)
+    if finished.returncode:
+        sys.exit(f"Training the export's model failed:\n{finished.stderr[-3000:]}")
 
 
 def _command(system: str, scratch: Path, text: Path) -> list[Any]:
     if system in ("default", "export"):
-        model = scratch / "default" / ("tagger.zip" if system == "export" else "model.tar.gz")
+        model = scratch / system / ("tagger.zip" if system == "export" else "model.tar.gz")
         return [PROGRAM, "tag", model, text, "-o", scratch / "tagged.conllu"]
     return [sys.executable, Path(__file__).with_name("peer_commands.py"), system, scratch, text]
 

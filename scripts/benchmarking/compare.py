@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy
-from commands import command_figures
+from commands import command_figures, train_export
 from turns import ratios_in_turns
 
 from at_allennlp.errors import InputError
@@ -68,6 +68,8 @@ def prepare(folder: Path, scratch: Path) -> dict[str, Any]:
 
 def measure(system: str, scratch: Path, epochs: int) -> dict[str, Any]:
     """In a process of its own, so that memory and start-up are its own."""
+    if system == "export":
+        train_export(scratch)
     is_trained_here = system not in (*PACKAGES, "export")
     script = Path(__file__).with_name("allennlp_systems.py" if is_trained_here else "peers.py")
     command = [sys.executable, str(script), system, str(scratch), str(epochs), str(time.time())]
@@ -136,8 +138,6 @@ def main() -> None:
     find = importlib.util.find_spec
     installed = [name for name in SYSTEMS if any(map(find, PACKAGES.get(name, ["allennlp"])))]
     systems = sorted(arguments.systems or installed, key=SYSTEMS.index)
-    if "export" in systems and "default" not in systems:
-        parser.error("export is that of the system default; name that too")
     limit = multiply_limit()
     report: dict[str, Any] = {
         "machine": {"cores": os.cpu_count(), "platform": platform.machine(), "gflops": limit / 1e9},

@@ -91,11 +91,11 @@ def measure_spacy(job: Job) -> None:
 
 
 def load_export(scratch: Path) -> Tag:
-    """Of the model that `default` has trained."""
+    """The one that `commands.train_export` has left."""
     from at_allennlp import Tagger
     from at_allennlp.commands.tag import tag_file
 
-    tagger = Tagger.load(scratch / "default" / "tagger.zip")
+    tagger = Tagger.load(scratch / "export" / "tagger.zip")
     return lambda path: tag_file(tagger, path, scratch / "tagged.conllu")
 
 

@@ -1,6 +1,7 @@
 """Finding out which errors in the sentence LSTM's gates would move a model's scores.
 
-An archive holds no sentences, so the model reads its training words in a random order.
+The model reads its training words in a random order. Its training sentences would leave it in
+little doubt, and the dev sentences are for judging the result.
 """
 
 import random

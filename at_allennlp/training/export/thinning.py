@@ -4,6 +4,8 @@ import logging
 from pathlib import Path
 from typing import Any, Optional
 
+import torch
+
 from at_allennlp.analysis.scoring import count_totals, scores_of_totals
 from at_allennlp.core.record import Column
 from at_allennlp.core.results import TaggedColumn
@@ -25,6 +27,7 @@ _FEWEST_WORDS, _ENOUGH_WORDS = 5_000, 40_000
 _Results = list[dict[str, TaggedColumn]]
 
 
+@torch.no_grad()
 def thinned(members: dict[str, Any], network: TorchNetwork, run: Path) -> dict[str, Any]:
     """An export with bottlenecks, if it then agrees with its model, and otherwise as it was."""
     model = network.model

@@ -49,8 +49,7 @@ def write_export(
             "metrics": read_json(run / "metrics.json"),
         },
     }
-    with torch.no_grad():
-        members = thinned({MANIFEST: manifest, **members}, network, run)
+    members = thinned({MANIFEST: manifest, **members}, network, run)
     with open_destination(path) as file:
         write_members(file, members)
 
