@@ -32,7 +32,7 @@ _CHARACTERS_AT_ONCE = 3_000  # in the graph
 _CHARACTERS_A_STEP_COSTS = 20  # The graph pays that however few words it has side by side.
 # Of longer words, about one in 5,000 is commonest in capitals, which take longest to split.
 _LONGEST_ACRONYM = 6
-_REMEMBERED_BYTES = 16_000_000  # about 38,000 words at the default sizes
+_REMEMBERED_BYTES = 16_000_000  # 38,000 words or more at the default sizes
 
 Spell = Callable[[Sequence[str]], list[str]]
 

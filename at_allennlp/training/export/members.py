@@ -32,7 +32,7 @@ from at_allennlp.training.export.subwords import subword_limits, subword_members
 
 _HEADS = {CrfHead: "crf", SoftmaxHead: "softmax", FeaturesHead: "features", LemmaHead: "lemmas"}
 _FEWEST_ROUNDED_STATES = 64  # With fewer, integers save little.
-_COMMON_WORDS_BYTES = 8_000_000  # about 19,000 words at the default sizes
+_COMMON_WORDS_BYTES = 8_000_000  # 19,000 words or more at the default sizes
 
 
 class NotExportable(InputError):
