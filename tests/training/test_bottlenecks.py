@@ -124,6 +124,23 @@ def test_bottlenecks_that_change_too_many_tags_are_left_out(exported, monkeypatc
     assert contents == whole
 
 
+def test_bottlenecks_are_found_on_one_thread(exported, monkeypatch):
+    """Only at real sizes does the rounding show, so this looks at the threads themselves."""
+    before, seen = torch.get_num_threads(), []
+
+    def calibrate(*arguments):
+        seen.append(torch.get_num_threads())
+        return gate_usage(*arguments)
+
+    monkeypatch.setattr(thinning, "gate_usage", calibrate)
+    torch.set_num_threads(2)
+    try:
+        exported(SENTENCES)
+        assert (seen, torch.get_num_threads()) == ([1], 2)
+    finally:
+        torch.set_num_threads(before)
+
+
 @pytest.mark.parametrize("dev, layers", [(None, 2), (SENTENCES[:400], 2), (SENTENCES, 1)])
 def test_none_are_tried_on_one_layer_or_without_enough_dev_words(exported, dev, layers):
     check, contents, *_ = exported(dev, layers)

@@ -11,6 +11,7 @@ from at_allennlp.core.record import Column
 from at_allennlp.core.results import TaggedColumn
 from at_allennlp.formats.reading import read_sentences
 from at_allennlp.models.network import TorchNetwork
+from at_allennlp.modules.compiled import threads_lent_to_kernels
 from at_allennlp.runtime.exported.container import MANIFEST
 from at_allennlp.runtime.exported.network import ExportedNetwork
 from at_allennlp.runtime.exported.opening import SENTENCEPIECE, sentencepiece_of
@@ -37,8 +38,9 @@ def thinned(members: dict[str, Any], network: TorchNetwork, run: Path) -> dict[s
     texts = _dev_sentences(run) if is_deep else None
     if texts is None:
         return members
-    narrowing = Narrowing(gate_usage(model, lstm), _TOLERANCE)
-    thin = members | encoder_members(model, members, narrowing)
+    with threads_lent_to_kernels():  # torch rounds differently on each number of threads.
+        narrowing = Narrowing(gate_usage(model, lstm), _TOLERANCE)
+        thin = members | encoder_members(model, members, narrowing)
     sentencepiece = sentencepiece_of(members.get(SENTENCEPIECE))
     wanted, found = (
         each.predict(texts, confidences=False, n_best=0)
