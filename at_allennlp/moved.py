@@ -55,6 +55,7 @@ _NAMES = {
     "formats.text.read_lines": "formats.lines.read_lines",
     "kernels.crf.best_paths": "core.chains.best_paths",
     "kernels.crf.path_probability": "core.chains.path_probability",
+    "models.sequence_tagger.best_threading": "models.threads.best_threading",
     "report.tables.Column": "report.tables.TableColumn",
     "study.definition.Dataset": "study.definition.DatasetSettings",
     "study.definition.Variant": "study.definition.VariantSettings",

@@ -21,7 +21,8 @@ from at_allennlp.data.seen_words import labelled_words
 from at_allennlp.errors import InputError
 from at_allennlp.formats.options import TextSplitter
 from at_allennlp.formats.sentence import TAGS
-from at_allennlp.models.sequence_tagger import SequenceTagger, best_threading
+from at_allennlp.models.sequence_tagger import SequenceTagger
+from at_allennlp.models.threads import best_threading
 from at_allennlp.modules.compiled import keep_forks_on_one_thread, on_host
 from at_allennlp.modules.crf import Chain
 from at_allennlp.runtime.splitter import Splitter

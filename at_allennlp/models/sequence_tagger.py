@@ -1,7 +1,6 @@
 """The tagger: word vectors and a character encoder, under a sentence encoder and its heads."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, Optional
@@ -25,7 +24,6 @@ from at_allennlp.data.labels import record_of
 from at_allennlp.data.layout import Layout
 from at_allennlp.data.seen_words import labelled_words
 from at_allennlp.formats.sentence import Sentence
-from at_allennlp.modules.compiled import bfloat16_where_faster, threads_lent_to_kernels
 from at_allennlp.modules.dropout import FastDropout
 from at_allennlp.modules.embedders import word_table  # noqa: F401 (registers it)
 from at_allennlp.modules.embedders.context.embedder import ContextualStates
@@ -33,9 +31,10 @@ from at_allennlp.modules.embedders.lexicon import Lexicon, Lookup
 from at_allennlp.modules.embedders.subword_vectors import SubwordVectors
 from at_allennlp.modules.heads import Head, Heads
 from at_allennlp.modules.heads.decoders import Decoder
-from at_allennlp.modules.lstm import FastLstmEncoder, encode_characters, encode_words
+from at_allennlp.modules.lstm import encode_characters, encode_words
 from at_allennlp.modules.site import EmbeddingSite
 from at_allennlp.modules.stored import stored_splitter
+from at_allennlp.moved import forwarding
 
 # Outside training, words are embedded in runs of about this many characters, to bound memory.
 _CHARACTERS_AT_ONCE = 100_000
@@ -336,16 +335,4 @@ def _in_runs(words: list[str]) -> Iterator[list[str]]:
     yield words[start:]
 
 
-@contextmanager
-def best_threading(model: Model) -> Iterator[None]:
-    """For a long run of passes: gives the cores to the kernels if they do the most work.
-
-    It also lets them train with bfloat16 products, on a CPU where those are faster.
-    """
-    with ExitStack() as settings:
-        if isinstance(model, SequenceTagger) and isinstance(model.encoder, FastLstmEncoder):
-            settings.enter_context(bfloat16_where_faster())
-            runs_encoder = model.context is not None and not model.context.keeps_states
-            if model.text_field_embedder is None and not runs_encoder:
-                settings.enter_context(threads_lent_to_kernels())
-        yield
+__getattr__ = forwarding(__name__)

@@ -23,7 +23,8 @@ from at_allennlp.data.corpus_size import sized
 from at_allennlp.data.plain_text import PlainText
 from at_allennlp.data.readers import TaggedTextReader
 from at_allennlp.files import read_json, writing_under
-from at_allennlp.models.sequence_tagger import SequenceTagger, best_threading
+from at_allennlp.models.sequence_tagger import SequenceTagger
+from at_allennlp.models.threads import best_threading
 from at_allennlp.modules.stored import store_splitter
 from at_allennlp.runtime.splitter import Splitter
 from at_allennlp.signals import is_interruption, signals_held

@@ -21,6 +21,7 @@ from allennlp.data import Token
 from allennlp.models.archival import archive_model, load_archive
 from measuring import (
     Job,
+    data_paths,
     peak_megabytes,
     second_core_gain,
     seconds_of,
@@ -62,18 +63,13 @@ def stock_config(job: Job) -> Params:
 def our_config(job: Job) -> Params:
     import at_allennlp.plugin  # noqa: F401
 
-    # A dev set is needed, or one would be held out of the epoch. It is never scored.
-    paths = {
-        "train_data_path": str(job.scratch / "train.conllu"),
-        "validation_data_path": str(job.scratch / "unseen.conllu"),
-    }
-    return Params.from_file(CONFIGS / f"{OURS[job.system]}.jsonnet", paths)
+    return Params.from_file(CONFIGS / f"{OURS[job.system]}.jsonnet", data_paths(job.scratch))
 
 
 def threading_of(run: TrainModel) -> AbstractContextManager[None]:
     if type(run) is TrainModel:  # stock, which must not import our model
         return nullcontext()
-    from at_allennlp.models.sequence_tagger import best_threading
+    from at_allennlp.models.threads import best_threading
 
     return best_threading(run.model)
 

@@ -10,6 +10,8 @@ import time
 from pathlib import Path
 from typing import Any
 
+from measuring import data_paths
+
 import at_allennlp
 
 PROGRAM = str(Path(sys.executable).with_name("at-allennlp"))
@@ -19,11 +21,8 @@ _ENOUGH_SECONDS, _MOST_TRIES = 5, 7
 
 def train_export(scratch: Path) -> None:
     """A whole run of the recipe, since how thin an export is depends on the model's weights."""
-    paths = {
-        "train_data_path": str(scratch / "train.conllu"),
-        "validation_data_path": str(scratch / "unseen.conllu"),
-    }
-    command = [PROGRAM, "train", _RECIPE, "-s", scratch / "export", "-o", json.dumps(paths)]
+    paths = json.dumps(data_paths(scratch))
+    command = [PROGRAM, "train", _RECIPE, "-s", scratch / "export", "-o", paths]
     finished = subprocess.run(command, capture_output=True, text=True)
     if finished.returncode:
         sys.exit(f"Training the export's model failed:\n{finished.stderr[-3000:]}")

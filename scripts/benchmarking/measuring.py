@@ -34,6 +34,14 @@ class Job(NamedTuple):
         (self.scratch / f"{self.system}.json").write_text(json.dumps(figures))
 
 
+def data_paths(scratch: Path) -> dict[str, str]:
+    """For one of our configs. Without a dev set, one would be held out of the epoch."""
+    return {
+        "train_data_path": str(scratch / "train.conllu"),
+        "validation_data_path": str(scratch / "unseen.conllu"),
+    }
+
+
 def seconds_of(action: Callable[[], Any]) -> float:
     start = time.perf_counter()
     action()

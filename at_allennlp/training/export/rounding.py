@@ -64,18 +64,26 @@ class Coding(NamedTuple):
             return Coding()
         return Coding(torch.cat([self.limits, other.limits]))
 
+    def rounded(
+        self, weight: torch.Tensor, least_steps: Any = 0
+    ) -> tuple[numpy.ndarray, torch.Tensor]:
+        """Integers to multiply its bytes by, (inputs, outputs), and each output's step."""
+        assert self.limits is not None
+        weight = weight.cpu() * self.limits / _LARGEST_VALUE
+        steps = (weight.abs().amax(1).clamp(min=1e-12) / _LARGEST_WEIGHT).clamp(min=least_steps)
+        return on_host(weight / steps[:, None]).round().astype(numpy.int8).T, steps
+
     def linear(self, graph: Graph, values: str, weight: torch.Tensor, bias: torch.Tensor) -> str:
         """Its result is in floats."""
         if self.limits is None:
             return graph.linear(values, weight, bias)
-        integers, steps = _rounded(weight.cpu() * self.limits / _LARGEST_VALUE)
+        integers, steps = self.rounded(weight)
         operands = values, integers, numpy.float32(1), steps, _ZERO, "", bias
         return graph("MatMulIntegerToFloat", *operands, domain=RUNTIMES_OWN)
 
     def narrowed(self, graph: Graph, values: str, bottleneck: Bottleneck) -> str:
         """The bottleneck's middle, which is coded as `Coding.of_middle` says."""
-        assert self.limits is not None
-        integers, steps = _rounded(bottleneck.down.cpu() * self.limits / _LARGEST_VALUE)
+        integers, steps = self.rounded(bottleneck.down)
         whole_bias = on_host(bottleneck.shift.cpu() / steps).round().astype(numpy.int32)
         zeros = numpy.zeros(len(steps), numpy.int8)
         operands = values, numpy.float32(1), _ZERO, integers, steps, zeros, whole_bias
@@ -90,10 +98,9 @@ class TwoPartProduct:
         self, coding: Coding, weight: torch.Tensor, bias: torch.Tensor, width: int
     ) -> None:
         """`width` is the table's, before it is `widened`."""
-        assert coding.limits is not None
         # Adding the bias would take another pass, so it is the weights of some constant columns.
         least_steps = bias.cpu().abs() / (_BIAS_COLUMNS * _LARGEST_VALUE * _LARGEST_WEIGHT)
-        integers, self._steps = _rounded(weight.cpu() * coding.limits / _LARGEST_VALUE, least_steps)
+        integers, self._steps = coding.rounded(weight, least_steps)
         whole = on_host(bias.cpu() / self._steps).round()
         coarse = (whole / _LARGEST_VALUE).round()
         parts = [(coarse + column) // _BIAS_COLUMNS for column in range(_BIAS_COLUMNS)]
@@ -116,12 +123,6 @@ class TwoPartProduct:
         zeros = numpy.zeros(len(self._steps), numpy.int8)
         operands = values, numpy.float32(1), _ZERO, self._second, self._steps, zeros, sums
         return graph("QGemm", *operands, domain=RUNTIMES_OWN)
-
-
-def _rounded(weight: torch.Tensor, least_steps: Any = 0) -> tuple[numpy.ndarray, torch.Tensor]:
-    """The integers, as (inputs, outputs), and what a step of them is worth for each output."""
-    steps = (weight.abs().amax(1).clamp(min=1e-12) / _LARGEST_WEIGHT).clamp(min=least_steps)
-    return on_host(weight / steps[:, None]).round().astype(numpy.int8).T, steps
 
 
 def in_bytes(limits: torch.Tensor, states: int) -> tuple[Coding, Coding]:
