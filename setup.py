@@ -10,6 +10,7 @@ OWN_REQUIREMENTS = [
     "conllu==4.4.2",
     "filelock",
     "jinja2",
+    "joblib",
     "matplotlib>=3.7",
     "more-itertools",
     "numba>=0.59,<0.69",  # the kernels write its IR by hand, so no later than what was tried
@@ -90,7 +91,6 @@ class BuildWithExtras(build_py):
 
 setup(
     name="at_allennlp",
-    version="0.1.0",
     description="Adversarially trained BiLSTM-CRF sequence taggers, as an AllenNLP plugin",
     python_requires=">=3.10",  # Past 3.12, only for tagging with an export.
     packages=find_namespace_packages(include=["at_allennlp", "at_allennlp.*"]),
@@ -113,7 +113,7 @@ setup(
     },
     entry_points={
         "console_scripts": ["at-allennlp = at_allennlp.commands.main:main"],
-        "spacy_factories": ["at_allennlp = at_allennlp.runtime.spacy_component:make_component"],
+        "spacy_factories": ["at_allennlp = at_allennlp.spacy_component:make_component"],
     },
     cmdclass={"build_py": BuildWithExtras},
 )

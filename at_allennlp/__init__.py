@@ -4,10 +4,8 @@ import importlib
 import sys
 from typing import TYPE_CHECKING, Any
 
-import at_allennlp.moved  # noqa: F401
-
 if TYPE_CHECKING:
-    from at_allennlp.core.results import (
+    from at_allennlp.decoding.results import (
         TaggedColumn,
         TaggedSentence,
         TaggedSpan,
@@ -15,7 +13,9 @@ if TYPE_CHECKING:
         TextSentence,
         TextSpan,
     )
-    from at_allennlp.runtime.tagger import Tagger
+    from at_allennlp.tagger import Tagger
+
+__version__ = "0.2.0"
 
 __all__ = [
     "TagSequence",
@@ -31,7 +31,8 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module("at_allennlp.runtime.tagger"), name)
+    module = "tagger" if name == "Tagger" else "decoding.results"
+    return getattr(importlib.import_module(f"at_allennlp.{module}"), name)
 
 
 # AllenNLP loads a plugin by importing it. Other importers, such as the start-up hook, must not

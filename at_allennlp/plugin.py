@@ -3,4 +3,5 @@
 # ruff: noqa: F401
 from at_allennlp.adversarial import callback
 from at_allennlp.commands import subcommands
-from at_allennlp.training import checkpointer, loading, optimization, run
+from at_allennlp.models import loading
+from at_allennlp.training import checkpointer, optimization, run

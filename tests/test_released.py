@@ -1,34 +1,12 @@
 """What earlier releases offered is still there."""
 
 import ast
-import importlib
 from collections import Counter
 from pathlib import Path
 
-import pytest
 import torch
 
 ROOT = Path(__file__).parents[1]
-RELEASED = (ROOT / "fixtures" / "released_names.txt").read_text().splitlines()
-
-
-def test_every_released_name_can_be_imported_where_it_was():
-    missing = []
-    for line in RELEASED:
-        module, _, names = line.partition(":")
-        found = importlib.import_module(module)
-        missing += [f"{module}.{name}" for name in names.split() if not hasattr(found, name)]
-    assert len(RELEASED) > 100 and not missing
-
-
-def test_an_old_path_gives_the_very_same_objects():
-    from at_allennlp import errors, report
-    from at_allennlp.formats.errors import InputError
-    from at_allennlp.study.report import analyses, plots
-
-    assert InputError is errors.InputError and plots is report.plots and analyses is report.findings
-    with pytest.raises(ModuleNotFoundError):
-        importlib.import_module("at_allennlp.study.report.nothing")
 
 
 def test_no_two_classes_share_a_name():

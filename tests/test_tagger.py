@@ -19,7 +19,8 @@ from at_allennlp import Tagger
 from at_allennlp.data.fields import SentenceBatch
 from at_allennlp.data.readers import ColumnReader
 from at_allennlp.errors import InputError
-from at_allennlp.formats.schemes import count_ill_formed, extract_spans
+from at_allennlp.formats.labels.schemes import count_ill_formed, extract_spans
+from at_allennlp.models.network import TorchNetwork
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +33,7 @@ def french(sample_run):
 def test_probabilities_equal_enumeration(tiny, scheme, decoder, device):
     model, _ = tiny(["a/B-X b/I-X c/O d/B-Y"], scheme, decoder={"type": decoder})
     model.projection.weight.data *= 8
-    tagger, names = Tagger(model.to(device), ColumnReader()), model.labels.names
+    tagger, names = Tagger(TorchNetwork(model.to(device), ColumnReader())), model.labels.names
     sentences = [list(word) for word in ("abcd", "dda", "b", "aab", "cbb", "bda")]
     transitions, start, end = model.decoder.decoding_chain().arrays()
     for words, result in zip(sentences, tagger.tag(sentences, n_best=4)):

@@ -16,7 +16,7 @@ from at_allennlp.adversarial.edits import Draft, TextEdit
 from at_allennlp.adversarial.taps import Tap
 from at_allennlp.data.fields import LabelIdsField, SentenceBatch, SentenceField
 from at_allennlp.data.layout import on_device
-from at_allennlp.formats.sentence import TAGS
+from at_allennlp.sentence import TAGS
 
 Inputs = dict[str, Any]  # the arguments of the model's forward pass
 

@@ -8,12 +8,12 @@ from typing import Optional
 from allennlp.common import Registrable
 from allennlp.common.checks import ConfigurationError
 
-from at_allennlp.core import spelling
-from at_allennlp.core.labels import Tags
-from at_allennlp.core.spelling import normalize, normalize_all
 from at_allennlp.data.fields import SentenceField
-from at_allennlp.formats.schemes import OUTSIDE, extract_spans
-from at_allennlp.formats.sentence import LEMMAS
+from at_allennlp.decoding.labels import Tags
+from at_allennlp.formats.labels.schemes import OUTSIDE, extract_spans
+from at_allennlp.sentence import LEMMAS
+from at_allennlp.words import spelling
+from at_allennlp.words.spelling import normalize, normalize_all
 
 _FEWEST_OUTSIDE = 1 / 3  # of the words, in a column of entities
 

@@ -4,7 +4,6 @@ import argparse
 from pathlib import Path
 
 from at_allennlp.commands.plugins import add_package_flag, start_allennlp
-from at_allennlp.moved import forwarding
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParser:
@@ -57,6 +56,3 @@ def _analyze(args: argparse.Namespace) -> None:
         column=args.column,
         packages=args.include_package,
     )
-
-
-__getattr__ = forwarding(__name__)

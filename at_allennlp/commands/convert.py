@@ -5,20 +5,20 @@ import logging
 from pathlib import Path
 
 from at_allennlp.commands.input_flags import add_input_flags, add_splitting_flags, read_options
-from at_allennlp.core.results import TaggedSentence, TaggedSpan
+from at_allennlp.decoding.results import TaggedSentence, TaggedSpan
 from at_allennlp.errors import InputError
-from at_allennlp.formats.conllu import field_for_labels
-from at_allennlp.formats.conllu_plus import tag_index_among
+from at_allennlp.formats.conllu.lines import field_for_labels
+from at_allennlp.formats.conllu.plus import tag_index_among
 from at_allennlp.formats.destination import check_destination, open_destination
 from at_allennlp.formats.documents import sentences_in
-from at_allennlp.formats.file_labels import FileLabels, warn_of_ill_formed
+from at_allennlp.formats.labels.file_labels import FileLabels, warn_of_ill_formed
+from at_allennlp.formats.labels.schemes import OUTSIDE, SCHEMES, convert, extract_spans
 from at_allennlp.formats.options import Reading, ReadOptions, TagUse
 from at_allennlp.formats.reading import BY_EXTENSION, open_reading
-from at_allennlp.formats.schemes import OUTSIDE, SCHEMES, convert, extract_spans
-from at_allennlp.formats.sentence import UNKNOWN_TAG, Sentence
 from at_allennlp.formats.source import STANDARD_STREAM, open_source
 from at_allennlp.formats.writing import JSON_FORMATS, OUTPUT_FORMATS, SPAN_FORMATS
 from at_allennlp.runtime.writer import Writer
+from at_allennlp.sentence import UNKNOWN_TAG, Sentence
 
 logger = logging.getLogger(__name__)
 

@@ -16,10 +16,11 @@ from at_allennlp.commands.plugins import add_model_flags, json_object, load_from
 from at_allennlp.commands.printing import print_text
 from at_allennlp.commands.tag import MODEL_HELP, load_tagger
 from at_allennlp.errors import InputError
+from at_allennlp.formats.conllu.treebank_text import read_written
 from at_allennlp.formats.destination import check_destination, open_destination
 from at_allennlp.formats.terminal import aligned, printable
-from at_allennlp.formats.treebank_text import read_written
-from at_allennlp.runtime.tagger import Network, Tagger, choose_splitter, find_export
+from at_allennlp.runtime.tagger import Network, choose_splitter
+from at_allennlp.tagger import Tagger, find_export
 
 # For each gold file: itself, and where its metrics and its predictions go.
 Outputs = list[tuple[Any, Optional[str], Optional[str]]]
@@ -91,20 +92,20 @@ def _evaluate(args: argparse.Namespace) -> None:
 
 
 def _evaluate_export(args: argparse.Namespace, network: Network, outputs: Outputs) -> None:
-    from at_allennlp.runtime import scores
-    from at_allennlp.runtime.gold import read_gold
+    from at_allennlp.evaluation import tagger_scores
+    from at_allennlp.evaluation.gold import read_gold
 
     for source, metrics_file, _ in outputs:
         gold = read_gold(network, Path(source), _reading_flags(args))
-        scored = scores.score(network, gold)
+        scored = tagger_scores.score(network, gold)
         if metrics_file:
-            _write_metrics(metrics_file, scores.metrics_of(network, scored))
-        print_text(scores.describe_scores(source, network, gold, scored), end="\n\n")
+            _write_metrics(metrics_file, tagger_scores.metrics_of(network, scored))
+        print_text(tagger_scores.describe_scores(source, network, gold, scored), end="\n\n")
 
 
 def _evaluate_from_text(args: argparse.Namespace, outputs: Outputs) -> None:
-    from at_allennlp.runtime import text_scores
-    from at_allennlp.runtime.gold import read_gold
+    from at_allennlp.evaluation import text_scores
+    from at_allennlp.evaluation.gold import read_gold
 
     network = load_tagger(args.archive_file, args).network
     splitter = choose_splitter(network, args.rules, args.language)
@@ -133,27 +134,27 @@ def _write_metrics(path: str, metrics: dict[str, float]) -> None:
 
 def _evaluate_archive(args: argparse.Namespace, outputs: Outputs) -> None:
     archive = load_from_flags(args)
+    from at_allennlp.commands import allennlp_evaluation
+    from at_allennlp.evaluation import tagger_scores
+    from at_allennlp.evaluation.gold import read_gold
+    from at_allennlp.models.loading import registered_names_only
     from at_allennlp.models.network import TorchNetwork, is_tagger
-    from at_allennlp.report import evaluation
-    from at_allennlp.runtime import scores
-    from at_allennlp.runtime.gold import read_gold
-    from at_allennlp.training.loading import registered_names_only
 
     def run_evaluator(data: Any, *files: Optional[str]) -> dict[str, Any]:
         with registered_names_only(Path(args.archive_file), args.include_package):
-            return evaluation.run_evaluator(archive, data, args, *files)
+            return allennlp_evaluation.run_evaluator(archive, data, args, *files)
 
     for source, *files in outputs:
         if not is_tagger(archive.model, archive.validation_dataset_reader):
             metrics = run_evaluator(source, *files)  # The model's own reader reads the file.
-            print_text(evaluation.describe_metrics(str(source), metrics), end="\n\n")
+            print_text(allennlp_evaluation.describe_metrics(str(source), metrics), end="\n\n")
             continue
         network = TorchNetwork(archive.model, archive.validation_dataset_reader)
         gold = read_gold(network, Path(source), _reading_flags(args))
         if any(files) or args.extend_vocab:
             run_evaluator(gold, *files)
-        scored = scores.score(network, gold)
-        print_text(scores.describe_scores(source, network, gold, scored), end="\n\n")
+        scored = tagger_scores.score(network, gold)
+        print_text(tagger_scores.describe_scores(source, network, gold, scored), end="\n\n")
 
 
 def _reading_flags(args: argparse.Namespace) -> dict[str, Any]:

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from at_allennlp.commands.plugins import add_package_flag, start_allennlp
 from at_allennlp.commands.printing import print_text
-from at_allennlp.core.record import ARCHIVE, EXPORT
+from at_allennlp.decoding.record import ARCHIVE, EXPORT
 from at_allennlp.errors import InputError
 from at_allennlp.formats.destination import check_destination
 from at_allennlp.formats.source import STANDARD_STREAM
-from at_allennlp.runtime.tagger import is_export
+from at_allennlp.runtime.exported.container import is_export
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParser:
@@ -27,8 +27,8 @@ def _export(args: argparse.Namespace) -> None:
         raise InputError(f"{args.model} is an export already. Give a {ARCHIVE} or its run folder.")
     check_destination(args.output, args.model, args.model / ARCHIVE)
     start_allennlp()
-    from at_allennlp.training.export.writing import write_export
-    from at_allennlp.training.loading import load_model
+    from at_allennlp.export.writing import write_export
+    from at_allennlp.models.loading import load_model
 
     archive = load_model(args.model, packages=args.include_package)
     run = args.model.parent if args.model.name == ARCHIVE else args.model

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from at_allennlp.errors import InputError
 from at_allennlp.installation import CONFIGS, SAMPLE, shipped_root
-from at_allennlp.moved import forwarding
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParser:
@@ -62,6 +61,3 @@ def _link_configs(directory: Path) -> Path:
         if link.resolve() != (directory / CONFIGS).resolve():
             return CONFIGS
     return Path(link.name)
-
-
-__getattr__ = forwarding(__name__)

@@ -3,8 +3,8 @@
 import argparse
 from typing import Any
 
-from at_allennlp.formats.conllu import TAG_FIELDS
-from at_allennlp.formats.file_labels import SCHEME_SETTINGS
+from at_allennlp.formats.conllu.lines import TAG_FIELDS
+from at_allennlp.formats.labels.file_labels import SCHEME_SETTINGS
 from at_allennlp.formats.options import ReadOptions, TagUse
 from at_allennlp.formats.reading import FORMATS
 from at_allennlp.formats.source import codec_name

@@ -11,15 +11,14 @@ from sys import intern
 from at_allennlp.commands.input_flags import add_input_flags, read_options
 from at_allennlp.commands.printing import print_text
 from at_allennlp.errors import quoted
-from at_allennlp.formats import schemes
-from at_allennlp.formats.file_labels import NO_PREFIX, FileLabels
+from at_allennlp.formats.labels import schemes
+from at_allennlp.formats.labels.file_labels import NO_PREFIX, FileLabels
 from at_allennlp.formats.options import Reading, ReadOptions, TagUse
 from at_allennlp.formats.ptb import read_ptb
 from at_allennlp.formats.reading import open_reading
-from at_allennlp.formats.rows import SEPARATOR_NAMES
-from at_allennlp.formats.sentence import Sentence
 from at_allennlp.formats.source import open_source
-from at_allennlp.moved import forwarding
+from at_allennlp.formats.tables.rows import SEPARATOR_NAMES
+from at_allennlp.sentence import Sentence
 
 _LABELS_SHOWN = 60
 _WORDS_SHOWN = 10
@@ -172,6 +171,3 @@ def _listing(counts: Counter[str], most: int) -> str:
 def _printable(text: str) -> str:
     """Text as it is, or in quotes if a terminal would hide or obey some of it."""
     return text if text and text.isprintable() and " " not in text else quoted(text)
-
-
-__getattr__ = forwarding(__name__)

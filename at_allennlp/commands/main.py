@@ -18,7 +18,6 @@ from typing import NoReturn
 from at_allennlp.commands.plugins import PLUGIN, is_verbose, prepare_for_allennlp
 from at_allennlp.errors import InputError
 from at_allennlp.installation import has_allennlp
-from at_allennlp.moved import forwarding
 from at_allennlp.signals import interruptible, is_interruption
 
 OWN_COMMANDS = tuple(
@@ -130,6 +129,3 @@ def _report(error: Exception) -> NoReturn:
         message = str(error).strip()
     print(f"at-allennlp: error: {message}", file=sys.stderr)
     sys.exit(1)
-
-
-__getattr__ = forwarding(__name__)

@@ -18,16 +18,17 @@ from at_allennlp.commands.plugins import add_package_flag
 from at_allennlp.errors import InputError, quoted
 from at_allennlp.formats import writing
 from at_allennlp.formats.destination import open_destination
-from at_allennlp.formats.file_labels import NO_PREFIX, PLAIN, FileLabels
+from at_allennlp.formats.labels.file_labels import NO_PREFIX, PLAIN, FileLabels
+from at_allennlp.formats.labels.schemes import convert
 from at_allennlp.formats.options import Reading, TagUse
 from at_allennlp.formats.reading import format_of, open_reading
-from at_allennlp.formats.schemes import convert
-from at_allennlp.formats.sentence import Sentence
 from at_allennlp.formats.source import STANDARD_STREAM, Source, open_source
 from at_allennlp.runtime.batches import batches
 from at_allennlp.runtime.review import Dispute, Tagged, disputes, most_doubtful
-from at_allennlp.runtime.tagger import Tagger, choose_splitter, conllu_field, with_neighbours
+from at_allennlp.runtime.tagger import choose_splitter, conllu_field, with_neighbours
 from at_allennlp.runtime.writer import Writer
+from at_allennlp.sentence import Sentence
+from at_allennlp.tagger import Tagger
 
 logger = logging.getLogger(__name__)
 

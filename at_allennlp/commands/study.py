@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 from at_allennlp.commands.input_flags import INPUT_FLAGS, add_input_flags, positive_integer
 from at_allennlp.commands.plugins import add_package_flag, start_allennlp
 from at_allennlp.errors import InputError
-from at_allennlp.moved import forwarding
 from at_allennlp.signals import is_interruption
 
 if TYPE_CHECKING:
@@ -130,6 +129,3 @@ def _shard(text: str) -> tuple[int, int]:
     if not match or not 1 <= int(match[1]) <= int(match[2]):
         raise argparse.ArgumentTypeError(f"expected I/N with I from 1 to N, as 2/8, not {text!r}")
     return int(match[1]), int(match[2])
-
-
-__getattr__ = forwarding(__name__)

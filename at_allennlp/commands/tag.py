@@ -18,25 +18,19 @@ from at_allennlp.commands.input_flags import (
     read_options,
 )
 from at_allennlp.commands.plugins import add_package_flag, start_allennlp
-from at_allennlp.core.record import ARCHIVE, EXPORT
+from at_allennlp.decoding.record import ARCHIVE, EXPORT
 from at_allennlp.errors import InputError
-from at_allennlp.formats import arriving, writing
-from at_allennlp.formats.conllu import TAG_FIELDS
+from at_allennlp.formats import streaming, writing
+from at_allennlp.formats.conllu.lines import TAG_FIELDS
 from at_allennlp.formats.destination import check_destination, open_destination
-from at_allennlp.formats.headings import column_index, index_of
 from at_allennlp.formats.options import ColumnName, Reading, ReadOptions, TagUse
 from at_allennlp.formats.reading import BY_EXTENSION, TABLE, format_of, open_reading
 from at_allennlp.formats.source import STANDARD_STREAM, PathLike, open_bytes, open_source
-from at_allennlp.moved import forwarding
-from at_allennlp.runtime.batches import batches, tagged, tagged_stretches
-from at_allennlp.runtime.tagger import (
-    Tagger,
-    choose_splitter,
-    conllu_field,
-    find_export,
-    with_neighbours,
-)
+from at_allennlp.formats.tables.headings import column_index, index_of
+from at_allennlp.runtime.batches import batches, tagged
+from at_allennlp.runtime.tagger import choose_splitter, conllu_field, with_neighbours
 from at_allennlp.runtime.writer import Writer
+from at_allennlp.tagger import Tagger, find_export
 
 logger = logging.getLogger(__name__)
 
@@ -121,7 +115,7 @@ def _tag_from_args(args: argparse.Namespace) -> None:
     options |= {"output_format": args.output_format, "n_best": args.n_best or 0}
     options |= {"rules": args.rules, "split_at_lines": args.split_at_lines}
     if args.stream:
-        arriving.check_format(args.format)
+        streaming.check_format(args.format)
     if folders.names_many(args.inputs, args.output):
         places = folders.find_inputs(args.inputs, args.output)
         tagger = load_tagger(args.model, args)
@@ -180,7 +174,7 @@ def tag_file(
         split_at_lines=split_at_lines,
     )
     with open_source(input_path, encoding, by_line=stream) as source:
-        reading = (arriving.open_arriving if stream else open_reading)(source, format, options)
+        reading = (streaming.open_arriving if stream else open_reading)(source, format, options)
         # Asked for by name, columns have tabs between them and not commas.
         in_place = output_format is None or (
             output_format == TABLE[reading.format].output and reading.format != "csv"
@@ -197,11 +191,6 @@ def tag_file(
         wants_confidences = output_format in ("jsonl", "label-studio", writing.PAGE)
         count = 0
         with open_destination(output_path) as output, _progress(output_path) as advance:
-            if writer.takes_stretches and not (stream or tagger.network.reads_neighbours):
-                for stretch, columns in tagged_stretches(tagger, source):
-                    writer.write_stretch(output, stretch, columns)
-                    count += len(stretch.words)
-                    advance(len(stretch.words))
             read = (
                 reading.sentences if stream else with_neighbours(tagger.network, reading.sentences)
             )
@@ -263,6 +252,3 @@ def choose_output_format(chosen: str | None, input_format: str, path: PathLike, 
             "%s is written as %s. For %s, add --output-format %s.", path, format, *[suggested] * 2
         )
     return format
-
-
-__getattr__ = forwarding(__name__)

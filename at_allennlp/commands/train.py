@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from at_allennlp.commands.plugins import PLUGIN, add_package_flag, is_verbose, start_allennlp
-from at_allennlp.core.record import ARCHIVE, EXPORT, ModelRecord
+from at_allennlp.decoding.record import ARCHIVE, EXPORT, ModelRecord
 from at_allennlp.errors import InputError
 from at_allennlp.files import read_json
 from at_allennlp.signals import is_interruption

@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 from allennlp.common import Lazy, Params
 from allennlp.data import Vocabulary
 
-from at_allennlp.core.record import SIZE
 from at_allennlp.data.labels import record_of
+from at_allennlp.decoding.record import SIZE
 
 Part = TypeVar("Part")
 

@@ -10,12 +10,12 @@ import torch
 from allennlp.data import Field, Vocabulary
 from allennlp.data.fields import MetadataField
 
-from at_allennlp.core.labels import Tags, labels_needed
-from at_allennlp.core.record import SCHEME
-from at_allennlp.core.spelling import normalize, normalize_all
 from at_allennlp.data.labels import LABELS, label_set
 from at_allennlp.data.layout import Layout
-from at_allennlp.formats.sentence import TAGS
+from at_allennlp.decoding.labels import Tags, labels_needed
+from at_allennlp.decoding.record import SCHEME
+from at_allennlp.sentence import TAGS
+from at_allennlp.words.spelling import normalize, normalize_all
 
 Target = TypeVar("Target")
 

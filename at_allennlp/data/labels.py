@@ -4,10 +4,9 @@ from typing import Optional
 
 from allennlp.data import Vocabulary
 
-from at_allennlp.core.labels import LabelSet
-from at_allennlp.core.record import ModelRecord
-from at_allennlp.formats.sentence import TAGS
-from at_allennlp.moved import forwarding
+from at_allennlp.decoding.labels import LabelSet
+from at_allennlp.decoding.record import ModelRecord
+from at_allennlp.sentence import TAGS
 
 LABELS = "labels"
 
@@ -30,6 +29,3 @@ def record_of(vocab: Vocabulary) -> ModelRecord:
 def label_set(vocab: Vocabulary, scheme: Optional[str] = None) -> LabelSet:
     """The labels of a model with one column."""
     return LabelSet(label_names(vocab), scheme or record_of(vocab).columns[0].scheme)
-
-
-__getattr__ = forwarding(__name__)

@@ -3,7 +3,7 @@
 import numpy
 import torch
 
-from at_allennlp.core.packing import Packing
+from at_allennlp.words.packing import Packing
 
 
 def on_device(array: numpy.ndarray, device: torch.device) -> torch.Tensor:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Optional
 
-from at_allennlp.core.spelling import normalize_all
 from at_allennlp.data.corpora.corpus import existing_paths
 from at_allennlp.data.input_file import files_under
 from at_allennlp.data.readers import TaggedTextReader
@@ -14,6 +13,7 @@ from at_allennlp.errors import InputError
 from at_allennlp.formats.options import ReadOptions, TagUse, TextSplitter
 from at_allennlp.formats.reading import open_reading
 from at_allennlp.formats.source import open_source
+from at_allennlp.words.spelling import normalize_all
 
 _SHUFFLED_SENTENCES = 20_000
 _LONGEST_SENTENCE = 200  # words; a longer one is cut up, so that no batch is huge

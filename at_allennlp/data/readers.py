@@ -8,17 +8,15 @@ from allennlp.common.checks import ConfigurationError
 from allennlp.data import DatasetReader, Field, Instance, Token, TokenIndexer
 from allennlp.data.fields import TextField
 
-from at_allennlp.core.file_reader import read_file, read_tagged
-from at_allennlp.core.labels import Tags
-from at_allennlp.core.record import Column, ModelRecord
-from at_allennlp.core.tagged_text import TaggedText
 from at_allennlp.data.fields import LabelIdsField, SentenceField, normalize
-from at_allennlp.formats.file_labels import (
-    SCHEME_SETTINGS,
-)
+from at_allennlp.decoding.labels import Tags
+from at_allennlp.decoding.record import ModelRecord
+from at_allennlp.formats.file_reader import read_file, read_tagged
+from at_allennlp.formats.labels.file_labels import SCHEME_SETTINGS
 from at_allennlp.formats.named_columns import column_names
 from at_allennlp.formats.ptb import read_ptb
-from at_allennlp.formats.sentence import TAGS, Sentence
+from at_allennlp.formats.tagged_text import Column, TaggedText
+from at_allennlp.sentence import TAGS, Sentence
 
 # Written with |, which AllenNLP passes on as it is: its own unions turn an object into a list.
 Columns = list[str] | dict[str, int] | None

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from at_allennlp.formats.rules.sentences import Word, sentences_of
-from at_allennlp.formats.schemes import extract_spans
-from at_allennlp.formats.sentence import Sentence
+from at_allennlp.formats.labels.schemes import extract_spans
 from at_allennlp.formats.source import count_line_ends
+from at_allennlp.sentence import Sentence
+from at_allennlp.splitting.rules.sentences import Word, sentences_of
 
 # A text up to this many words stays whole: it may be one sentence, which the rules would miscut.
 _LONGEST_WHOLE_TEXT = 60

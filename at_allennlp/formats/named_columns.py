@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from at_allennlp.errors import InputError
-from at_allennlp.formats.conllu import NAMED_FIELDS
-from at_allennlp.formats.headings import index_of, listed
-from at_allennlp.formats.jsonl import tags_from_json
-from at_allennlp.formats.sentence import UNKNOWN_TAG, Sentence
+from at_allennlp.formats.conllu.lines import NAMED_FIELDS
+from at_allennlp.formats.json.jsonl import tags_from_json
 from at_allennlp.formats.source import Source
+from at_allennlp.formats.tables.headings import index_of, listed
+from at_allennlp.sentence import UNKNOWN_TAG, Sentence
 
 # Fields, keys or headings by their names; or names of one's own, each with a number from 1.
 ColumnChoice = Sequence[str] | Mapping[str, int]

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from at_allennlp.formats.rules.sentences import Word
-from at_allennlp.formats.sentence import Sentence
+from at_allennlp.sentence import Sentence
+from at_allennlp.splitting.rules.sentences import Word
 
 if TYPE_CHECKING:
-    from at_allennlp.formats.column_layout import ColumnLayout
+    from at_allennlp.formats.tables.layout import ColumnLayout
 
 ColumnName = int | str | None  # a number from 1, a heading or a JSON key
 
@@ -67,8 +67,3 @@ class Reading(NamedTuple):
     sentences: Iterator[Sentence]
     layout: "ColumnLayout | None" = None
     headings: Sequence[str] = ()  # the columns' names, if the file gives them
-
-
-def setting(name: str) -> str:
-    """How a message names a setting, such as `tag_column`."""
-    return f"--{name.replace('_', '-')} (`{name}` in a config)"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from at_allennlp.formats.sentence import Sentence
+from at_allennlp.sentence import Sentence
 
 _PASSAGE_WORDS = 200
 _NEW_DOCUMENT = re.compile(r'^\ufeff?("?-DOCSTART-|#begin document|# ?newdoc\b)', re.MULTILINE)

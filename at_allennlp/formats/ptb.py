@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from at_allennlp.errors import InputError, quoted
-from at_allennlp.formats.sentence import MAX_SENTENCE_WORDS, Sentence, check_limits
 from at_allennlp.formats.source import PathLike, Source, open_source
+from at_allennlp.sentence import MAX_SENTENCE_WORDS, Sentence, check_limits
 
 SUFFIXES = (".mrg", ".pos")
 

@@ -6,28 +6,28 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from at_allennlp.errors import InputError
+from at_allennlp.errors import InputError, setting
 from at_allennlp.formats import named_columns
-from at_allennlp.formats.column_layout import layout_of, looks_like_columns
-from at_allennlp.formats.columns import read_columns
-from at_allennlp.formats.conllu import TAG_FIELDS, looks_like_conllu
-from at_allennlp.formats.conllu_plus import is_conllu_plus, open_conllu
+from at_allennlp.formats.conllu.lines import TAG_FIELDS, looks_like_conllu
+from at_allennlp.formats.conllu.plus import is_conllu_plus, open_conllu
 from at_allennlp.formats.documents import sentences_in
-from at_allennlp.formats.hipe import is_hipe, open_hipe
-from at_allennlp.formats.json_records import is_json
-from at_allennlp.formats.jsonl import open_json
-from at_allennlp.formats.labels_by_number import name_of
-from at_allennlp.formats.lines import has_tagged_lines, open_lines
+from at_allennlp.formats.json.jsonl import open_json
+from at_allennlp.formats.json.records import is_json
+from at_allennlp.formats.labels.by_number import name_of
 from at_allennlp.formats.named_columns import ColumnChoice
-from at_allennlp.formats.options import ColumnName, Reading, ReadOptions, TagUse, setting
+from at_allennlp.formats.options import ColumnName, Reading, ReadOptions, TagUse
 from at_allennlp.formats.passages import with_document_starts
 from at_allennlp.formats.ptb import looks_like_ptb, read_ptb_source
-from at_allennlp.formats.rows import CSV_SEPARATORS
-from at_allennlp.formats.sentence import Sentence
-from at_allennlp.formats.sentence_rows import has_sentence_rows, read_sentence_rows
 from at_allennlp.formats.source import PathLike, Source, open_source
+from at_allennlp.formats.tables.columns import read_columns
+from at_allennlp.formats.tables.hipe import is_hipe, open_hipe
+from at_allennlp.formats.tables.layout import layout_of, looks_like_columns
+from at_allennlp.formats.tables.lines import has_tagged_lines, open_lines
+from at_allennlp.formats.tables.rows import CSV_SEPARATORS
+from at_allennlp.formats.tables.sentence_rows import has_sentence_rows, read_sentence_rows
+from at_allennlp.formats.tables.webanno import is_webanno, open_webanno
 from at_allennlp.formats.text import read_text
-from at_allennlp.formats.webanno import is_webanno, open_webanno
+from at_allennlp.sentence import Sentence
 
 
 @dataclass(frozen=True)

@@ -8,18 +8,17 @@ from itertools import chain, groupby
 
 from at_allennlp.errors import InputError
 from at_allennlp.formats.options import TextSplitter
-from at_allennlp.formats.rules.languages import check_language, tokenizer_for
-from at_allennlp.formats.rules.sentences import Word, sentences_of
-from at_allennlp.formats.rules.words import (
+from at_allennlp.formats.source import Source, count_line_ends
+from at_allennlp.sentence import MAX_WORD_CHARACTERS, Multiword, Sentence, check_limits
+from at_allennlp.splitting.rules.languages import check_language, tokenizer_for
+from at_allennlp.splitting.rules.sentences import Word, sentences_of
+from at_allennlp.splitting.rules.words import (
     find_overlong_word,
     split_at_spaces,
     split_before_stops,
     tokenize,
     unspaced_warning,
 )
-from at_allennlp.formats.sentence import MAX_WORD_CHARACTERS, Multiword, Sentence, check_limits
-from at_allennlp.formats.source import Source, count_line_ends
-from at_allennlp.moved import forwarding
 
 __all__ = ["check_language", "one_sentence", "read_text", "tokenize"]
 
@@ -118,6 +117,3 @@ def _whole_words(source: Source) -> Iterator[str]:
             rest = ""  # The tokeniser will refuse it.
         yield text[: len(text) - len(rest)]
     yield rest
-
-
-__getattr__ = forwarding(__name__)

@@ -4,7 +4,8 @@ from collections.abc import Container, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from at_allennlp.formats.rows import (
+from at_allennlp.formats.source import BOM, Source, open_source
+from at_allennlp.formats.tables.rows import (
     BLANKS,
     csv_separator,
     head_rows,
@@ -12,7 +13,6 @@ from at_allennlp.formats.rows import (
     split_on_spaces,
     without_needed_quotes,
 )
-from at_allennlp.formats.source import BOM, Source, open_source
 
 
 class ListEntry(NamedTuple):

@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Optional
 
 from at_allennlp.errors import InputError, quoted
-from at_allennlp.formats.conllu import NAMED_FIELDS, declared_fields
-from at_allennlp.formats.headings import index_of
-from at_allennlp.formats.rows import CSV_SEPARATORS
-from at_allennlp.formats.sentence import TAGS, Sentence
+from at_allennlp.formats.conllu.lines import NAMED_FIELDS, declared_fields
+from at_allennlp.formats.tables.headings import index_of
+from at_allennlp.formats.tables.rows import CSV_SEPARATORS
+from at_allennlp.sentence import TAGS, Sentence
 
 SPAN_FORMATS = ("doccano", "label-studio")
 JSON_FORMATS = ("jsonl", *SPAN_FORMATS)

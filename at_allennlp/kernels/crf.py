@@ -10,7 +10,6 @@ from numpy import inf, ndarray
 
 from at_allennlp.kernels.compiler import kernel
 from at_allennlp.kernels.jobs import handing_over
-from at_allennlp.moved import forwarding
 
 # A sum of probabilities under this may have lost terms to underflow, and is redone in log space.
 _TINY = 1e-200
@@ -180,6 +179,3 @@ def describe_forward(slot: ndarray, arguments: tuple) -> None:
 @kernel
 def describe_gradients(slot: ndarray, arguments: tuple) -> None:
     _gradients_call(slot, arguments)
-
-
-__getattr__ = forwarding(__name__)

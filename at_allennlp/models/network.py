@@ -1,6 +1,6 @@
 """A trained AllenNLP model and its reader, as what a `Tagger` tags with."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import repeat
 from typing import Any, Optional
 
@@ -9,23 +9,22 @@ from allennlp.data import Batch, DatasetReader
 from allennlp.models import Model
 from allennlp.nn.util import move_to_device
 
-from at_allennlp.core.decoding import best_tags
-from at_allennlp.core.labels import Tags, convert
-from at_allennlp.core.packing import Packing
-from at_allennlp.core.record import ModelRecord
-from at_allennlp.core.results import TaggedColumn
 from at_allennlp.data.fields import SentenceBatch, normalize
 from at_allennlp.data.labels import label_set, record_of
 from at_allennlp.data.readers import TaggedTextReader
 from at_allennlp.data.seen_words import labelled_words
+from at_allennlp.decoding.decoder import best_tags
+from at_allennlp.decoding.labels import Tags, convert
+from at_allennlp.decoding.record import ModelRecord
+from at_allennlp.decoding.results import TaggedColumn
 from at_allennlp.errors import InputError
 from at_allennlp.formats.options import TextSplitter
-from at_allennlp.formats.sentence import TAGS
 from at_allennlp.models.sequence_tagger import SequenceTagger
 from at_allennlp.models.threads import best_threading
 from at_allennlp.modules.compiled import keep_forks_on_one_thread, on_host
 from at_allennlp.modules.crf import Chain
 from at_allennlp.runtime.splitter import Splitter
+from at_allennlp.sentence import TAGS
 from at_allennlp.signals import interruptible
 
 # Flat batches gain from size, as a repeated word is embedded once. Padded ones do not.
@@ -84,17 +83,6 @@ class TorchNetwork:
                 for place, results in zip(places, zip(*columns.values()), strict=True):
                     found[place] = dict(zip(columns, results))
         return [found[place] for place in range(len(texts))]
-
-    def begin_tags(
-        self, words: list[str], lengths: list[int]
-    ) -> Callable[[], dict[str, list[str]]]:
-        """Nothing runs until the result is called, as torch shares out the cores by itself."""
-
-        def finish() -> dict[str, list[str]]:
-            found = self.predict(Packing(lengths).split(words), confidences=False, n_best=0)
-            return {name: [tag for each in found for tag in each[name].tags] for name in found[0]}
-
-        return finish
 
     def predict_batch(
         self, inputs: dict[str, Any], confidences: bool = False, n_best: int = 0

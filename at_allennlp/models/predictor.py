@@ -8,10 +8,10 @@ from allennlp.models import Model
 from allennlp.predictors import Predictor
 
 from at_allennlp.errors import InputError, quoted
-from at_allennlp.formats.jsonl import sentence_from_json
+from at_allennlp.formats.json.jsonl import sentence_from_json
 from at_allennlp.formats.source import BOM
 from at_allennlp.models.network import TorchNetwork
-from at_allennlp.runtime.tagger import Tagger, choose_splitter
+from at_allennlp.runtime.tagger import BaseTagger, choose_splitter
 
 Record = dict[str, Any]
 
@@ -33,7 +33,7 @@ class SequenceTaggerPredictor(Predictor):
         rules: bool = False,
     ) -> None:
         super().__init__(model, dataset_reader, frozen)
-        self._tagger, self._n_best = Tagger(TorchNetwork(model, dataset_reader)), n_best
+        self._tagger, self._n_best = BaseTagger(TorchNetwork(model, dataset_reader)), n_best
         self._language = language or self._tagger.language
         self._splitter = choose_splitter(self._tagger.network, rules, language)
         self._records_seen = 0

@@ -15,26 +15,25 @@ from allennlp.modules import Embedding, Seq2SeqEncoder, TextFieldEmbedder, Token
 from allennlp.modules.token_embedders import TokenCharactersEncoder
 from allennlp.nn import InitializerApplicator
 
-from at_allennlp.core.marks import TrainedMarks
-from at_allennlp.core.record import ModelRecord, with_current_names
-from at_allennlp.core.results import TaggedColumn
 from at_allennlp.data.corpus_size import for_size
 from at_allennlp.data.fields import SentenceBatch, normalize
 from at_allennlp.data.labels import record_of
 from at_allennlp.data.layout import Layout
 from at_allennlp.data.seen_words import labelled_words
-from at_allennlp.formats.sentence import Sentence
+from at_allennlp.decoding.record import ModelRecord, with_current_names
+from at_allennlp.decoding.results import TaggedColumn
 from at_allennlp.modules.dropout import FastDropout
-from at_allennlp.modules.embedders import word_table  # noqa: F401 (registers it)
-from at_allennlp.modules.embedders.context.embedder import ContextualStates
-from at_allennlp.modules.embedders.lexicon import Lexicon, Lookup
-from at_allennlp.modules.embedders.subword_vectors import SubwordVectors
 from at_allennlp.modules.heads import Head, Heads
 from at_allennlp.modules.heads.decoders import Decoder
+from at_allennlp.modules.inputs import word_table  # noqa: F401 (registers it)
+from at_allennlp.modules.inputs.context.embedder import ContextualStates
+from at_allennlp.modules.inputs.lexicon import Lexicon, Lookup
+from at_allennlp.modules.inputs.subword_vectors import SubwordVectors
 from at_allennlp.modules.lstm import encode_characters, encode_words
+from at_allennlp.modules.run_files import stored_splitter
 from at_allennlp.modules.site import EmbeddingSite
-from at_allennlp.modules.stored import stored_splitter
-from at_allennlp.moved import forwarding
+from at_allennlp.sentence import Sentence
+from at_allennlp.words.marks import TrainedMarks
 
 # Outside training, words are embedded in runs of about this many characters, to bound memory.
 _CHARACTERS_AT_ONCE = 100_000
@@ -333,6 +332,3 @@ def _in_runs(words: list[str]) -> Iterator[list[str]]:
             start, characters = end, 0
         characters += len(word)
     yield words[start:]
-
-
-__getattr__ = forwarding(__name__)

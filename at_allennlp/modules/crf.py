@@ -7,8 +7,8 @@ import numpy
 import torch
 from allennlp.modules import ConditionalRandomField
 
-from at_allennlp.core.chains import ChainScores
 from at_allennlp.data.layout import Layout, on_device
+from at_allennlp.decoding.chains import ChainScores
 from at_allennlp.kernels import crf as kernels
 from at_allennlp.kernels.second_core import run_both
 from at_allennlp.modules.compiled import as_array, is_compiled_for, uses_second_core

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from at_allennlp.analysis.significance import LEVEL
+from at_allennlp.evaluation.significance import LEVEL
 from at_allennlp.report.comparison import Row
 from at_allennlp.report.datasets import Dataset
 

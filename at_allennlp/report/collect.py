@@ -14,18 +14,18 @@ from typing import Any
 import numpy
 from tqdm import tqdm
 
-from at_allennlp.analysis.calibration import reliability
-from at_allennlp.analysis.noise import NOISES, add_noise, sample_sentences
-from at_allennlp.analysis.scoring import score_counts
-from at_allennlp.analysis.tightness import choose_clusters, project, tightness
 from at_allennlp.data.input_file import InputFile
 from at_allennlp.errors import InputError
+from at_allennlp.evaluation.calibration import reliability
+from at_allennlp.evaluation.noise import NOISES, add_noise, sample_sentences
+from at_allennlp.evaluation.scoring import score_counts
+from at_allennlp.evaluation.tightness import choose_clusters, project, tightness
 from at_allennlp.formats.destination import open_destination
-from at_allennlp.formats.schemes import extract_spans
-from at_allennlp.formats.sentence import TAGS
+from at_allennlp.formats.labels.schemes import extract_spans
 from at_allennlp.report.probes import attacked_tags, share_states, word_vectors
 from at_allennlp.report.runs import ARCHIVE, Run, Text
-from at_allennlp.runtime.tagger import Tagger
+from at_allennlp.sentence import TAGS
+from at_allennlp.tagger import Tagger
 from at_allennlp.training.building import INITIAL_WORD_TABLE
 from at_allennlp.training.pool import Failure, Pool
 

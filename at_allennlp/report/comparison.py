@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy
 
-from at_allennlp.analysis import significance
-from at_allennlp.analysis.significance import Difference
+from at_allennlp.evaluation import significance
+from at_allennlp.evaluation.significance import Difference
 from at_allennlp.report.datasets import Dataset
 
 Row = dict[str, Any]

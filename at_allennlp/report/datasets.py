@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from at_allennlp.analysis.published import POOR_BELOW_WORDS, published_scores
 from at_allennlp.errors import InputError
+from at_allennlp.evaluation.published import POOR_BELOW_WORDS, published_scores
 from at_allennlp.report.runs import Run, Text
 from at_allennlp.report.variants import Variant, group_variants
 

@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy
 
-from at_allennlp.analysis import calibration, frequency, scoring
-from at_allennlp.formats.sentence import LEMMAS
+from at_allennlp.evaluation import calibration, frequency, scoring
 from at_allennlp.report.collect import ATTACK_SIZES, Observation
 from at_allennlp.report.comparison import Comparisons, Row
 from at_allennlp.report.datasets import Dataset
@@ -18,6 +17,7 @@ from at_allennlp.report.parser import Parser
 from at_allennlp.report.runs import Run
 from at_allennlp.report.treebank import NoTrees, read_treebank
 from at_allennlp.report.variants import Variant
+from at_allennlp.sentence import LEMMAS
 
 _CONFUSIONS = 10
 _LEMMAS = 50  # the commonest, as there is no end to them

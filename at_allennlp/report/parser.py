@@ -8,9 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from at_allennlp.analysis.scoring import Arcs
+from at_allennlp.evaluation.scoring import Arcs
 from at_allennlp.formats.destination import open_destination
-from at_allennlp.modules.stored import load_tensors
+from at_allennlp.modules.run_files import load_tensors
 from at_allennlp.report.collect import read_cache, write_cache
 
 _MODEL = {

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
-from at_allennlp.analysis.frequency import BUCKETS
+from at_allennlp.evaluation.frequency import BUCKETS
 from at_allennlp.report.answer import METRIC_NAMES
 from at_allennlp.report.table_formats import printable
 from at_allennlp.report.tables import Row, make_tables

@@ -10,13 +10,13 @@ from allennlp.modules import Embedding
 
 from at_allennlp.adversarial.ball import Ball
 from at_allennlp.adversarial.taps import find_embeddings, tapped
-from at_allennlp.core.labels import Tags
 from at_allennlp.data.fields import normalize
-from at_allennlp.formats.sentence import TAGS
+from at_allennlp.decoding.labels import Tags
 from at_allennlp.models.sequence_tagger import SequenceTagger
+from at_allennlp.modules.run_files import load_tensors
 from at_allennlp.modules.site import EmbeddingSite
-from at_allennlp.modules.stored import load_tensors
-from at_allennlp.runtime.tagger import Tagger
+from at_allennlp.sentence import TAGS
+from at_allennlp.tagger import Tagger
 from at_allennlp.training.building import INITIAL_WORD_TABLE
 
 _BATCH_SENTENCES = 50

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from at_allennlp.analysis.scoring import score_counts, sentence_counts
-from at_allennlp.analysis.significance import scores
 from at_allennlp.errors import InputError
+from at_allennlp.evaluation.scoring import score_counts, sentence_counts
+from at_allennlp.evaluation.significance import scores
 from at_allennlp.report.answer import answer, caveats
 from at_allennlp.report.collect import Observation
 from at_allennlp.report.comparison import Row

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from at_allennlp.errors import InputError
 from at_allennlp.formats.named_columns import column_names
 from at_allennlp.formats.passages import WordsInPassage
-from at_allennlp.formats.sentence import TAGS
-from at_allennlp.training.archiving import ARCHIVE
+from at_allennlp.models.archives import ARCHIVE
+from at_allennlp.sentence import TAGS
 from at_allennlp.training.splits import IN_PASSAGE
 
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from at_allennlp.moved import forwarding
 from at_allennlp.report.answer import METRIC_NAMES
 
 Row = dict[str, Any]
@@ -169,6 +168,3 @@ def _group_name(row: Row) -> str:
     details += ["dev"] * (row["scored_on"] == "dev") + ["folds"] * (row["scored_on"] == "folds")
     details += ["spans"] * (row["metric"] == "f1")
     return name + (f" ({', '.join(details)})" if details else "")
-
-
-__getattr__ = forwarding(__name__)

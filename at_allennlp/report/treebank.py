@@ -7,9 +7,9 @@ from pathlib import Path
 from conllu.parser import DEFAULT_FIELDS
 
 from at_allennlp.formats.reading import read_sentences
-from at_allennlp.formats.sentence import UNKNOWN_TAG
 from at_allennlp.report.parser import Tree
 from at_allennlp.report.runs import Run
+from at_allennlp.sentence import UNKNOWN_TAG
 
 _HEAD, _RELATION = DEFAULT_FIELDS.index("head"), DEFAULT_FIELDS.index("deprel")
 

@@ -6,9 +6,9 @@ import re
 from pathlib import Path
 from typing import Any
 
-from at_allennlp.analysis.noise import TYPO_RATE
-from at_allennlp.analysis.published import POOR_BELOW_WORDS
-from at_allennlp.analysis.significance import LEVEL, RESAMPLES
+from at_allennlp.evaluation.noise import TYPO_RATE
+from at_allennlp.evaluation.published import POOR_BELOW_WORDS
+from at_allennlp.evaluation.significance import LEVEL, RESAMPLES
 from at_allennlp.formats.destination import open_destination
 from at_allennlp.report import plots
 from at_allennlp.report.collect import ROBUSTNESS_WORDS

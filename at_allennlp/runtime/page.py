@@ -8,7 +8,7 @@ from html import escape
 from itertools import groupby
 from typing import NamedTuple
 
-from at_allennlp.core.results import TaggedColumn, TaggedSentence
+from at_allennlp.decoding.results import TaggedColumn, TaggedSentence
 from at_allennlp.runtime.review import doubts
 
 _DIRECTIONS = {"L": "ltr", "R": "rtl", "AL": "rtl"}

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from at_allennlp.core.results import TaggedSentence
-from at_allennlp.formats.sentence import Sentence
+from at_allennlp.decoding.results import TaggedSentence
+from at_allennlp.sentence import Sentence
 
 # Turning to a sentence costs a reader as much as this many words, so fragments do not fill the top.
 _COST_OF_A_SENTENCE = 5

@@ -5,15 +5,15 @@ from itertools import pairwise
 
 import numpy
 
-from at_allennlp.core.packing import Packing
-from at_allennlp.core.splitting.characters import NOTHING, PARAGRAPH, SPACE, Characters
-from at_allennlp.core.splitting.cutting import Cutter
-from at_allennlp.core.splitting.features import Alphabet, rows_of
-from at_allennlp.formats.rules.sentences import Word
-from at_allennlp.formats.sentence import Sentence
 from at_allennlp.runtime.cores import shared_out
 from at_allennlp.runtime.exported.container import Members
 from at_allennlp.runtime.exported.sessions import Session
+from at_allennlp.sentence import Sentence
+from at_allennlp.splitting.learnt.characters import NOTHING, PARAGRAPH, SPACE, Characters
+from at_allennlp.splitting.learnt.cutting import Cutter
+from at_allennlp.splitting.learnt.features import Alphabet, rows_of
+from at_allennlp.splitting.rules.sentences import Word
+from at_allennlp.words.packing import Packing
 
 SETTINGS, KEYS, GRAPH = "settings.json", "keys.npy", "scores.onnx"
 FOLDER = "splitter/"  # where an export has them

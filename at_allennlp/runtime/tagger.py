@@ -5,46 +5,32 @@ import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from itertools import repeat
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Optional, Protocol, Union, cast
+from typing import TYPE_CHECKING, Any, Optional, Protocol, TypeVar, Union, cast
 
-from at_allennlp.core.record import ARCHIVE, EXPORT, ModelRecord, check_format
-from at_allennlp.core.results import (
+from at_allennlp.decoding.record import ModelRecord
+from at_allennlp.decoding.results import (
     TaggedColumn,
     TaggedSentence,
-    TaggedSpan,
     TagSequence,
     TextSentence,
-    TextSpan,
 )
 from at_allennlp.errors import InputError
-from at_allennlp.formats.conllu import TAG_FIELDS, field_for_labels
+from at_allennlp.formats.conllu.lines import TAG_FIELDS, field_for_labels
+from at_allennlp.formats.labels.prefixes import STANDARD, Spelling
+from at_allennlp.formats.labels.schemes import Tags
 from at_allennlp.formats.options import TextSplitter
 from at_allennlp.formats.passages import WordsInPassage, in_passages, with_document_starts
-from at_allennlp.formats.schemes import Tags
-from at_allennlp.formats.sentence import Sentence, check_limits
 from at_allennlp.formats.source import Source
-from at_allennlp.formats.spellings import STANDARD, Spelling
 from at_allennlp.formats.text import check_language, read_text
-from at_allennlp.installation import MISSING_ALLENNLP, has_allennlp
-from at_allennlp.runtime.exported.opening import open_export
+from at_allennlp.sentence import Sentence, check_limits
 
 if TYPE_CHECKING:
-    from at_allennlp.core.file_reader import Reader
+    from at_allennlp.formats.file_reader import Reader
     from at_allennlp.runtime.exported.network import ExportedNetwork
 
-__all__ = [
-    "Network",
-    "TagSequence",
-    "TaggedColumn",
-    "TaggedSentence",
-    "TaggedSpan",
-    "Tagger",
-    "TextSentence",
-    "TextSpan",
-]
-
 logger = logging.getLogger(__name__)
+
+AnyTagger = TypeVar("AnyTagger", bound="BaseTagger")
 
 _EXAMPLE = '[["Le", "chat", "dort", "."]]'
 
@@ -70,27 +56,17 @@ class Network(Protocol):
     ) -> list[dict[str, TaggedColumn]]:
         """Each sentence's columns. No sentence is empty."""
 
-    def begin_tags(
-        self, words: list[str], lengths: list[int]
-    ) -> Callable[[], dict[str, list[str]]]:
-        """Call the result for each column's tags. They come end to end, as the words do."""
-
     def respell(self, column: str, gold: Tags) -> Tags:
         """Gold values as the model would write them, so that the two can be compared."""
 
     def has_seen(self, word: str) -> bool: ...
 
 
-class Tagger:
-    """A trained model, ready to tag. Get one from `Tagger.load`. Threads may share it.
+class BaseTagger:
+    """Tagging with a `Network`, whichever kind of file it came from."""
 
-    `columns` names what it predicts. `labels` and `scheme` are those of the first column.
-    Span tags are spelled as in the training file.
-    """
-
-    def __init__(self, model: Any, reader: Any = None) -> None:
-        """From an AllenNLP model and its reader, or from a `Network`."""
-        self.network: Network = model if reader is None else _loading().TorchNetwork(model, reader)
+    def __init__(self, network: Network) -> None:
+        self.network = network
         self.columns = [column.name for column in self.network.record.columns]
         self.scheme: Optional[str] = self.network.record.columns[0].scheme
         self.has_spans = any(column.scheme for column in self.network.record.columns)
@@ -104,26 +80,9 @@ class Tagger:
             self.labels = list(dict.fromkeys(map(spelling.write, self.labels)))
         self.reader_settings = self.network.reader_settings
 
-    @classmethod
-    def load(
-        cls, path: Union[str, Path], cuda_device: int = -1, packages: Sequence[str] = ()
-    ) -> "Tagger":
-        """`path` is an export, a model.tar.gz or a run folder, whose export is preferred on a CPU.
-
-        `packages` hold parts of your own.
-        """
-        if not Path(path).exists():
-            raise InputError(
-                f"{path} does not exist. Give a model.tar.gz, a {EXPORT} or their run folder."
-            )
-        if export := find_export(Path(path), cuda_device):
-            return cls(open_export(export))
-        archive = _loading().load_model(path, cuda_device, packages=packages)
-        return cls(archive.model, archive.validation_dataset_reader)
-
-    def with_standard_labels(self) -> "Tagger":
+    def with_standard_labels(self: AnyTagger) -> AnyTagger:
         """The same model, giving `B-PER` and `O` however its training file spelled them."""
-        tagger = Tagger(self.network)
+        tagger = type(self)(self.network)
         tagger._spellings, tagger.labels = {}, self.network.labels
         return tagger
 
@@ -143,23 +102,6 @@ class Tagger:
         network = cast("ExportedNetwork", self.network)
         predicted = network.begin(list(filter(None, texts)), confidences, n_best)
         return lambda: self._results(texts, predicted(), n_best, confidences)
-
-    def begin_tags(
-        self, words: list[str], lengths: list[int]
-    ) -> Callable[[], dict[str, list[str]]]:
-        """`begin` for any model's tags alone, on sentences that a reader has checked.
-
-        Their words come end to end, and so do each column's tags.
-        """
-        predicted = self.network.begin_tags(words, lengths)
-
-        def finish() -> dict[str, list[str]]:
-            columns = predicted()
-            for name, spelling in self._spellings.items():
-                columns[name] = list(map(spelling.write, columns[name]))
-            return columns
-
-        return finish
 
     def _results(
         self,
@@ -224,31 +166,6 @@ class Tagger:
         }
 
 
-def is_export(path: Path) -> bool:
-    """By its first bytes, those of a zip file. A damaged one is known by its name."""
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        start = file.read(2)
-    return start == b"PK" or (path.suffix.lower() == ".zip" and start != b"\x1f\x8b")
-
-
-def find_export(path: Path, cuda_device: int = -1, prefers_archive: bool = False) -> Optional[Path]:
-    """The export to use for a model's path, if there is one."""
-    if is_export(path):
-        if cuda_device >= 0:
-            raise InputError(
-                f"{path} is an export, which runs on the CPU. For a GPU, give the archive."
-            )
-        return path
-    if not (path / EXPORT).is_file():
-        return None
-    if (cuda_device >= 0 or prefers_archive) and (path / ARCHIVE).is_file() and has_allennlp():
-        return None
-    check_format(path)
-    return find_export(path / EXPORT, cuda_device)
-
-
 def choose_splitter(
     network: Network, rules: bool, language: Optional[str]
 ) -> Optional[TextSplitter]:
@@ -268,7 +185,7 @@ def with_neighbours(network: Network, sentences: Iterable[Sentence]) -> Iterable
     return in_passages(sentences) if network.reads_neighbours else sentences
 
 
-def conllu_field(tagger: Union[Tagger, Network]) -> str:
+def conllu_field(tagger: Union[BaseTagger, Network]) -> str:
     """The CoNLL-U column that a model's tags came from; else UPOS if most of them belong there."""
     trained = str(tagger.reader_settings.get("tag_column")).lower()
     if trained in TAG_FIELDS:
@@ -282,15 +199,6 @@ def _respelled(column: TaggedColumn, spelling: Spelling) -> TaggedColumn:
         for sequence in column.n_best
     ]
     return replace(column, tags=list(map(spelling.write, column.tags)), n_best=n_best)
-
-
-def _loading() -> Any:
-    """Imported late, as it brings in torch and AllenNLP."""
-    if not has_allennlp():
-        raise InputError(MISSING_ALLENNLP)
-    from at_allennlp.training import loading
-
-    return loading
 
 
 def _checked_texts(sentences: Iterable[Sequence[str]], n_best: int) -> list[list[str]]:

@@ -4,21 +4,18 @@ import codecs
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple, replace
-from itertools import islice
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, TypeVar
+from typing import IO, Any, TypeVar
 
-from at_allennlp.core.results import TaggedSentence
+from at_allennlp.decoding.results import TaggedSentence
 from at_allennlp.errors import InputError, quoted
-from at_allennlp.formats import span_writing, writing
-from at_allennlp.formats.conllu import NAMED_FIELDS, tag_field
+from at_allennlp.formats import writing
+from at_allennlp.formats.conllu.lines import tag_field
+from at_allennlp.formats.json import span_writing
 from at_allennlp.formats.options import Reading
-from at_allennlp.formats.sentence import TAGS, UNKNOWN_TAG, Sentence
 from at_allennlp.formats.source import BOM, Source
 from at_allennlp.runtime import page
-
-if TYPE_CHECKING:
-    from at_allennlp.formats.conllu_stretches import Stretch
+from at_allennlp.sentence import TAGS, UNKNOWN_TAG, Sentence
 
 logger = logging.getLogger(__name__)
 
@@ -62,35 +59,12 @@ class Writer:
             else codecs.getincrementalencoder(self._encoding)()
         )
 
-    @property
-    def takes_stretches(self) -> bool:
-        """Whether it only replaces fields in the middle of plain CoNLL-U's lines."""
-        is_plain = self._reading.format == "conllu" and not self._reading.headings
-        return is_plain and self._in_place and {TAGS, *NAMED_FIELDS}.issuperset(self._columns)
-
     def write(
         self, output: IO[bytes], sentences: list[Sentence], results: list[TaggedSentence]
     ) -> None:
         pairs = zip(sentences, results, strict=True)
         texts = (self._at(each.line, self._text, each, result) for each, result in pairs)
         self._put(output, "".join(texts))
-
-    def write_stretch(
-        self, output: IO[bytes], stretch: "Stretch", columns: dict[str, list[str]]
-    ) -> None:
-        """`columns` has the tags of all its sentences, end to end."""
-        try:
-            for tags in columns.values():
-                writing.check_for_conllu(tags)
-        except InputError:
-            self._refuse_first_unfit(stretch, columns)
-        indices = {**NAMED_FIELDS, TAGS: tag_field(self._field)}
-        content = stretch.retagged({indices[name]: tags for name, tags in columns.items()})
-        if self._encoding == "utf-8" and self._is_started:
-            output.write(content)
-            output.flush()
-        else:
-            self._put(output, content.decode(errors="surrogatepass"))
 
     def _put(self, output: IO[bytes], text: str) -> None:
         opening = "" if self._is_started else self._opening()
@@ -136,12 +110,6 @@ class Writer:
         if self._format == writing.PAGE:
             return page.start(Path(self._source.name).name)
         return self._source.bom if self._in_place and not self._is_gold else ""
-
-    def _refuse_first_unfit(self, stretch: "Stretch", columns: dict[str, list[str]]) -> None:
-        remaining = list(map(iter, columns.values()))
-        for line, length in zip(stretch.lines, stretch.lengths, strict=True):
-            for tags in remaining:
-                self._at(line, writing.check_for_conllu, list(islice(tags, length)))
 
     def _at(self, line: int, work: Callable[..., Done], *arguments: Any) -> Done:
         """Its error gains the file and the line."""

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from at_allennlp.errors import InputError
-from at_allennlp.formats.conllu import NAMED_FIELDS
+from at_allennlp.formats.conllu.lines import NAMED_FIELDS
 from at_allennlp.formats.reading import read_sentences
 from at_allennlp.installation import CONFIGS, shipped_root
 from at_allennlp.study.definition import READER_KEYS, Study, parse_study

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, Optional
 
 from at_allennlp.errors import InputError
-from at_allennlp.moved import forwarding
 from at_allennlp.training.overrides import Config, apply_overrides, read_config, read_overrides
 from at_allennlp.training.settings import check_settings
 
@@ -197,6 +196,3 @@ def _without_nulls(value: Any, depth: int = 1) -> Any:
     if not depth or not isinstance(value, dict):
         return value
     return {key: _without_nulls(item, depth - 1) for key, item in value.items() if item is not None}
-
-
-__getattr__ = forwarding(__name__)

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from at_allennlp.errors import InputError
-from at_allennlp.moved import forwarding
 from at_allennlp.report.runs import check_column
 from at_allennlp.study.definition import READER_KEYS, DatasetSettings, Study
 from at_allennlp.training.overrides import Config, apply_overrides, read_config
@@ -133,6 +132,3 @@ def _adversarial_callbacks(config: Config) -> list[Config]:
     return [
         each for each in callbacks if isinstance(each, dict) and each.get("type") == "adversarial"
     ]
-
-
-__getattr__ = forwarding(__name__)

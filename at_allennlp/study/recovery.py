@@ -5,7 +5,7 @@ import zipfile
 from pathlib import Path
 
 from at_allennlp.files import read_json, write_json
-from at_allennlp.training.archiving import ARCHIVE, is_whole
+from at_allennlp.models.archives import ARCHIVE, is_whole
 
 _STAMP = "finished.json"
 

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from at_allennlp.core.record import ARCHIVE
+from at_allennlp.decoding.record import ARCHIVE
 from at_allennlp.report import analyze
 from at_allennlp.study import grid, recovery
 from at_allennlp.study.definition import Study

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from at_allennlp.files import replacing
-from at_allennlp.modules.stored import VECTORS
+from at_allennlp.modules.run_files import VECTORS
 
 _SMALLEST_SHARED = 100_000  # bytes
 

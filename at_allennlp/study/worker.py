@@ -12,12 +12,11 @@ from allennlp.commands.train import train_model
 from allennlp.common.params import Params
 
 from at_allennlp.errors import InputError
+from at_allennlp.export.writing import without_exports
 from at_allennlp.files import write_json
-from at_allennlp.moved import forwarding
+from at_allennlp.models.archives import write_archive
 from at_allennlp.study import recovery
 from at_allennlp.study.folder import Job, locked
-from at_allennlp.training.archiving import write_archive
-from at_allennlp.training.export.writing import without_exports
 
 ERROR_LOG = "stderr.log"
 
@@ -76,6 +75,3 @@ def _check_inputs(job: Job) -> None:
     for file in job.identity.files:
         if file.has_changed():
             raise InputError(f"{file.path} changed after the study began. Run the study again.")
-
-
-__getattr__ = forwarding(__name__)

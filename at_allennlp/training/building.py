@@ -16,23 +16,23 @@ from allennlp.data import Vocabulary
 from allennlp.models import Model
 from allennlp.nn.parallel import DdpAccelerator
 
-from at_allennlp.core.labels import labels_needed
-from at_allennlp.core.marks import count_marks
-from at_allennlp.core.record import EXTENSION, FORMAT_FILE, SCHEME, SIZE, ModelRecord
-from at_allennlp.core.tagged_text import TaggedText
 from at_allennlp.data.corpora import CorpusFiles
 from at_allennlp.data.corpus_size import size_of
 from at_allennlp.data.labels import LABELS, record_of
 from at_allennlp.data.readers import TaggedTextReader
 from at_allennlp.data.seen_words import add_plain_words
+from at_allennlp.decoding.labels import labels_needed
+from at_allennlp.decoding.record import EXTENSION, FORMAT_FILE, SCHEME, SIZE, ModelRecord
 from at_allennlp.errors import InputError
+from at_allennlp.formats.tagged_text import TaggedText
+from at_allennlp.models.archives import unpacked
 from at_allennlp.models.sequence_tagger import SequenceTagger
-from at_allennlp.modules.embedders import old_transformers
-from at_allennlp.modules.embedders.context.embedder import ContextualStates
-from at_allennlp.modules.embedders.subword_vectors import SubwordVectors
-from at_allennlp.training.archiving import unpacked
+from at_allennlp.modules.inputs import old_transformers
+from at_allennlp.modules.inputs.context.embedder import ContextualStates
+from at_allennlp.modules.inputs.subword_vectors import SubwordVectors
 from at_allennlp.training.continuing import EarlierModel
 from at_allennlp.training.splits import Splits
+from at_allennlp.words.marks import count_marks
 
 logger = logging.getLogger(__name__)
 

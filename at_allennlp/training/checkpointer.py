@@ -9,7 +9,7 @@ from allennlp.common.util import is_distributed
 from allennlp.training import Checkpointer
 from allennlp.training.trainer import TrainerCheckpoint
 
-from at_allennlp.core.record import with_current_names
+from at_allennlp.decoding.record import with_current_names
 
 
 @Checkpointer.register("kill_safe")

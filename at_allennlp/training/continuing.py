@@ -11,21 +11,22 @@ import torch
 from allennlp.common.params import remove_keys_from_params
 from allennlp.data import Vocabulary
 
-from at_allennlp.core.features import features_in
-from at_allennlp.core.record import Column, ModelRecord
 from at_allennlp.data.labels import label_namespace
 from at_allennlp.data.seen_words import join_labelled_words
+from at_allennlp.decoding.record import ModelRecord
 from at_allennlp.errors import InputError
 from at_allennlp.files import replacing
-from at_allennlp.formats.sentence import Sentence
+from at_allennlp.formats.labels.features import features_in
+from at_allennlp.formats.tagged_text import Column
+from at_allennlp.models.archives import unpacked
+from at_allennlp.models.loading import archive_or_folder, load_model
 from at_allennlp.models.sequence_tagger import SequenceTagger
-from at_allennlp.modules.embedders.lexicon import Lexicon
 from at_allennlp.modules.heads import Head
 from at_allennlp.modules.heads.categorical import FeaturesHead
 from at_allennlp.modules.heads.lemmas import LemmaHead
-from at_allennlp.modules.stored import CONTEXT, ENTRIES, VECTORS, WORD_LISTS, write_once
-from at_allennlp.training.archiving import unpacked
-from at_allennlp.training.loading import archive_or_folder, load_model
+from at_allennlp.modules.inputs.lexicon import Lexicon
+from at_allennlp.modules.run_files import CONTEXT, ENTRIES, VECTORS, WORD_LISTS, write_once
+from at_allennlp.sentence import Sentence
 
 # What the weights depend on, with the model's own defaults. The rest is for the new config to say.
 _SHAPE: dict[str, Any] = {

@@ -17,15 +17,15 @@ from tqdm import tqdm
 from at_allennlp.adversarial.editor import Editor
 from at_allennlp.adversarial.edits import Draft
 from at_allennlp.adversarial.self_training import SelfTraining
-from at_allennlp.core.labels import Tags, convert
-from at_allennlp.core.record import EXPORT
 from at_allennlp.data.input_file import InputFile
 from at_allennlp.data.plain_text import PlainText
+from at_allennlp.decoding.labels import Tags, convert
+from at_allennlp.decoding.record import EXPORT
 from at_allennlp.errors import InputError
+from at_allennlp.models.archives import ARCHIVE
 from at_allennlp.models.sequence_tagger import SequenceTagger
-from at_allennlp.modules.kept import KeptResults, in_parts, key_of
-from at_allennlp.runtime.tagger import Tagger
-from at_allennlp.training.archiving import ARCHIVE
+from at_allennlp.modules.cache import KeptResults, in_parts, key_of
+from at_allennlp.tagger import Tagger
 
 logger = logging.getLogger(__name__)
 

@@ -15,8 +15,8 @@ from allennlp.common.util import is_distributed, is_global_primary
 from allennlp.training import GradientDescentTrainer, TrainerCallback
 from tqdm import tqdm
 
-from at_allennlp.core.record import ModelRecord
-from at_allennlp.formats.sentence import TAGS
+from at_allennlp.decoding.record import ModelRecord
+from at_allennlp.sentence import TAGS
 from at_allennlp.training.splits import Splits
 
 logger = logging.getLogger(__name__)

@@ -15,25 +15,25 @@ from allennlp.models import Model
 from allennlp.nn.parallel import DdpAccelerator
 from allennlp.training import GradientDescentTrainer, Trainer
 
-from at_allennlp.core.record import EXPORT
 from at_allennlp.data.corpora import Corpus, CorpusFiles
 from at_allennlp.data.corpora.corpus import existing_paths
 from at_allennlp.data.corpora.ud import CURRENT_RELEASE
 from at_allennlp.data.corpus_size import sized
 from at_allennlp.data.plain_text import PlainText
 from at_allennlp.data.readers import TaggedTextReader
+from at_allennlp.decoding.record import EXPORT
+from at_allennlp.export.writing import export_run
 from at_allennlp.files import read_json, writing_under
+from at_allennlp.models.archives import write_archive
 from at_allennlp.models.sequence_tagger import SequenceTagger
 from at_allennlp.models.threads import best_threading
-from at_allennlp.modules.stored import store_splitter
+from at_allennlp.modules.run_files import store_splitter
 from at_allennlp.runtime.splitter import Splitter
 from at_allennlp.signals import is_interruption, signals_held
-from at_allennlp.training.archiving import write_archive
 from at_allennlp.training.building import INITIAL_WORD_TABLE, build_model
 from at_allennlp.training.callbacks import ExactRecovery, SafePoints
 from at_allennlp.training.continuing import EarlierModel
 from at_allennlp.training.distillation import Teacher, count_taught_words
-from at_allennlp.training.export.writing import export_run
 from at_allennlp.training.progress import calm_logging, show_progress
 from at_allennlp.training.settings import check_config, refusals_explained
 from at_allennlp.training.splits import (

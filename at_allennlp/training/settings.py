@@ -21,7 +21,7 @@ from allennlp.nn.parallel import DdpAccelerator
 
 from at_allennlp.data.corpus_size import for_size
 from at_allennlp.errors import InputError
-from at_allennlp.training.overrides import Config
+from at_allennlp.training.overrides import Config, apply_overrides, read_overrides
 from at_allennlp.training.signatures import (
     has_shape,
     is_built,
@@ -234,3 +234,13 @@ def _mismatch(key: str, value: Any, kinds: Sequence[Any]) -> _BadValue:
     elif re.fullmatch(r'"\d+,\d+"', shown):
         hint = " Write it with a decimal point, and without quotes."
     return _BadValue(f"{key or 'The config'} is {shown}; it must be {wanted}.{hint}")
+
+
+def with_checked_overrides(config: dict[str, Any], text: str) -> dict[str, Any]:
+    """A trained model's config, changed as `--overrides` asks."""
+    overrides = read_overrides(text)
+    config = apply_overrides(config, overrides, "--overrides")
+    if overrides:
+        changed = {"type", *(key.partition(".")[0] for key in overrides)}
+        check_config({key: config[key] for key in changed & config.keys()})
+    return config

@@ -12,8 +12,6 @@ from typing import Any, Optional
 from allennlp.common import FromParams
 from allennlp.common.checks import ConfigurationError
 
-from at_allennlp.core.features import in_ud_order
-from at_allennlp.core.tagged_text import TaggedText
 from at_allennlp.data.corpora.corpus import CorpusFiles, existing_paths
 from at_allennlp.data.fields import normalize
 from at_allennlp.data.input_file import InputFile, files_under
@@ -21,8 +19,10 @@ from at_allennlp.data.plain_text import PlainText
 from at_allennlp.data.readers import TaggedTextReader
 from at_allennlp.errors import InputError, quoted
 from at_allennlp.files import read_json, write_json
+from at_allennlp.formats.labels.features import in_ud_order
 from at_allennlp.formats.passages import WordsInPassage
-from at_allennlp.formats.sentence import FEATURES, LEMMAS, Sentence
+from at_allennlp.formats.tagged_text import TaggedText
+from at_allennlp.sentence import FEATURES, LEMMAS, Sentence
 
 logger = logging.getLogger(__name__)
 

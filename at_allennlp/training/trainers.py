@@ -14,10 +14,10 @@ from allennlp.modules import Embedding
 from allennlp.training import Trainer
 from allennlp.training.optimizers import DenseSparseAdam
 
-from at_allennlp.core.tagged_text import TaggedText
 from at_allennlp.data.readers import TaggedTextReader
-from at_allennlp.formats.sentence import TAGS
+from at_allennlp.formats.tagged_text import TaggedText
 from at_allennlp.models.sequence_tagger import SequenceTagger
+from at_allennlp.sentence import TAGS
 from at_allennlp.training.splits import Splits
 
 logger = logging.getLogger(__name__)

@@ -7,13 +7,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from at_allennlp.core.record import Column
-from at_allennlp.core.tagged_text import TaggedText
-from at_allennlp.core.word_list import Entries, ListMatcher
+from at_allennlp.decoding.word_list import Entries, ListMatcher
 from at_allennlp.errors import InputError, quoted
-from at_allennlp.formats.sentence import FEATURES, LEMMAS
+from at_allennlp.formats.tagged_text import Column, TaggedText
 from at_allennlp.formats.word_lists import ListEntry, read_word_list
-from at_allennlp.modules.stored import WORD_LISTS, stored_json
+from at_allennlp.modules.run_files import WORD_LISTS, stored_json
+from at_allennlp.sentence import FEATURES, LEMMAS
 
 logger = logging.getLogger(__name__)
 

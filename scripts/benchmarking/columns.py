@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from at_allennlp.analysis.conll18 import conll18_scores, count_conll18
+from at_allennlp.evaluation.conll18 import conll18_scores, count_conll18
 from at_allennlp.installation import CONFIGS, shipped_root
 from at_allennlp.startup import hide_import_warnings, prevent_nltk_download
 

@@ -16,9 +16,9 @@ from derived_corpora import SMALL, write
 
 from at_allennlp import Tagger
 from at_allennlp.formats.reading import read_sentences
-from at_allennlp.formats.sentence import Sentence
 from at_allennlp.installation import CONFIGS, shipped_root
 from at_allennlp.runtime.review import most_doubtful
+from at_allennlp.sentence import Sentence
 
 ROUNDS = 4
 DEV_WORDS = 2_000

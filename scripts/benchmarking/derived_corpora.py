@@ -8,7 +8,7 @@ from pathlib import Path
 
 from at_allennlp.formats.ptb import read_ptb
 from at_allennlp.formats.reading import read_sentences
-from at_allennlp.formats.sentence import Sentence
+from at_allennlp.sentence import Sentence
 
 # Each corpus's files, the column of its tags, and how many words keep their labels.
 SMALL = {

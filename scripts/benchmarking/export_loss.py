@@ -5,11 +5,12 @@ import tempfile
 from pathlib import Path
 
 from at_allennlp import Tagger
-from at_allennlp.analysis.scoring import count_totals, scores_of_totals
-from at_allennlp.core.record import EXPORT
+from at_allennlp.decoding.record import EXPORT
+from at_allennlp.evaluation.scoring import count_totals, scores_of_totals
+from at_allennlp.export.writing import write_export
 from at_allennlp.formats.reading import read_sentences
-from at_allennlp.training.export.writing import write_export
-from at_allennlp.training.loading import load_model
+from at_allennlp.models.loading import load_model
+from at_allennlp.models.network import TorchNetwork
 
 
 def compare(run: Path, path: Path) -> None:
@@ -19,7 +20,7 @@ def compare(run: Path, path: Path) -> None:
     test = list(read_sentences(run / "splits" / "test.jsonl"))
     words, gold = [each.words for each in test], [each.tags for each in test]
     tags, scores = [], []
-    for tagger in (Tagger(*parts), Tagger.load(path)):
+    for tagger in (Tagger(TorchNetwork(*parts)), Tagger.load(path)):
         found = [result.tags for result in tagger.with_standard_labels().tag(words)]
         totals = scores_of_totals(count_totals(gold, found, tagger.has_spans), tagger.has_spans)
         scores.append(f"{100 * totals.get('f1', totals['accuracy']):.2f}")

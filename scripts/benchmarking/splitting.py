@@ -13,10 +13,10 @@ from typing import Any
 from columns import split_of
 from measuring import seconds_of
 
-from at_allennlp.analysis.alignment import Splitting, align, splitting_scores
-from at_allennlp.formats.treebank_text import WrittenSentence, read_written, text_of
+from at_allennlp.evaluation.alignment import Splitting, align, splitting_scores
+from at_allennlp.evaluation.text_scores import split_anew
+from at_allennlp.formats.conllu.treebank_text import WrittenSentence, read_written, text_of
 from at_allennlp.runtime.splitter import Splitter
-from at_allennlp.runtime.text_scores import split_anew
 
 COPIES, ROUNDS = 3, 5  # of the treebank's text, and of timing it
 

@@ -22,8 +22,8 @@ from at_allennlp.adversarial.perturbations import (
     VirtualAdversary,
 )
 from at_allennlp.adversarial.taps import find_embeddings, tapped
-from at_allennlp.core.record import ModelRecord
 from at_allennlp.data.corpus_size import for_size
+from at_allennlp.decoding.record import ModelRecord
 from at_allennlp.training.overrides import read_config
 
 CONFIGS = Path(__file__).parents[2] / "training_configs"

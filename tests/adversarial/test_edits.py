@@ -14,8 +14,8 @@ from at_allennlp.adversarial.callback import AdversarialCallback
 from at_allennlp.adversarial.editor import carry_over
 from at_allennlp.adversarial.edits import Draft, SwapSpans, TextEdit
 from at_allennlp.adversarial.taps import find_embeddings, tapped
-from at_allennlp.core.lemma_lexicon import LemmaLexicon, collect_entries
 from at_allennlp.data.fields import SentenceBatch, SentenceField
+from at_allennlp.decoding.lemmas.lexicon import LemmaLexicon, collect_entries
 
 NAMES = ["swap", "case", "accents", "typos", "typography", "hide"]
 

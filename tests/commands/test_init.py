@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from allennlp.common import Params
 
-from at_allennlp.commands.init import Init
+from at_allennlp.commands.subcommands import Init
 from at_allennlp.data.corpora.local import SampleCorpus
 from at_allennlp.errors import InputError
 

@@ -11,11 +11,11 @@ import pytest
 
 from at_allennlp.commands import review
 from at_allennlp.commands.tag import tag_file
-from at_allennlp.core.record import Column
-from at_allennlp.core.results import TaggedColumn, TaggedSpan
+from at_allennlp.decoding.results import TaggedColumn, TaggedSpan
 from at_allennlp.errors import InputError
-from at_allennlp.formats.schemes import extract_spans
-from at_allennlp.runtime.tagger import Tagger
+from at_allennlp.formats.labels.schemes import extract_spans
+from at_allennlp.formats.tagged_text import Column
+from at_allennlp.tagger import Tagger
 
 
 class Network:

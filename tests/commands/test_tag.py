@@ -15,10 +15,11 @@ from allennlp.commands import parse_args
 
 import at_allennlp.plugin  # noqa: F401
 from at_allennlp.commands.tag import tag_file
+from at_allennlp.decoding.results import TaggedSentence
 from at_allennlp.errors import InputError
 from at_allennlp.formats.reading import read_sentences
 from at_allennlp.runtime import batches
-from at_allennlp.runtime.tagger import TaggedSentence, Tagger
+from at_allennlp.tagger import Tagger
 
 CASES = Path(__file__).resolve().parents[2] / "fixtures" / "cases"
 
@@ -36,9 +37,6 @@ class LengthTagger:
     def tag(self, sentences, n_best, confidences):
         self.asked_for_confidences.add(confidences)
         return [TaggedSentence(words, [f"L{len(word)}" for word in words]) for words in sentences]
-
-    def begin_tags(self, words, lengths):
-        return lambda: {"tags": self.tag([words], n_best=0, confidences=False)[0].tags}
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import pytest
 
 from at_allennlp.commands import convert as convert_command
 from at_allennlp.errors import InputError
+from at_allennlp.formats.labels.schemes import extract_spans
 from at_allennlp.formats.reading import read_sentences
-from at_allennlp.formats.schemes import extract_spans
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 import pytest
 
-from at_allennlp.formats.sentence import MAX_SENTENCE_WORDS, MAX_WORD_CHARACTERS
+from at_allennlp.sentence import MAX_SENTENCE_WORDS, MAX_WORD_CHARACTERS
 
 CLEAN = "Zoé\tB-PER\nsails\tO\n\n#\tO\nOslo\tB-LOC\n"
 SENTENCES = [[("Zoé", "B-PER"), ("sails", "O")], [("#", "O"), ("Oslo", "B-LOC")]]

@@ -4,7 +4,7 @@ import pytest
 from seqeval.metrics import f1_score
 from seqeval.metrics.sequence_labeling import get_entities
 
-from at_allennlp.formats.schemes import (
+from at_allennlp.formats.labels.schemes import (
     SCHEMES,
     Span,
     count_ill_formed,

@@ -1,6 +1,6 @@
 import pytest
 
-from at_allennlp.formats.file_labels import FileLabels
+from at_allennlp.formats.labels.file_labels import FileLabels
 
 
 def settled(text, scheme=None):

@@ -9,9 +9,9 @@ import regex
 from at_allennlp.errors import InputError
 from at_allennlp.formats import source, text
 from at_allennlp.formats.reading import read_sentences
-from at_allennlp.formats.rules import languages
-from at_allennlp.formats.rules import words as word_rules
 from at_allennlp.formats.text import tokenize
+from at_allennlp.splitting.rules import languages
+from at_allennlp.splitting.rules import words as word_rules
 
 CASES = Path(__file__).parents[2] / "fixtures" / "cases" / "raw_text"
 

@@ -7,7 +7,7 @@ from allennlp.data import allennlp_collate
 from seqeval import metrics as seqeval
 
 from at_allennlp.data.labels import label_set
-from at_allennlp.formats.schemes import count_ill_formed
+from at_allennlp.formats.labels.schemes import count_ill_formed
 from at_allennlp.modules.heads.metrics import TaggingScores
 
 STOCK = {

@@ -5,7 +5,7 @@ import pytest
 import torch
 from tokenizers import Tokenizer, models, pre_tokenizers
 
-from at_allennlp.core.pieces import split_recased, splitter_of
+from at_allennlp.words.pieces import split_recased, splitter_of
 
 
 @pytest.fixture

@@ -11,9 +11,9 @@ from allennlp.common.checks import ConfigurationError
 from at_allennlp import Tagger
 from at_allennlp.errors import InputError
 from at_allennlp.formats.passages import WordsInPassage
-from at_allennlp.modules.embedders.context import encoder as encoders
-from at_allennlp.modules.embedders.context.encoder import STAND_IN, FrozenEncoder, windows_of
-from at_allennlp.modules.embedders.context.states import Excerpt, States
+from at_allennlp.modules.inputs.context import encoder as encoders
+from at_allennlp.modules.inputs.context.encoder import STAND_IN, FrozenEncoder, windows_of
+from at_allennlp.modules.inputs.context.states import Excerpt, States
 from at_allennlp.report.runs import find_runs
 
 
@@ -100,7 +100,7 @@ def test_every_word_of_a_long_or_odd_sentence_gets_a_state(encoder_folder):
 
 
 def test_filling_the_cache_goes_on_where_it_stopped(encoder_folder, texts_read, monkeypatch):
-    monkeypatch.setattr("at_allennlp.modules.kept._WORDS_AT_ONCE", 1)
+    monkeypatch.setattr("at_allennlp.modules.cache._WORDS_AT_ONCE", 1)
     encoder = FrozenEncoder(str(encoder_folder), None, [1])
     excerpts = [Excerpt((word,), 0, 1) for word in "abc"]
 

@@ -15,8 +15,8 @@ from tokenizers import Tokenizer, models
 
 from at_allennlp import Tagger
 from at_allennlp.errors import InputError
-from at_allennlp.modules.embedders import input_table
-from at_allennlp.modules.embedders.lexicon import UNKNOWN
+from at_allennlp.modules.inputs import input_table
+from at_allennlp.modules.inputs.lexicon import UNKNOWN
 from at_allennlp.training.optimization import FastAdam
 
 

@@ -6,8 +6,8 @@ import json
 import pytest
 
 from at_allennlp import report
-from at_allennlp.analysis.calibration import reliability
-from at_allennlp.analysis.scoring import score_counts
+from at_allennlp.evaluation.calibration import reliability
+from at_allennlp.evaluation.scoring import score_counts
 from at_allennlp.report import collect
 from at_allennlp.report.runs import find_runs
 

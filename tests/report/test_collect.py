@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from at_allennlp.commands.analyze import Analyze
+from at_allennlp.commands.subcommands import Analyze
 from at_allennlp.report import collect
 from at_allennlp.report.runs import find_runs
 

@@ -15,7 +15,7 @@ import pytest
 import torch
 
 import at_allennlp.plugin  # noqa: F401
-from at_allennlp.commands.study import StudyCommand
+from at_allennlp.commands.subcommands import StudyCommand
 from at_allennlp.report.collect import observe
 from at_allennlp.report.runs import find_runs
 from at_allennlp.study import grid, recovery

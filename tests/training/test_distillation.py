@@ -5,8 +5,8 @@ from allennlp.common.checks import ConfigurationError
 from at_allennlp import Tagger
 from at_allennlp.adversarial.edits import HideVectors
 from at_allennlp.errors import InputError
+from at_allennlp.formats.labels.schemes import convert
 from at_allennlp.formats.reading import read_sentences
-from at_allennlp.formats.schemes import convert
 from at_allennlp.models.sequence_tagger import SequenceTagger
 
 

@@ -13,12 +13,12 @@ import regex
 import torch
 
 from at_allennlp import Tagger
-from at_allennlp.formats.rules.characters import visible
+from at_allennlp.evaluation.text_scores import split_anew
+from at_allennlp.formats.conllu.treebank_text import read_written, text_of
 from at_allennlp.formats.source import Source
 from at_allennlp.formats.text import read_text
-from at_allennlp.formats.treebank_text import read_written, text_of
 from at_allennlp.runtime import splitter as splitter_module
-from at_allennlp.runtime.text_scores import split_anew
+from at_allennlp.splitting.rules.characters import visible
 from at_allennlp.training.splitter.fitting import fit_splitter
 
 STORY = "On parle du pain. Il voit des pommes.\nParlez-lui au port de New\nYork."

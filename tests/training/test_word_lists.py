@@ -5,14 +5,14 @@ import math
 import pytest
 
 from at_allennlp import Tagger
-from at_allennlp.core.file_reader import FileReader
-from at_allennlp.core.labels import LabelSet
-from at_allennlp.core.packing import Packing
-from at_allennlp.core.word_list import WordList
+from at_allennlp.decoding.labels import LabelSet
+from at_allennlp.decoding.word_list import WordList
 from at_allennlp.errors import InputError
+from at_allennlp.formats.file_reader import FileReader
 from at_allennlp.formats.word_lists import read_word_list
-from at_allennlp.modules.stored import stored_word_lists
+from at_allennlp.modules.run_files import stored_word_lists
 from at_allennlp.training.word_lists import store_word_lists
+from at_allennlp.words.packing import Packing
 
 
 @pytest.mark.parametrize(

@@ -8,17 +8,17 @@ import torch
 from allennlp.common.checks import ConfigurationError
 from allennlp.data import Vocabulary
 
-from at_allennlp.core.decoding import best_labels
-from at_allennlp.core.features import composition, in_ud_order
-from at_allennlp.core.labels import LabelSet, Tags
-from at_allennlp.core.record import Column
-from at_allennlp.core.results import TaggedColumn
 from at_allennlp.data.fields import SentenceBatch
 from at_allennlp.data.layout import on_device
-from at_allennlp.formats.sentence import Sentence
+from at_allennlp.decoding.decoder import best_labels
+from at_allennlp.decoding.labels import LabelSet, Tags
+from at_allennlp.decoding.results import TaggedColumn
+from at_allennlp.formats.labels.features import composition, in_ud_order
+from at_allennlp.formats.tagged_text import Column
 from at_allennlp.modules.compiled import on_host
 from at_allennlp.modules.heads.head import Head
 from at_allennlp.modules.heads.seen_labels import SeenLabels
+from at_allennlp.sentence import Sentence
 
 
 class Categorical:

@@ -10,13 +10,13 @@ import torch
 from allennlp.common import Registrable
 from allennlp.data import Vocabulary
 
-from at_allennlp.core.labels import Tags
-from at_allennlp.core.record import Column
-from at_allennlp.core.results import TaggedColumn
 from at_allennlp.data.fields import SentenceBatch
 from at_allennlp.data.labels import label_names, label_namespace
-from at_allennlp.formats.sentence import TAGS
+from at_allennlp.decoding.labels import Tags
+from at_allennlp.decoding.results import TaggedColumn
+from at_allennlp.formats.tagged_text import Column
 from at_allennlp.modules.heads.metrics import TaggingScores
+from at_allennlp.sentence import TAGS
 
 logger = logging.getLogger(__name__)
 

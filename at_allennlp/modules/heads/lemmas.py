@@ -6,20 +6,20 @@ from typing import NamedTuple, Optional
 import numpy
 import torch
 
-from at_allennlp.core.labels import Tags
-from at_allennlp.core.lemma_choices import LemmaChoices
-from at_allennlp.core.lemma_facts import FACTS
-from at_allennlp.core.lemma_lexicon import LemmaLexicon, collect_entries
-from at_allennlp.core.record import Column
-from at_allennlp.core.results import TaggedColumn
 from at_allennlp.data.fields import SentenceBatch, normalize
 from at_allennlp.data.layout import Layout, on_device
-from at_allennlp.formats.sentence import Sentence
+from at_allennlp.decoding.labels import Tags
+from at_allennlp.decoding.lemmas.choices import LemmaChoices
+from at_allennlp.decoding.lemmas.facts import FACTS
+from at_allennlp.decoding.lemmas.lexicon import LemmaLexicon, collect_entries
+from at_allennlp.decoding.results import TaggedColumn
+from at_allennlp.formats.tagged_text import Column
 from at_allennlp.modules.compiled import on_host
 from at_allennlp.modules.crf import RULED_OUT
 from at_allennlp.modules.heads.categorical import Categorical
 from at_allennlp.modules.heads.head import Head
-from at_allennlp.modules.stored import stored_json
+from at_allennlp.modules.run_files import stored_json
+from at_allennlp.sentence import Sentence
 
 
 class _LemmaDistribution(NamedTuple):

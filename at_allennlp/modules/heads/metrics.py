@@ -7,8 +7,8 @@ from functools import partial
 from allennlp.nn.util import dist_reduce_sum
 from allennlp.training.metrics import Metric
 
-from at_allennlp.analysis.conll18 import METRICS, Columns, conll18_scores, count_conll18
-from at_allennlp.analysis.scoring import TOTALS, Tags, count_totals, scores_of_totals
+from at_allennlp.evaluation.conll18 import METRICS, Columns, conll18_scores, count_conll18
+from at_allennlp.evaluation.scoring import TOTALS, Tags, count_totals, scores_of_totals
 
 
 class CountedScores(Metric):

@@ -7,12 +7,12 @@ from typing import Optional
 import numpy
 import torch
 
-from at_allennlp.core.label_counts import LEVELS, Hints, LabelCounts
-from at_allennlp.core.labels import Tags
 from at_allennlp.data.fields import SentenceBatch, normalize
 from at_allennlp.data.layout import on_device
-from at_allennlp.formats.sentence import Sentence
-from at_allennlp.modules.stored import stored_json
+from at_allennlp.decoding.label_counts import LEVELS, Hints, LabelCounts
+from at_allennlp.decoding.labels import Tags
+from at_allennlp.modules.run_files import stored_json
+from at_allennlp.sentence import Sentence
 
 
 class SeenLabels(torch.nn.Module):

@@ -9,16 +9,16 @@ from allennlp.common import Lazy
 from allennlp.data import Vocabulary
 from allennlp.modules.conditional_random_field.conditional_random_field import allowed_transitions
 
-from at_allennlp.core.decoding import best_tags
-from at_allennlp.core.labels import LabelSet, Tags, convert, labels_needed
-from at_allennlp.core.record import Column
-from at_allennlp.core.results import TaggedColumn
 from at_allennlp.data.fields import SentenceBatch
-from at_allennlp.formats.sentence import TAGS, Sentence
+from at_allennlp.decoding.decoder import best_tags
+from at_allennlp.decoding.labels import LabelSet, Tags, convert, labels_needed
+from at_allennlp.decoding.results import TaggedColumn
+from at_allennlp.formats.tagged_text import Column
 from at_allennlp.modules.compiled import on_host
 from at_allennlp.modules.heads.decoders import Decoder, TagDistribution
 from at_allennlp.modules.heads.head import Head, warn_of_unseen
 from at_allennlp.modules.heads.seen_labels import SeenLabels
+from at_allennlp.sentence import TAGS, Sentence
 
 
 @Head.register("crf")

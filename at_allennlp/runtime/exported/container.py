@@ -94,3 +94,12 @@ def decoded(name: str, content: bytes) -> Any:
 
         return numpy.load(io.BytesIO(content), allow_pickle=False)
     return content
+
+
+def is_export(path: Path) -> bool:
+    """By its first bytes, those of a zip file. A damaged one is known by its name."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = file.read(2)
+    return start == b"PK" or (path.suffix.lower() == ".zip" and start != b"\x1f\x8b")

@@ -6,21 +6,21 @@ from functools import cached_property
 
 import numpy
 
-from at_allennlp.core.chains import ChainScores
-from at_allennlp.core.decoding import best_labels, best_tags, flat_tags
-from at_allennlp.core.features import in_ud_order
-from at_allennlp.core.label_counts import LabelCounts
-from at_allennlp.core.labels import LabelSet, Tags, convert
-from at_allennlp.core.lemma_choices import LemmaChoices
-from at_allennlp.core.lemma_facts import FACTS
-from at_allennlp.core.lemma_lexicon import LemmaLexicon
-from at_allennlp.core.packing import Packing
-from at_allennlp.core.record import Column
-from at_allennlp.core.results import TaggedColumn
-from at_allennlp.core.spelling import normalize
-from at_allennlp.core.word_list import WordList
+from at_allennlp.decoding.chains import ChainScores
+from at_allennlp.decoding.decoder import best_labels, best_tags
+from at_allennlp.decoding.label_counts import LabelCounts
+from at_allennlp.decoding.labels import LabelSet, Tags, convert
+from at_allennlp.decoding.lemmas.choices import LemmaChoices
+from at_allennlp.decoding.lemmas.facts import FACTS
+from at_allennlp.decoding.lemmas.lexicon import LemmaLexicon
+from at_allennlp.decoding.results import TaggedColumn
+from at_allennlp.decoding.word_list import WordList
+from at_allennlp.formats.labels.features import in_ud_order
+from at_allennlp.formats.tagged_text import Column
 from at_allennlp.runtime.exported.container import Members
 from at_allennlp.runtime.exported.sessions import Session
+from at_allennlp.words.packing import Packing
+from at_allennlp.words.spelling import normalize
 
 
 @dataclass
@@ -63,10 +63,6 @@ class ExportedLabels:
             return best_labels(scores, batch.packing, self._labels, confidences)
         return best_tags(scores, batch.packing, self._chain, self._labels, confidences, n_best)
 
-    def tags(self, batch: Encoded) -> list[str]:
-        """Those of `predict`, end to end."""
-        return flat_tags(self._scores(batch), batch.packing, self._chain, self._labels)
-
     def _scores(self, batch: Encoded) -> numpy.ndarray:
         scores = self._graph({"states": batch.states}).take(batch.state_rows, axis=0)
         if self._seen is not None:
@@ -98,9 +94,6 @@ class ExportedLemmas:
         is_option = numpy.arange(choices.width) < choices.options.lengths[:, None]
         scores[is_option] = weights.take(choices.places).reshape(-1, FACTS).sum(1)
         return choices.best(scores, batch.packing, confidences)
-
-    def tags(self, batch: Encoded) -> list[str]:
-        return [lemma for column in self.predict(batch, False, 0) for lemma in column.tags]
 
     def respell(self, gold: Tags) -> Tags:
         return [lemma and normalize(lemma) for lemma in gold]

@@ -7,7 +7,7 @@ from bisect import bisect_right
 
 import numpy
 
-from at_allennlp.core.packing import Packing
+from at_allennlp.words.packing import Packing
 
 _ENOUGH_LANES = 256  # More are no faster.
 

@@ -5,13 +5,10 @@ from functools import cached_property, partial
 from itertools import chain, pairwise
 from typing import Any
 
-from at_allennlp.core.file_reader import FileReader
-from at_allennlp.core.labels import Tags
-from at_allennlp.core.marks import TrainedMarks
-from at_allennlp.core.packing import Packing
-from at_allennlp.core.record import ModelRecord
-from at_allennlp.core.results import TaggedColumn
-from at_allennlp.core.spelling import normalize, normalize_all
+from at_allennlp.decoding.labels import Tags
+from at_allennlp.decoding.record import ModelRecord
+from at_allennlp.decoding.results import TaggedColumn
+from at_allennlp.formats.file_reader import FileReader
 from at_allennlp.formats.options import TextSplitter
 from at_allennlp.runtime.cores import worked_ahead
 from at_allennlp.runtime.exported.container import MANIFEST, Members
@@ -20,6 +17,9 @@ from at_allennlp.runtime.exported.lanes import Lanes
 from at_allennlp.runtime.exported.sentences import ExportedSentences
 from at_allennlp.runtime.exported.words import ExportedWords
 from at_allennlp.runtime.splitter import FOLDER, Splitter
+from at_allennlp.words.marks import TrainedMarks
+from at_allennlp.words.packing import Packing
+from at_allennlp.words.spelling import normalize, normalize_all
 
 Texts = Sequence[Sequence[str]]
 
@@ -94,18 +94,6 @@ class ExportedNetwork:
                 for place, (name, head) in enumerate(self._heads.items())
             }
             return [dict(zip(columns, results)) for results in zip(*columns.values())]
-
-        return finish
-
-    def begin_tags(
-        self, words: list[str], lengths: list[int]
-    ) -> Callable[[], dict[str, list[str]]]:
-        """`begin` for tags alone. They come end to end, as the sentences' words do."""
-        encoded = self._begin_encoding(words, lengths)
-
-        def finish() -> dict[str, list[str]]:
-            batch = encoded()
-            return {name: head.tags(batch) for name, head in self._heads.items()}
 
         return finish
 

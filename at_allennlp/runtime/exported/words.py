@@ -9,8 +9,11 @@ from typing import Any
 
 import numpy
 
-from at_allennlp.core.packing import Packing
-from at_allennlp.core.pieces import (
+from at_allennlp.runtime.cores import shared_out
+from at_allennlp.runtime.exported.container import Members
+from at_allennlp.runtime.exported.sessions import Inputs, Session
+from at_allennlp.words.packing import Packing
+from at_allennlp.words.pieces import (
     Pieces,
     Splitter,
     split_as_written,
@@ -18,9 +21,6 @@ from at_allennlp.core.pieces import (
     split_recased,
     splitter_of,
 )
-from at_allennlp.runtime.cores import shared_out
-from at_allennlp.runtime.exported.container import Members
-from at_allennlp.runtime.exported.sessions import Inputs, Session
 
 COMMON_WORDS = "common_words.npy"  # the rows of the vocabulary's first words
 WORDS_GRAPH = "words.onnx"

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy
 import regex
 
-from at_allennlp.core.splitting.characters import NOTHING, PARAGRAPH, SPACE, Characters, folded
-from at_allennlp.core.splitting.cutting import INSIDE, SEGMENT, SENTENCE, TOKEN
-from at_allennlp.core.splitting.features import LOWER, UPPER, Alphabet, Described
-from at_allennlp.core.splitting.rewrites import Rewrite, segments_of, whole_rewrite
-from at_allennlp.formats.treebank_text import Token, WrittenSentence
+from at_allennlp.formats.conllu.treebank_text import Token, WrittenSentence
+from at_allennlp.splitting.learnt.characters import NOTHING, PARAGRAPH, SPACE, Characters, folded
+from at_allennlp.splitting.learnt.cutting import INSIDE, SEGMENT, SENTENCE, TOKEN
+from at_allennlp.splitting.learnt.features import LOWER, UPPER, Alphabet, Described
+from at_allennlp.splitting.learnt.rewrites import Rewrite, segments_of, whole_rewrite
 
 # The shares of sentences that are written otherwise than in the treebank.
 _TIGHT, _LOOSE, _CAPITALS, _LOWER_CASE = 0.3, 0.03, 0.02, 0.02

@@ -10,15 +10,15 @@ import numpy
 import torch
 from tqdm import trange
 
-from at_allennlp.core.splitting.characters import PARAGRAPH
-from at_allennlp.core.splitting.cutting import ENDINGS, INSIDE
-from at_allennlp.core.splitting.features import rows_of
 from at_allennlp.data.layout import Layout
-from at_allennlp.formats.treebank_text import WrittenSentence
+from at_allennlp.formats.conllu.treebank_text import WrittenSentence
 from at_allennlp.modules.compiled import threads_lent_to_kernels
 from at_allennlp.modules.dropout import FastDropout
 from at_allennlp.modules.lstm import FastLstmEncoder, encode_words
 from at_allennlp.runtime.splitter import GRAPH, KEYS, SETTINGS
+from at_allennlp.splitting.learnt.characters import PARAGRAPH
+from at_allennlp.splitting.learnt.cutting import ENDINGS, INSIDE
+from at_allennlp.splitting.learnt.features import rows_of
 from at_allennlp.training.optimization import FastAdam
 from at_allennlp.training.splitter.examples import Example, Examples
 
@@ -63,7 +63,7 @@ class _Network(torch.nn.Module):
 
 def fit_splitter(sentences: Sequence[WrittenSentence], epochs: int) -> dict[str, Any]:
     """A `Splitter`'s members. The caller's random numbers are left as they were."""
-    from at_allennlp.training.export.graphs import splitter_graph  # Importing onnx takes a while.
+    from at_allennlp.export.graphs import splitter_graph  # Importing onnx takes a while.
 
     seed = torch.initial_seed()  # the config's
     examples, draw = Examples(sentences), random.Random(seed)

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Optional
 
-from at_allennlp.core.tagged_text import TaggedText
 from at_allennlp.data.corpora import CorpusFiles
 from at_allennlp.data.input_file import files_under
 from at_allennlp.data.readers import TaggedTextReader
-from at_allennlp.formats.treebank_text import WrittenSentence, read_written
-from at_allennlp.modules.stored import store_splitter, stored_splitter
+from at_allennlp.evaluation.text_scores import split_anew
+from at_allennlp.formats.conllu.treebank_text import WrittenSentence, read_written
+from at_allennlp.formats.tagged_text import TaggedText
+from at_allennlp.modules.run_files import store_splitter, stored_splitter
 from at_allennlp.runtime.exported.container import Members
 from at_allennlp.runtime.splitter import Splitter
-from at_allennlp.runtime.text_scores import split_anew
 from at_allennlp.training.progress import say
 from at_allennlp.training.splits import Splits
 from at_allennlp.training.splitter.fitting import fit_splitter

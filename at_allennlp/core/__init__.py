@@ -1,1 +1,0 @@
-"""Labels, lemma rules and a model's record, on plain Python and arrays."""

@@ -1,0 +1,1 @@
+"""From a model's scores to tags, spans and lemmas, on plain arrays."""

@@ -1,0 +1,1 @@
+"""The candidates for a lemma, and choosing among them."""

@@ -1,0 +1,261 @@
+"""The lemmas worth considering for a word, each described by a few facts for a model to weigh."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from functools import cache, partial
+from typing import Any, NamedTuple, Optional
+
+from at_allennlp.decoding.lemmas import facts as facts
+from at_allennlp.decoding.lemmas.guesser import Chances, EndingGuesser, PrefixGuesser
+from at_allennlp.decoding.lemmas.rules import (
+    KEEP,
+    Ending,
+    MarkEdit,
+    Rule,
+    Swap,
+    bare,
+    case_shape,
+    casings,
+    letters,
+    lower,
+    mark_edit,
+    with_marks,
+)
+
+# A word seen this often has only the lemmas that it was seen with.
+_WELL_KNOWN = 3
+_MOST_NEW_LEMMAS = 3
+_LONGEST_WORD = 100  # Beyond this, a word is its own lemma.
+_REMEMBERED_WORDS = 100_000
+# If this share of entries give a lower-case word a lemma with capitals, new words may get one too.
+_CAPITALIZED_SHARE = 0.005
+
+_Counts = dict[str, int]  # by lemma
+_Found = dict[str, bytes]  # each lemma, with the facts of the edit that reached it
+_UNSEEN: _Counts = {}
+
+
+class Candidates(NamedTuple):
+    """`facts` has the facts of "none of these", and then those of each lemma."""
+
+    lemmas: list[str]
+    facts: bytes  # empty if the one lemma is settled
+
+
+class _Guess(NamedTuple):
+    """A rule, laid out so that trying it costs one slice and one look-up."""
+
+    start: int  # letters taken from the front
+    stop: Optional[int]  # and from the end, as a slice has it
+    bare_prefix: str
+    bare_suffix: str
+    prefix: str
+    suffix: str
+    marks: MarkEdit
+    affix_facts: bytes
+    all_facts: bytes  # with those of the marks
+
+
+class _KnownLemma(NamedTuple):
+    times: int
+    tag: str  # its commonest
+    facts: bytes
+    shape: int
+
+
+def collect_entries(examples: Iterable[tuple[str, str, str]]) -> list[list[Any]]:
+    """From each word's (word, lemma, tag): all that a `LemmaLexicon` needs, as plain data."""
+    return [
+        [word, lemma, tag, count, *Rule.between(lower(word), lower(lemma))]
+        for (word, lemma, tag), count in Counter(examples).items()
+        if max(len(word), len(lemma)) <= _LONGEST_WORD
+    ]
+
+
+class LemmaLexicon:
+    """Offers a word the lemmas it was seen with, known lemmas that an edit reaches, and new ones.
+
+    In training a word's own occurrence is left out of every count, so that a word seen once looks
+    as an unseen one will, and the model learns how far to trust each fact. `size` is the number
+    of facts, and `certainty` how often a settled lemma is right.
+    """
+
+    def __init__(self, entries: list[list[Any]]) -> None:
+        self._by_word: dict[str, _Counts] = defaultdict(dict)
+        self._by_lower: dict[str, _Counts] = defaultdict(dict)
+        self._rule_of: dict[tuple[str, str], tuple[Swap, int]] = {}  # a prefix, an ending's number
+        numbers = {Ending(KEEP, ()): 0}
+        tags: dict[str, dict[str, int]] = defaultdict(dict)
+        for word, lemma, tag, count, prefix, (suffix, marks) in entries:
+            for seen in (self._by_word[word], self._by_lower[lower(word)]):
+                seen[lemma] = seen.get(lemma, 0) + count
+            tags[lemma][tag] = tags[lemma].get(tag, 0) + count
+            ending = Ending(Swap(*suffix), tuple(map(tuple, marks)))
+            self._rule_of[lower(word), lemma] = (
+                Swap(*prefix),
+                numbers.setdefault(ending, len(numbers)),
+            )
+        self._endings = list(numbers)
+        rules = [(word, *rule) for (word, _), rule in self._rule_of.items()]
+        edits = ((prefix, self._endings[ending]) for _, prefix, ending in rules)
+        self._ids = facts.FactIds(edits, (entry[2] for entry in entries))
+        self._mark_facts = cache(self._ids.of_marks)
+        # A cached method would make a cycle, and keep a dropped lexicon in memory.
+        self._guess_of = cache(partial(_lay_out, self._endings, self._ids))
+        self.facts = self._ids.meanings
+        self.size, self.certainty = self._ids.size, _measure_certainty(self._by_word.values())
+
+        self._known: dict[str, _KnownLemma] = {}
+        self._spellings: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        for lemma, counts in tags.items():
+            times, tag = sum(counts.values()), max(counts, key=counts.__getitem__)
+            self._known[lemma] = _KnownLemma(
+                times, tag, self._ids.of_lemma(times, tag), case_shape(lemma)
+            )
+            self._spellings[bare(lower(lemma))].append((lemma, lower(lemma)))
+        capitalized = sum(word.islower() and not lemma.islower() for word, lemma, *_ in entries)
+        self._capitalizes = capitalized > _CAPITALIZED_SHARE * len(entries)
+
+        self._prefixes = PrefixGuesser((word, prefix) for word, prefix, _ in rules)
+        self._guesser = EndingGuesser(self._endings, ((word, ending) for word, _, ending in rules))
+        self._guesses = {
+            ("", key): self._paired("", each) for key, each in self._guesser.chances.items()
+        }
+        self._remembered: dict[Optional[str], dict[str, Candidates]] = defaultdict(dict)
+
+    def candidates(self, word: str, own_lemma: Optional[str] = None) -> Candidates:
+        """`own_lemma` is the occurrence to leave out, if this is a training word."""
+        remembered = self._remembered[own_lemma]
+        found = remembered.get(word)
+        if found is None:
+            if len(remembered) > _REMEMBERED_WORDS:
+                remembered.clear()
+            found = remembered[word] = self._find(word, own_lemma)
+        return found
+
+    def _find(self, word: str, own: Optional[str]) -> Candidates:
+        lowered = lower(word)
+        seen, any_case = self._by_word.get(word, _UNSEEN), self._by_lower.get(lowered, _UNSEEN)
+        if own in any_case:  # An adversary may have changed the word's case.
+            seen, any_case = _less_one(seen, own), _less_one(any_case, own)
+        else:
+            own = None
+        is_rare = not seen or sum(seen.values()) < _WELL_KNOWN
+        if not is_rare and len(seen) == 1:
+            return Candidates(list(seen), b"")
+
+        found: _Found = {}
+        if is_rare and len(word) <= _LONGEST_WORD:
+            found = self._follow(word, lowered, own, is_new=not any_case)
+        for lemma in any_case if is_rare else seen:
+            if lemma not in found:
+                found[lemma] = self._guess_of(*self._rule_of[lowered, lemma]).all_facts
+        if is_rare:
+            is_plain = word == lowered and (any_case or not self._capitalizes)
+            for lemma in (word,) if is_plain else casings(word, lowered):
+                if lemma not in found:
+                    found[lemma] = found.get(lowered) or self._guess_of(KEEP, 0).all_facts
+        shape = 0 if word == lowered else case_shape(word)
+        return Candidates(list(found), self._describe(found, shape, seen, any_case, own))
+
+    def _follow(self, word: str, lowered: str, own: Optional[str], is_new: bool) -> _Found:
+        """The lemmas that the likeliest rules make, and known ones with any rule's letters."""
+        stripped = bare(lowered)
+        spelled = lowered if len(stripped) == len(lowered) else letters(lowered)
+        found: _Found = {}
+        for rank, guess in enumerate(self._guess(lowered, stripped, own if is_new else None)):
+            start, stop, bare_prefix, bare_suffix, prefix, suffix, marks, affixes, edit = guess
+            if start and start - (stop or 0) > len(stripped):  # The two ends would overlap.
+                continue
+            known = self._spellings.get(bare_prefix + stripped[start:stop] + bare_suffix, ())
+            if not known and rank >= _MOST_NEW_LEMMAS:
+                continue
+            stem = spelled[start:stop]
+            text = prefix + (stem if isinstance(stem, str) else "".join(stem)) + suffix
+            for lemma, target in known:
+                if lemma not in found and (lemma != own or self._known[lemma].times > 1):
+                    accents = () if text == target else mark_edit(text, target)
+                    found[lemma] = affixes + self._mark_facts(accents)
+            if text and rank < _MOST_NEW_LEMMAS:
+                text = with_marks(text, marks) if marks else text
+                for lemma in (text,) if word == lowered else casings(word, text):
+                    if lemma not in found:
+                        found[lemma] = edit
+        return found
+
+    def _guess(self, lowered: str, stripped: str, left_out: Optional[str]) -> list[_Guess]:
+        beginning = self._prefixes.key_of(stripped)
+        if left_out is not None:
+            ending = self._rule_of[lowered, left_out][1]
+            return self._paired(beginning, self._guesser.without(lowered, ending))
+        key = beginning, self._guesser.key_of(lowered)
+        if key not in self._guesses:
+            self._guesses[key] = self._paired(beginning, self._guesser.chances.get(key[1], []))
+        return self._guesses[key]
+
+    def _paired(self, beginning: str, endings: Chances) -> list[_Guess]:
+        pairs = self._prefixes.pair(beginning, endings)
+        return [self._guess_of(prefix, end, facts.likelihood(p)) for p, prefix, end in pairs]
+
+    def _describe(
+        self, found: _Found, shape: int, seen: _Counts, any_case: _Counts, own: Optional[str]
+    ) -> bytes:
+        level = facts.level(sum(seen.values())) if seen else 0
+        any_case_level = facts.level(sum(any_case.values())) if any_case else 0
+        as_spelled, in_any_case = facts.SEEN[level], facts.SEEN_ANY_CASE[any_case_level]
+        case, never = facts.CASE[shape], as_spelled[0] + in_any_case[0]
+        parts = [facts.NONE_OF_THESE[any_case_level]]
+        for lemma, edit in found.items():
+            uses = never
+            if lemma in any_case:
+                uses = as_spelled[facts.level(seen.get(lemma, 0))]
+                uses += in_any_case[facts.level(any_case[lemma])]
+            known = self._known.get(lemma)
+            if known is None:
+                parts += (
+                    edit,
+                    uses,
+                    facts.NEW_LEMMA,
+                    case[0 if lemma.islower() else case_shape(lemma)],
+                )
+            elif lemma == own:
+                parts += (
+                    edit,
+                    uses,
+                    self._ids.of_lemma(known.times - 1, known.tag),
+                    case[known.shape],
+                )
+            else:
+                parts += edit, uses, known.facts, case[known.shape]
+        return b"".join(parts)
+
+
+def _lay_out(
+    endings: list[Ending],
+    ids: facts.FactIds,
+    prefix: Swap,
+    ending: int,
+    likelihood: int = facts.UNGUESSED,
+) -> _Guess:
+    suffix, marks = endings[ending]
+    ends = bare(prefix.new), bare(suffix.new), prefix.new, suffix.new
+    affixes = ids.of_affixes(prefix, suffix, likelihood)
+    edit = affixes + ids.of_marks(marks)
+    return _Guess(len(prefix.old), -len(suffix.old) or None, *ends, marks, affixes, edit)
+
+
+def _less_one(counts: _Counts, key: Optional[str]) -> _Counts:
+    lessened = {lemma: count - (lemma == key) for lemma, count in counts.items()}
+    return {lemma: count for lemma, count in lessened.items() if count}
+
+
+def _measure_certainty(words: Iterable[_Counts]) -> float:
+    """How often a settled lemma is right, leaving each training word out in turn."""
+    right = wrong = 1
+    for seen in words:
+        counts = sorted(seen.values())
+        if len(counts) == 1 and counts[0] > _WELL_KNOWN:
+            right += counts[0]
+        elif len(counts) == 2 and counts[0] == 1 and counts[1] >= _WELL_KNOWN:
+            wrong += 1
+    return right / (right + wrong)

@@ -1,0 +1,136 @@
+"""One tagger on one tagged file: the scores that `at-allennlp evaluate` prints."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Optional
+
+from at_allennlp.evaluation.breakdown import feature_scores, on_words
+from at_allennlp.evaluation.conll18 import Columns, conll18_scores, count_conll18
+from at_allennlp.evaluation.scoring import (
+    Tags,
+    confusions,
+    count_totals,
+    label_scores,
+    scores_of_totals,
+)
+from at_allennlp.formats.conllu.lines import NAMED_FIELDS, TAG_FIELDS
+from at_allennlp.formats.tagged_text import Column, TaggedText
+from at_allennlp.formats.terminal import aligned, printable
+from at_allennlp.runtime.tagger import Network
+from at_allennlp.sentence import FEATURES, LEMMAS, TAGS
+
+_CONFUSIONS = 10
+_LEMMAS_SHOWN = 10
+
+
+class Scored(NamedTuple):
+    """The columns that a file and a model share, with the file's values and the model's."""
+
+    columns: list[Column]
+    gold: Columns
+    predicted: Columns
+
+
+def score(network: Network, text: TaggedText) -> Scored:
+    words = [sentence.words for sentence in text.sentences]
+    results = network.predict(words, confidences=False, n_best=0)
+    read = [column.name for column in text.columns]
+    columns = [c for c in network.record.columns if c.name in read and text.values(c.name)]
+    gold = {
+        column.name: [network.respell(column.name, s.columns[column.name]) for s in text.sentences]
+        for column in columns
+    }
+    predicted = {column: [result[column].tags for result in results] for column in gold}
+    return Scored(columns, gold, predicted)
+
+
+def metrics_of(network: Network, scored: Scored) -> dict[str, float]:
+    """Those of a run's metrics.json, but for the loss."""
+    columns, gold, predicted = scored
+    metrics: dict[str, float] = {}
+    for column in columns:
+        spans = column.scheme is not None
+        totals = count_totals(gold[column.name], predicted[column.name], spans)
+        own = scores_of_totals(totals, spans)
+        if column == network.record.columns[0]:
+            metrics |= own
+        if column.name != TAGS:
+            metrics |= {f"{column.name}_{name}": value for name, value in own.items()}
+    return metrics | conll18_scores(count_conll18(gold, predicted, network.record.left_out))
+
+
+def describe_scores(name: str, network: Network, text: TaggedText, scored: Scored) -> str:
+    columns, gold, predicted = scored
+    words = [sentence.words for sentence in text.sentences]
+    unseen = [[not network.has_seen(word) for word in sentence] for sentence in words]
+
+    def on_unseen(values: Columns) -> Columns:
+        return {c.name: on_words(values[c.name], unseen, c.scheme is not None) for c in columns}
+
+    overall = _main_scores(network, columns, gold, predicted)
+    rare = _main_scores(network, columns, on_unseen(gold), on_unseen(predicted))
+    rows = [["Score (%)", "All words", "Unseen words"]]
+    rows += [[key, _percent(value), _percent(rare.get(key))] for key, value in overall.items()]
+    count = sum(map(sum, unseen))
+    lines = [
+        f"{printable(name)}: {len(words):,} sentences, {text.count_words():,} words, "
+        f"{count:,} ({count / text.count_words():.1%}) unseen in training"
+    ]
+    for column_name in (column.name for column in text.columns):
+        unknown = sum(sentence.columns[column_name].count(None) for sentence in text.sentences)
+        if unknown:
+            lines.append(f"Words without a gold value in `{column_name}`: {unknown:,}")
+    parts = ["\n".join(lines), aligned(rows, text_columns=1)]
+    for column in columns:
+        parts += _details(column, gold[column.name], predicted[column.name])
+    return "\n\n".join(parts)
+
+
+def _main_scores(
+    network: Network, columns: Sequence[Column], gold: Columns, predicted: Columns
+) -> dict[str, float]:
+    """CoNLL-U's columns under the CoNLL 2018 names, and then the others."""
+    field = str(network.reader_settings["tag_column"]).lower()
+    renamed = {TAGS: field} if field in TAG_FIELDS else {}
+    names = {c.name: renamed.get(c.name, c.name) for c in columns if c.scheme is None}
+    treebank = {old: new for old, new in names.items() if new in NAMED_FIELDS}
+    wanted, found = (
+        {new: side[old] for old, new in treebank.items()} for side in (gold, predicted)
+    )
+    scores = conll18_scores(count_conll18(wanted, found, network.record.left_out))
+    for column in columns:
+        spans, prefix = column.scheme is not None, "" if column.name == TAGS else f"{column.name} "
+        totals = count_totals(gold[column.name], predicted[column.name], spans)
+        own = scores_of_totals(totals, spans)
+        if spans and totals["gold"] + totals["found"]:
+            scores |= {prefix + "F1": own["f1"]}
+            scores |= {prefix + key: own[key] for key in ("precision", "recall")}
+        elif own and not spans and column.name not in treebank:
+            scores[prefix + "accuracy"] = own["accuracy"]
+    return scores
+
+
+def _details(column: Column, gold: Sequence[Tags], predicted: Sequence[Tags]) -> list[str]:
+    spans = column.scheme is not None
+    title = "Label" if column.name == TAGS else f"Label ({column.name})"
+    if column.name == FEATURES:
+        scores = feature_scores(gold, predicted)
+    else:
+        scores = label_scores(gold, predicted, spans)
+    labels = sorted(scores, key=lambda label: (-scores[label].support, label))
+    if column.name == LEMMAS:
+        labels.sort(key=lambda label: -round(scores[label].support * (1 - scores[label].recall)))
+        title, labels = "Lemmas missed most", labels[:_LEMMAS_SHOWN]
+    rows = [[title, "Count", "Precision", "Recall", "F1"]]
+    for label in labels:
+        support, *shares = scores[label]
+        rows.append([label, f"{support:,}", *map(_percent, shares)])
+    errors: Counter[Any] = confusions(gold, predicted, spans)
+    pairs = [["Gold", "Confused with", "Count"]]
+    for pair, count in errors.most_common(_CONFUSIONS):
+        pairs.append([*("(no span)" if label is None else label for label in pair), f"{count:,}"])
+    return [aligned(rows, text_columns=1), *([aligned(pairs, text_columns=2)] if errors else [])]
+
+
+def _percent(share: Optional[float]) -> str:
+    return "" if share is None else f"{100 * share:.2f}"

@@ -1,0 +1,76 @@
+"""Writing an export: on request, and into the folder of a run that has just ended."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import fields
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import torch
+from allennlp.models import Model
+
+from at_allennlp.data.readers import TaggedTextReader
+from at_allennlp.decoding.record import EXPORT
+from at_allennlp.files import read_json
+from at_allennlp.formats.destination import open_destination
+from at_allennlp.formats.file_reader import FileReader
+from at_allennlp.models.network import TorchNetwork
+from at_allennlp.runtime.exported.container import EXPORT_VERSION, MANIFEST, write_members
+
+logger = logging.getLogger(__name__)
+
+_runs_export: ContextVar[bool] = ContextVar("runs_export", default=True)
+
+
+def write_export(
+    model: Model, reader: TaggedTextReader, config: dict[str, Any], run: Path, path: Path
+) -> None:
+    """`run` is the folder with the model's scores and dev sentences, if it still has them."""
+    # Importing onnx takes a while.
+    from at_allennlp.export.members import model_members
+    from at_allennlp.export.thinning import thinned
+
+    with torch.no_grad():
+        members = model_members(model.eval())
+    network = TorchNetwork(model, reader)
+    manifest = {
+        "format_version": EXPORT_VERSION,
+        "written_by": f"at_allennlp {version('at_allennlp')}",
+        "record": network.record.to_json(),
+        "reader": {each.name: getattr(reader, each.name) for each in fields(FileReader)},
+        "reader_settings": network.reader_settings,
+        "has_own_reader": network.has_own_reader,
+        "training": {
+            "config": config,
+            "data": read_json(run / "data.json"),
+            "metrics": read_json(run / "metrics.json"),
+        },
+    }
+    members = thinned({MANIFEST: manifest, **members}, network, run)
+    with open_destination(path) as file:
+        write_members(file, members)
+
+
+def export_run(model: Model, reader: TaggedTextReader, folder: Path) -> None:
+    if not _runs_export.get():
+        return
+    from at_allennlp.export.members import NotExportable
+
+    try:
+        config = read_json(folder / "config.json") or {}
+        write_export(model, reader, config, folder, folder / EXPORT)
+    except NotExportable as refusal:
+        logger.info("There is no %s: %s.", EXPORT, refusal.reason)
+
+
+@contextmanager
+def without_exports() -> Iterator[None]:
+    """For a study, whose runs are there to be compared."""
+    token = _runs_export.set(False)
+    try:
+        yield
+    finally:
+        _runs_export.reset(token)

@@ -1,0 +1,1 @@
+"""JSON, as corpora and annotation tools write it."""

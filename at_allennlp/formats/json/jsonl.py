@@ -1,0 +1,201 @@
+"""JSON objects as sentences: `tokens` with their tags, or a text with spans of characters."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from at_allennlp.errors import InputError, setting
+from at_allennlp.formats.conllu.lines import TAG_FIELDS
+from at_allennlp.formats.json.label_studio import add_task_spans, is_task, text_of_task
+from at_allennlp.formats.json.records import SHAPES, read_records
+from at_allennlp.formats.json.spans import add_spans, keys_with_spans
+from at_allennlp.formats.labels.by_number import name_of
+from at_allennlp.formats.labels.character_spans import Note
+from at_allennlp.formats.options import Reading, ReadOptions, TagUse, TextSplitter
+from at_allennlp.formats.source import Source
+from at_allennlp.formats.tables.headings import is_name, listed
+from at_allennlp.formats.tally import Tally
+from at_allennlp.formats.text import one_sentence
+from at_allennlp.sentence import UNKNOWN_TAG, Sentence, check_limits
+from at_allennlp.splitting.rules.words import unspaced_warning
+
+_WORD_KEYS = ("tokens", "sentence", "words", "text", "data")
+_TAG_KEYS = ("tags", "ner_tags", "labels", "label", "ner")
+
+
+def open_json(source: Source, options: ReadOptions) -> Reading:
+    def sentences() -> Iterator[Sentence]:
+        for line, where, record in read_records(source):
+            sentence = _sentence(record, where, options, source.tally)
+            sentence.line = line
+            yield sentence
+
+    return Reading("jsonl", sentences())
+
+
+def sentence_from_json(
+    record: Any,
+    where: str,
+    language: str = "xx",
+    tagged: bool = False,
+    splitter: TextSplitter | None = None,
+) -> Sentence:
+    """The sentence in a decoded object. `tokens` wins over `sentence`."""
+    tag_use = TagUse.NEEDED if tagged else TagUse.IGNORED
+    options = ReadOptions(language=language, tag_use=tag_use, splitter=splitter)
+    return _sentence(record, where, options, Tally())
+
+
+def tags_from_json(
+    values: Any, length: int, key: str, label_names: Sequence[str] | None = None
+) -> list[str | None]:
+    """The list under `key` as a tag for each of `length` words."""
+    if isinstance(values, list) and len(values) == length:
+        tags = [name_of(v, label_names, f'"{key}"') if type(v) is int else v for v in values]
+        if all(tag is None or (isinstance(tag, str) and tag.strip()) for tag in tags):
+            return [None if tag is None or tag == UNKNOWN_TAG else tag.strip() for tag in tags]
+    raise InputError(
+        f'"{key}" must be a list with a string for each of the {length} tokens. Write null for an '
+        "unknown tag."
+    )
+
+
+def _sentence(record: Any, where: str, options: ReadOptions, tally: Tally) -> Sentence:
+    note = partial(tally.add, where)
+    try:
+        if not isinstance(record, dict):
+            raise InputError(f"this is not a JSON object. {SHAPES}")
+        sentence = _words(record, options)
+        was_split = sentence.text is not None and "tokens" not in record
+        if was_split and not options.splitter:
+            if warning := unspaced_warning(sentence.words, options.language):
+                note("Texts without spaces", warning)
+        try:
+            # A splitter is given only text to tag, and old spans must not cut its words anew.
+            if not (was_split and options.splitter):
+                _add_tags(sentence, record, options, note)
+        except InputError as error:
+            if options.keeps_tags:
+                raise
+            note("Objects whose tags cannot be read", str(error))
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+    check_limits(sentence.words, where)
+    sentence.record = record
+    return sentence
+
+
+def _words(record: Mapping[str, Any], options: ReadOptions) -> Sentence:
+    key = str(options.word_column) if options.word_column else None
+    usual = str(options.usual_word_column)
+    if is_task(record):
+        key = key or (usual if usual in record["data"] else None)
+        return _split(text_of_task(record, key), options)
+    key = key or next((key for key in (usual, *_WORD_KEYS) if record.get(key) is not None), None)
+    value = record.get(key or "")
+    if isinstance(value, str) and key != "tokens":
+        return _split(value, options)
+    if value is None:
+        raise InputError(
+            f'there is no "{key or "tokens"}" list or "sentence" or "text" string. Name one of the '
+            f"keys {listed(list(record))} with {setting('word_column')}. {SHAPES}"
+        )
+    if isinstance(value, list) and all(isinstance(word, str) for word in value):
+        if "" in value:
+            raise InputError(f"token {value.index('') + 1} is empty. Remove it.")
+        _check_unicode("".join(value))
+        return Sentence(value, [None] * len(value))
+    if isinstance(value, list) and isinstance(text := record.get("text"), str):
+        return _placed(text, value)
+    raise InputError(f'"{key}" is not a list of strings. {SHAPES}')
+
+
+def _split(text: str, options: ReadOptions) -> Sentence:
+    _check_unicode(text)
+    sentence = one_sentence(text, options.language, options.splitter)
+    sentence.text = text
+    return sentence
+
+
+def _placed(text: str, tokens: list[Any]) -> Sentence:
+    """Prodigy's own tokens, which are objects with offsets."""
+    _check_unicode(text)
+    offsets, previous = [], 0
+    for number, token in enumerate(tokens, 1):
+        start, end = (token.get("start"), token.get("end")) if isinstance(token, dict) else ("", "")
+        if (
+            type(start) is not int
+            or type(end) is not int
+            or not previous <= start <= end <= len(text)
+        ):
+            raise InputError(
+                f'token {number} has no "start" and "end" that place it after the one before. To '
+                'split the text anew, use --word-column text (`word_column: "text"` in a config).'
+            )
+        previous = end
+        if text[start:end].strip():
+            offsets.append((start, end))
+    words = [text[start:end] for start, end in offsets]
+    return Sentence(words, [None] * len(words), offsets=offsets, text=text)
+
+
+def _add_tags(
+    sentence: Sentence, record: Mapping[str, Any], options: ReadOptions, note: Note
+) -> None:
+    # A number or a field of CoNLL-U is meant for the other files that this reader reads.
+    key = str(options.tag_column) if is_name(options.tag_column) else None
+    if key in TAG_FIELDS and key not in record:
+        key = None
+    if is_task(record):
+        add_task_spans(sentence, record, key, options, note)
+        return
+    has_tags = _is_word_list(record.get(key or "tags"), sentence)
+    if sentence.text is not None and (not has_tags or (not key and keys_with_spans(record))):
+        add_spans(sentence, record, key, options, note)
+        return
+    key = key or _tag_key(record, sentence) or "tags"
+    is_expected = options.needs_tags or key != "tags"
+    if record.get(key) or (is_expected and sentence.words):
+        count = len(sentence.words)
+        sentence.tags = tags_from_json(record.get(key), count, key, options.label_names)
+
+
+def _is_word_list(value: Any, sentence: Sentence) -> bool:
+    """Whether the value has a tag for each word, rather than spans or a text's own keywords."""
+    is_flat = isinstance(value, list) and not any(isinstance(each, (list, dict)) for each in value)
+    return is_flat and 0 < len(value) == len(sentence.words)
+
+
+def _tag_key(record: Mapping[str, Any], sentence: Sentence) -> str | None:
+    with_spans = keys_with_spans(record)
+    usual = [k for k in _TAG_KEYS if isinstance(record.get(k), list) and k not in with_spans]
+    if usual:
+        return usual[0]
+    others = [
+        key
+        for key, value in record.items()
+        if value is not sentence.words and _is_word_list(value, sentence)
+    ]
+    if len(others) == 1 and others[0].endswith(("tags", "labels", "pos")):
+        return others[0]
+    if others:
+        raise InputError(
+            f'there are no "tags", but {listed(others)} could hold them. Say which key does with '
+            f"{setting('tag_column')}."
+        )
+    if "tags" not in record and with_spans:
+        raise InputError(
+            'the tokens have spans but no "tags". If the spans count characters of a "text", use '
+            '--word-column text (`word_column: "text"` in a config).'
+        )
+    return None
+
+
+def _check_unicode(text: str) -> None:
+    try:
+        text.encode("utf-8")
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"{text[error.start]!r} is half of a character, as when an emoji is cut in two. "
+            "Remove it."
+        ) from None

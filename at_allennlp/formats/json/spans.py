@@ -1,0 +1,105 @@
+"""A text with spans of characters beside it, as doccano and Prodigy export it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from at_allennlp.errors import InputError, quoted, setting
+from at_allennlp.formats.json.offsets import StatedSpan, in_characters
+from at_allennlp.formats.labels.by_number import name_of
+from at_allennlp.formats.labels.character_spans import Note, lay_spans
+from at_allennlp.formats.labels.schemes import OUTSIDE, Span
+from at_allennlp.formats.options import ReadOptions
+from at_allennlp.formats.tables.headings import listed
+from at_allennlp.sentence import Sentence
+
+SPAN_KEYS = ("label", "labels", "entities", "spans", "annotations")
+# Prodigy and Label Studio's JSON-MIN leave out a list with no spans, but have these.
+_SIGNS_OF_REVIEW = ("answer", "annotation_id")
+_SHAPE = 'A span is [0, 4, "PER"] or {"start": 0, "end": 4, "label": "PER"}.'
+
+
+def add_spans(
+    sentence: Sentence, record: Mapping[str, Any], key: str | None, options: ReadOptions, note: Note
+) -> None:
+    """Tag the sentence by the spans under `key`, or else under the one key that has any."""
+    if record.get("answer") in ("reject", "ignore"):
+        note("Texts not accepted", "the answer is not `accept`, so its tags count as unknown.")
+        return
+    is_reviewed = any(sign in record for sign in _SIGNS_OF_REVIEW)
+    if key and key not in record and not is_reviewed:
+        raise InputError(
+            f"there is no key {key!r}. Name one of {listed(list(record))} with "
+            f"{setting('tag_column')}."
+        )
+    key = key or _span_key(record)
+    items = record.get(key) if key else None
+    if items is None and not is_reviewed:
+        if options.needs_tags and sentence.words:
+            raise InputError(
+                'there is a text, but no list of spans such as "label": [[0, 4, "PER"]], and no '
+                '"tags". Write "label": [] for a text without spans.'
+            )
+        return
+    if not isinstance(items := items or [], list):
+        raise InputError(f'"{key}" is not a list of spans. {_SHAPE}')
+    if record.get("relations"):
+        note("Texts with relations", "the relations between spans are not read.")
+    spans = []
+    for item in items:
+        if isinstance(item, dict) and item.get("answer") in ("reject", "ignore"):
+            note("Spans not accepted", "a span whose answer is not `accept` is left out.")
+        else:
+            spans += spans_of(item, options)
+    lay_spans(sentence, in_characters(sentence, spans, note), note)
+    if record.get("_view_id") == "ner":  # A yes or no about one span says nothing of other words.
+        note("Such texts", "only one span was judged, so the other words' tags count as unknown.")
+        sentence.tags = [None if tag == OUTSIDE else tag for tag in sentence.tags]
+
+
+def spans_of(item: Any, options: ReadOptions) -> list[StatedSpan]:
+    """One span for each of the item's labels."""
+    parts = _parts(item)
+    if parts is None:
+        raise InputError(f"{quoted(str(item))} is not a span. {_SHAPE}")
+    start, end, labels = parts
+    claimed = item.get("text") if isinstance(item, dict) else None
+    claimed = claimed if isinstance(claimed, str) else None
+    spans = []
+    for label in labels:
+        if type(label) is int:
+            label = name_of(label, options.label_names, "a span's label")
+        if not isinstance(label, str) or not label.strip():
+            raise InputError(f"the span from {start} to {end} has no label. {_SHAPE}")
+        spans.append(StatedSpan(Span(label.strip(), start, end), claimed))
+    return spans
+
+
+def keys_with_spans(record: Mapping[str, Any]) -> list[str]:
+    lists = {key: value for key, value in record.items() if value and isinstance(value, list)}
+    return [key for key, value in lists.items() if key != "tokens" and _parts(value[0])]
+
+
+def _span_key(record: Mapping[str, Any]) -> str | None:
+    found = keys_with_spans(record)
+    if len(found) > 1:
+        raise InputError(
+            f"any of {listed(found)} could hold the spans. Say which with {setting('tag_column')}."
+        )
+    usual = [key for key in SPAN_KEYS if record.get(key) is not None]
+    filled = [key for key in usual if record[key]]
+    return next(iter(found + filled + usual), None)
+
+
+def _parts(item: Any) -> tuple[int, int, list[Any]] | None:
+    """Start, end and labels, if the item is a span."""
+    if isinstance(item, list) and len(item) == 3:
+        start, end, label = item
+    elif isinstance(item, dict):
+        start = item.get("start", item.get("start_offset"))
+        end = item.get("end", item.get("end_offset"))
+        label = item.get("label", item.get("labels"))
+    else:
+        return None
+    if type(start) is not int or type(end) is not int:
+        return None
+    return start, end, label if label and isinstance(label, list) else [label]

@@ -1,0 +1,1 @@
+"""What labels mean: span schemes, their prefixes, and features."""

@@ -1,0 +1,76 @@
+"""Laying spans of characters on a text's words."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
+
+from at_allennlp.errors import InputError, quoted, setting
+from at_allennlp.formats.labels.schemes import Span, spans_to_tags
+from at_allennlp.sentence import Sentence
+
+Note = Callable[[str, str], None]  # `Tally.add`, for one place in a file
+
+
+def lay_spans(sentence: Sentence, spans: Iterable[Span], note: Note) -> None:
+    """Give IOB2 tags to a sentence that has a text. A word is split where a span ends inside it."""
+    text, offsets = sentence.text or "", sentence.offsets or []
+    kept = _without_overlaps(text, _trimmed(text, spans, note), note)
+    edges = sorted({edge for span in kept for edge in span[1:]})
+    pieces: list[tuple[int, int]] = []
+    for start, end in offsets:
+        cuts = edges[bisect_left(edges, start + 1) : bisect_left(edges, end)]
+        if cuts:
+            note(
+                "Words split like this",
+                f"{quoted(text[start:end])} is split, as a span starts or ends inside it. If this "
+                f"is common in untokenised text, check {setting('language')}.",
+            )
+        pieces += filter(lambda piece: text[slice(*piece)].strip(), pairwise([start, *cuts, end]))
+    starts = [start for start, _ in pieces]
+    on_words = [
+        Span(label, bisect_left(starts, start), bisect_left(starts, end))
+        for label, start, end in kept
+    ]
+    if any(span.start == span.end for span in on_words):
+        raise InputError("a span covers none of the tokens. Mend its offsets, or the tokens'.")
+    sentence.words = [text[start:end] for start, end in pieces]
+    sentence.offsets = pieces
+    sentence.tags = [*spans_to_tags(on_words, len(pieces), "IOB2")]
+
+
+def _trimmed(text: str, spans: Iterable[Span], note: Note) -> list[Span]:
+    """Without the blanks that a mouse easily takes in."""
+    trimmed = []
+    for label, start, end in spans:
+        if not 0 <= start <= end <= len(text):
+            raise InputError(
+                f"the span {quoted(label)} from {start} to {end} is not within the text's "
+                f"{len(text)} characters. Count Unicode characters from 0, with the end exclusive."
+            )
+        covered = text[start:end]
+        if not covered.strip():
+            note("Empty spans", f"the span {quoted(label)} covers no word, and is left out.")
+            continue
+        start += len(covered) - len(covered.lstrip())
+        trimmed.append(Span(label, start, start + len(covered.strip())))
+    return trimmed
+
+
+def _without_overlaps(text: str, spans: Sequence[Span], note: Note) -> list[Span]:
+    """The longer span wins, and of two as long, the one that comes first in the file."""
+    kept: list[Span] = []
+    for span in sorted(dict.fromkeys(spans), key=lambda span: span.start - span.end):
+        rival = next((k for k in kept if k.start < span.end and span.start < k.end), None)
+        if rival is None:
+            kept.append(span)
+            continue
+        note(
+            "Overlapping spans left out",
+            f"a word can be in one span only, so {_shown(text, rival)} is kept and "
+            f"{_shown(text, span)} is left out. The longer span is kept, or else the first.",
+        )
+    return kept
+
+
+def _shown(text: str, span: Span) -> str:
+    return f"{quoted(text[span.start : span.end])} ({quoted(span.label)})"

@@ -1,0 +1,34 @@
+"""Morphological features: bundles such as `Gender=Fem|Number=Sing`."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy
+
+from at_allennlp.sentence import UNKNOWN_TAG
+
+NO_FEATURES = UNKNOWN_TAG
+
+
+@lru_cache(maxsize=1 << 14)
+def in_ud_order(bundle: str) -> str:
+    """Features sorted by name, and each one's values too, without regard to case."""
+    features = []
+    for feature in set(bundle.split("|")):
+        name, sign, values = feature.partition("=")
+        features.append(name + sign + ",".join(sorted(values.split(","), key=str.lower)))
+    return "|".join(sorted(features, key=lambda feature: (feature.lower(), feature)))
+
+
+def features_in(bundles: Sequence[str]) -> list[str]:
+    return sorted({feature for bundle in bundles for feature in bundle.split("|")})
+
+
+def composition(bundles: Sequence[str]) -> numpy.ndarray:
+    """(features, bundles): 1 where a bundle has the feature, such as `Case=Nom`."""
+    parts = [bundle.split("|") for bundle in bundles]
+    rows = {feature: row for row, feature in enumerate(features_in(bundles))}
+    matrix = numpy.zeros((len(rows), len(bundles)), numpy.float32)
+    for index, features in enumerate(parts):
+        matrix[[rows[feature] for feature in features], index] = 1
+    return matrix

@@ -1,0 +1,1 @@
+"""Column files, spreadsheets and tagged lines."""

@@ -1,0 +1,148 @@
+"""A table's row of headings, and the columns that it names."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from itertools import islice
+
+from at_allennlp.errors import InputError, quoted, setting
+from at_allennlp.formats.labels.prefixes import OUTSIDE_SPELLINGS, has_prefix
+from at_allennlp.formats.options import ColumnName
+from at_allennlp.formats.tables.contents import is_number, look_like_tags
+from at_allennlp.formats.tables.rows import Table, commonest, count_filled
+
+_MOST_TITLE_ROWS = 20
+# Each is matched against a heading in lower case, with one space for any signs between its words.
+_WORD = re.compile(r"(\w+ )*(word|token|form)s?|token text")
+_TEXT = re.compile(r"(\w+ )*texts?")
+_TAG = re.compile(r"(\w+ )*(\w*tags?|labels?|[ux]?pos|ner?|chunks?|entity|entities|iob2?|bio)")
+_ONLY_TAG = re.compile(r"(tag|label)s?")
+_ID = r" ?(id|idx|index|no|nr|num|number)?"
+_SENTENCE = re.compile(rf"(sentence|sent){_ID}|sid")
+_DOCUMENT = re.compile(rf"(document|doc){_ID}")
+
+
+def find_heading_line(table: Table, chosen: Sequence[ColumnName] = ()) -> int | None:
+    """The row that has a `chosen` column's name, or else usual headings. Titles may precede it."""
+    names = {_key(name) for name in chosen if is_name(name)}
+    candidates = list(islice(table.items(), _MOST_TITLE_ROWS))
+    for number, fields in candidates:
+        if names and names <= set(map(_key, fields)) and _starts_table(table, number):
+            return number
+    for number, fields in candidates:
+        if _are_usual(fields) and _starts_table(table, number):
+            return number
+    return None
+
+
+def find_unlike_row(table: Table) -> int | None:
+    """The first full row, if a column of tags has something else there: headings in other words."""
+    width = commonest(map(count_filled, table.values())) if table else 0
+    full = {n: fields[:width] for n, fields in table.items() if count_filled(fields) >= width}
+    if width < 2 or len(full) < 4:
+        return None
+    number = next(iter(full))
+    first, *rows = full.values()
+    columns = list(zip(first, zip(*rows)))
+    if any(name in values or is_number(name) for name, values in columns):
+        return None
+    is_unlike = any(_is_unlike_tags(name, values) for name, values in columns[1:])
+    return number if is_unlike and _starts_table(table, number) else None
+
+
+def heads_words(table: Table) -> bool:
+    """Whether the first row names the words' column, and has no tag beside it."""
+    first, *rows = table.values()
+    others = [field for field in first[1:] if field]
+    is_tagged = look_like_tags(others) or any(first[1:] == row[1:] for row in rows if others)
+    return bool(word_headings(first)) and not is_tagged
+
+
+def is_name(choice: ColumnName) -> bool:
+    return isinstance(choice, str) and not choice.isdecimal()
+
+
+def column_index(choice: ColumnName, headings: Sequence[str], name: str) -> int | None:
+    """The column, from 0, that the setting `name` chooses by its number or its heading."""
+    if choice is None:
+        return None
+    if str(choice).isdecimal() and int(choice) > 0:
+        return int(choice) - 1
+    found = index_of(str(choice), headings)
+    if found is not None:
+        return found
+    names = f" or one of its headings, {listed(headings)}," if headings else ","
+    raise InputError(
+        f"a column of this file is a number from 1 up{names} not {choice!r}. "
+        f"Set {setting(name)} to one."
+    )
+
+
+def index_of(name: str, headings: Sequence[str]) -> int | None:
+    """The one column of that name, in any case."""
+    if headings.count(name) == 1:
+        return headings.index(name)
+    found = [index for index, heading in enumerate(headings) if _key(heading) == _key(name)]
+    return found[0] if len(found) == 1 else None
+
+
+def listed(headings: Sequence[str]) -> str:
+    return ", ".join(quoted(heading) for heading in headings if heading)
+
+
+def word_headings(headings: Sequence[str]) -> list[int]:
+    return _matching(_WORD, headings) or _matching(_TEXT, headings)
+
+
+def tag_headings(headings: Sequence[str]) -> list[int]:
+    """The columns that could be the tags: only one, where custom decides among several."""
+    found = _matching(_TAG, headings)
+    if len(headings) - 1 in found:
+        return found[-1:]
+    return _matching(_ONLY_TAG, headings) or found
+
+
+def sentence_headings(headings: Sequence[str]) -> list[int]:
+    """The sentence's id, and with it the document's, as sentences may be counted in each."""
+    found = _matching(_SENTENCE, headings)
+    return found and found + _matching(_DOCUMENT, headings)
+
+
+def _key(heading: object) -> str:
+    return unicodedata.normalize("NFC", str(heading)).strip(' "').casefold()
+
+
+def _matching(pattern: re.Pattern[str], headings: Sequence[str]) -> list[int]:
+    names = (" ".join(re.findall(r"[^\W_]+", _key(heading))) for heading in headings)
+    return [index for index, name in enumerate(names) if pattern.fullmatch(name)]
+
+
+def _are_usual(fields: Sequence[str]) -> bool:
+    if {"NN", "NNS", "NOUN", "O"} & set(fields) or any(map(has_prefix, fields[-1:])):
+        return False
+    roles = [word_headings(fields), _matching(_TAG, fields), _matching(_SENTENCE, fields)]
+    return len({found[0] for found in roles if found}) > 1
+
+
+def _starts_table(table: Table, number: int) -> bool:
+    """Whether the rows above this one are a title: they do not end in tags, as those below do."""
+    ends = {line: fields[count_filled(fields) - 1] for line, fields in table.items()}
+    above = [end for line, end in ends.items() if line < number]
+    if len(above) > 2 and look_like_tags(above, 0.8):
+        return False
+    return set(above).isdisjoint(end for line, end in ends.items() if line > number)
+
+
+def _is_unlike_tags(name: str, values: Sequence[str]) -> bool:
+    if len(name) < 2 or has_prefix(name) or not any(map(str.isalpha, name)):
+        return False
+    if _are_spans(values):
+        return True
+    labels = set(values).difference(OUTSIDE_SPELLINGS, ("_", ""))
+    known = [value for value in values if value in labels]
+    return len(labels) > 1 and look_like_tags(known, 0.9) and not name.isupper()
+
+
+def _are_spans(values: Sequence[str]) -> bool:
+    labels = set(values).difference(OUTSIDE_SPELLINGS, ("_", ""))
+    return bool(labels) and all(map(has_prefix, labels))

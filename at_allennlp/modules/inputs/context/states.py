@@ -1,0 +1,81 @@
+"""Each sentence's states: read from the cache if they are there, and else from the encoder."""
+
+import logging
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy
+from tqdm import tqdm
+
+from at_allennlp.modules.cache import KeptResults, in_parts, key_of
+from at_allennlp.modules.inputs.context.encoder import FrozenEncoder
+
+logger = logging.getLogger(__name__)
+
+
+class Excerpt(NamedTuple):
+    """A sentence, as words `start` to `end` of what the encoder reads."""
+
+    passage: tuple[str, ...]
+    start: int
+    end: int
+
+
+class States:
+    """`identity` is all that the states depend on. The encoder is loaded only if it is needed."""
+
+    def __init__(self, identity: object, load_encoder: Callable[[], FrozenEncoder]) -> None:
+        self._kept = KeptResults("context_states", identity)
+        self._load_encoder = load_encoder
+
+    def of(self, excerpts: Sequence[Excerpt], keep: bool) -> list[numpy.ndarray]:
+        """For each, (words, size) in half precision. `keep` adds the new ones to the cache."""
+        found = {each: self._kept.get(key_of(each)) for each in excerpts}
+        for part in _parts([each for each, value in found.items() if value is None]):
+            found |= self._computed(part, keep)
+        flat = (numpy.frombuffer(found[each] or b"", numpy.float16) for each in excerpts)
+        return [row.reshape(each.end - each.start, -1) for each, row in zip(excerpts, flat)]
+
+    def keep(self, excerpts: Sequence[Excerpt]) -> None:
+        """Fill the cache, showing progress."""
+        with self._kept.claimed(key_of(list(map(len, (each.passage for each in excerpts))))):
+            missing = [each for each in excerpts if key_of(each) not in self._kept]
+            if not missing:
+                return
+            with tqdm(
+                desc="Encoding",
+                total=_count_words(missing),
+                unit=" words",
+                leave=False,
+                disable=not sys.stderr.isatty(),
+            ) as bar:
+                for part in _parts(missing):
+                    self._computed(part, keep=True)
+                    bar.update(_count_words(part))
+        logger.warning(
+            "The encoder's states are kept for later runs in %s (%.0f MB). It is safe to delete.",
+            self._kept.path,
+            self._kept.path.stat().st_size / 1e6,
+        )
+
+    def _computed(self, excerpts: Sequence[Excerpt], keep: bool) -> dict[Excerpt, bytes]:
+        passages = list(dict.fromkeys(each.passage for each in excerpts))
+        states = dict(zip(passages, self._load_encoder().states(passages), strict=True))
+        values = {each: states[each.passage][each.start : each.end].tobytes() for each in excerpts}
+        if keep:
+            self._kept.update({key_of(each): value for each, value in values.items()})
+        return values
+
+
+def _count_words(excerpts: Sequence[Excerpt]) -> int:
+    return sum(each.end - each.start for each in excerpts)
+
+
+def _parts(excerpts: Sequence[Excerpt]) -> Iterator[list[Excerpt]]:
+    """Of bounded size, with each passage's sentences together, and like lengths too."""
+    by_passage: dict[tuple[str, ...], list[Excerpt]] = {}
+    for excerpt in excerpts:
+        by_passage.setdefault(excerpt.passage, []).append(excerpt)
+    for passages in in_parts(sorted(by_passage, key=len)):
+        yield [excerpt for passage in passages for excerpt in by_passage[passage]]

@@ -1,0 +1,92 @@
+"""A spaCy component, `at_allennlp`. spaCy imports this module by its entry point."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Optional
+
+from spacy.language import Language
+from spacy.tokens import Doc, Span, Token
+from spacy.util import minibatch
+
+from at_allennlp.decoding.results import TaggedSentence
+from at_allennlp.errors import InputError
+from at_allennlp.formats.conllu.lines import UNIVERSAL_TAGS
+from at_allennlp.formats.source import count_line_ends
+from at_allennlp.runtime.tagger import conllu_field
+from at_allennlp.sentence import FEATURES, LEMMAS, TAGS
+from at_allennlp.splitting.rules.sentences import Word, sentences_of
+from at_allennlp.tagger import Tagger
+
+
+@Language.factory("at_allennlp", default_config={"model": None})
+def make_component(nlp: Language, name: str, model: Optional[str]) -> "DocTagger":
+    if model is None:
+        raise InputError('Name the model: add_pipe("at_allennlp", config={"model": "tagger.zip"})')
+    return DocTagger(Tagger.load(model))
+
+
+class DocTagger:
+    """Sets on a `Doc` what the model predicts: tags, morphology, lemmas or entities."""
+
+    def __init__(self, tagger: Tagger) -> None:
+        self._tagger = tagger
+        columns = tagger.network.record.columns
+        # Of several columns of spans the last is taken, as entities come after chunks.
+        self._entities = next((column.name for column in reversed(columns) if column.scheme), None)
+        plain = [column.name for column in columns if column.scheme is None]
+        fields = {name: conllu_field(tagger) if name == TAGS else name for name in plain}
+        self._columns = {field: name for name, field in fields.items()}
+        others = [name for name in plain if name not in (FEATURES, LEMMAS)]
+        self._tag_column = self._columns.get("xpos", others[0] if others else None)
+
+    def __call__(self, doc: Doc) -> Doc:
+        return next(self.pipe([doc]))
+
+    def pipe(self, docs: Iterable[Doc], batch_size: int = 128) -> Iterator[Doc]:
+        for batch in minibatch(docs, batch_size):
+            by_doc = list(map(_sentences, batch))
+            words = [[token.text for token in each] for sentences in by_doc for each in sentences]
+            results = iter(self._tagger.tag(words, confidences=False))
+            for doc, sentences in zip(batch, by_doc):
+                self._annotate(doc, [(tokens, next(results)) for tokens in sentences])
+                yield doc
+
+    def _annotate(self, doc: Doc, tagged: Sequence[tuple[list[Token], TaggedSentence]]) -> None:
+        entities = []
+        for tokens, result in tagged:
+            for token, value in _pairs(tokens, result, self._tag_column):
+                token.tag_ = value
+            for token, value in _pairs(tokens, result, self._columns.get("upos")):
+                token.pos_ = value if value in UNIVERSAL_TAGS else ""  # spaCy refuses any other.
+            for token, value in _pairs(tokens, result, self._columns.get(FEATURES)):
+                token.set_morph(value)
+            for token, value in _pairs(tokens, result, self._columns.get(LEMMAS)):
+                token.lemma_ = value
+            for span in (self._entities and result.columns[self._entities].spans) or ():
+                first, last = tokens[span.start], tokens[span.end - 1]
+                entities.append(Span(doc, first.i, last.i + 1, span.label))
+        if self._entities:
+            doc.set_ents(entities)
+
+
+def _pairs(
+    tokens: list[Token], result: TaggedSentence, column: Optional[str]
+) -> Iterable[tuple[Any, str]]:
+    return zip(tokens, result.columns[column].tags) if column else ()
+
+
+def _sentences(doc: Doc) -> list[list[Token]]:
+    """Those of an earlier component, or else by our rules. spaCy's blank tokens are no words."""
+    if doc.has_annotation("SENT_START"):
+        return [[token for token in sentence if not token.is_space] for sentence in doc.sents]
+    tokens = {token.idx: token for token in doc}
+    return [[tokens[word.start] for word in words] for words in sentences_of(_words(doc))]
+
+
+def _words(doc: Doc) -> Iterator[Word]:
+    line, end = 1, -1
+    for token in doc:
+        if token.is_space:
+            line += count_line_ends(token.text)
+            continue
+        yield Word(token.text, token.idx, token.idx + len(token), line, attached=token.idx == end)
+        end = token.idx + len(token)

@@ -1,0 +1,97 @@
+"""From the scores of each character to sentences of tokens and words."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Optional
+
+import numpy
+
+from at_allennlp.sentence import Multiword, Sentence
+from at_allennlp.splitting.learnt.characters import NOTHING, PARAGRAPH, SPACE, Characters
+from at_allennlp.splitting.learnt.features import PICTURE, Described
+from at_allennlp.splitting.learnt.rewrites import Rewrite
+from at_allennlp.words.packing import softmax
+
+# What a character ends. Each implies those before it.
+ENDINGS = INSIDE, SEGMENT, TOKEN, SENTENCE = range(4)
+# Text with no stops is cut when a sentence has this many.
+_MOST_WORDS, _MOST_CHARACTERS = 500, 10_000
+
+
+class Cutter:
+    """Decides within what the treebank allows.
+
+    A character has a score for each ending, then for no rewrite, then for each rewrite. Each of the
+    `rewrites` has the stems that it is for, or None if it is for any. `spaced_kinds` are the pairs
+    of kinds of character that a space may part within a token. The `certain` rewrites are of whole
+    tokens that training never left as one word.
+    """
+
+    def __init__(
+        self, rewrites: Sequence[Any], spaced_kinds: Sequence[Any], certain: Sequence[Any]
+    ) -> None:
+        self._certain = {each[0]: Rewrite(*each) for each in certain}
+        self._rewrites = [(Rewrite(*rewrite), stems) for rewrite, stems in rewrites]
+        self._spaced_kinds = {tuple(pair) for pair in spaced_kinds}
+
+    def sentences(
+        self, characters: Characters, described: Described, scores: numpy.ndarray
+    ) -> Iterator[tuple[Sentence, int]]:
+        """Each sentence, and how many of the characters are used up by its end."""
+        endings = self._endings(described, softmax(scores[:, : len(ENDINGS)]))
+        rewrite_scores = scores[:, len(ENDINGS) :]
+        is_rewritten = rewrite_scores.argmax(1) > 0
+        words: list[str] = []
+        offsets: list[tuple[int, int]] = []
+        multiwords: list[Multiword] = []
+        start = token_start = sentence_start = first_word = 0
+        places = endings.nonzero()[0]
+        for end, ending in zip((places + 1).tolist(), endings[places].tolist()):
+            segment = characters.text(start, end)
+            own = [segment]
+            if is_rewritten[end - 1]:
+                own = self._rewritten(segment, rewrite_scores[end - 1]) or own
+            words += own
+            offsets += [characters.offsets(start, end)] * len(own)
+            start = end
+            is_long = len(words) >= _MOST_WORDS or end - sentence_start >= _MOST_CHARACTERS
+            if ending == SEGMENT and not is_long:
+                continue
+            if len(words) == first_word + 1 and (certain := self._certain.get(segment.lower())):
+                words[-1:] = certain.apply(segment)
+                offsets += offsets[-1:] * (len(words) - len(offsets))
+            if len(words) > first_word + 1:
+                form = characters.text(token_start, end)
+                multiwords.append(Multiword(first_word, len(words), form))
+            else:
+                words[-1] = segment  # A token of one word keeps its spelling.
+            if ending == SENTENCE or is_long:
+                line = characters.lines[sentence_start]
+                tags: list[Optional[str]] = [None] * len(words)
+                yield Sentence(words, tags, line, offsets=offsets, multiwords=multiwords), end
+                words, offsets, multiwords, sentence_start = [], [], [], end
+            token_start, first_word = end, len(words)
+
+    def _endings(self, described: Described, chances: numpy.ndarray) -> numpy.ndarray:
+        kinds, gaps = described.kinds, described.gaps_after
+        next_kinds = numpy.roll(kinds, -1)
+        may_go_on = gaps == NOTHING
+        for left, right in self._spaced_kinds:
+            may_go_on |= (gaps == SPACE) & (kinds == left) & (next_kinds == right)
+        may_go_on &= (kinds != PICTURE) & (next_kinds != PICTURE)
+
+        endings = numpy.where((chances[:, INSIDE] < 0.5) & (gaps == NOTHING), SEGMENT, INSIDE)
+        ends_token = chances[:, TOKEN:].sum(1) > chances[:, :TOKEN].max(1)
+        endings[ends_token | ~may_go_on] = TOKEN
+        endings[(chances[:, SENTENCE] > 0.5) | (gaps == PARAGRAPH)] = SENTENCE
+        return endings
+
+    def _rewritten(self, segment: str, scores: numpy.ndarray) -> Optional[list[str]]:
+        """By the best rewrite that fits, unless to leave the segment scores higher."""
+        for label in numpy.argsort(-scores).tolist():
+            if not label:
+                break
+            rewrite, stems = self._rewrites[label - 1]
+            stem = rewrite.stem_of(segment)
+            if stem is not None and (stems is None or stem in stems):
+                return rewrite.apply(segment)
+        return None

@@ -1,0 +1,1 @@
+"""A word's spellings and pieces, and batches of words laid end to end."""

@@ -1,0 +1,66 @@
+"""Where each sequence lies when a batch is laid end to end, without padding."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Union
+
+import numpy
+
+
+class Packing:
+    """The lengths of sequences (sentences of words, or words of characters) in one flat array."""
+
+    def __init__(self, lengths: Union[Sequence[int], numpy.ndarray]) -> None:
+        self.lengths = numpy.asarray(lengths, dtype=numpy.int64)
+        self.bounds = numpy.zeros(len(self.lengths) + 1, dtype=numpy.int64)
+        numpy.cumsum(self.lengths, out=self.bounds[1:])
+        self.starts = self.bounds[:-1]
+        self.size = int(self.bounds[-1])
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    @cached_property
+    def owners(self) -> numpy.ndarray:
+        """The sequence that each position belongs to."""
+        return numpy.repeat(numpy.arange(len(self)), self.lengths)
+
+    @cached_property
+    def longest_first(self) -> numpy.ndarray:
+        """The sequences that are not empty, by falling length."""
+        return numpy.argsort(-self.lengths, kind="stable")[: numpy.count_nonzero(self.lengths)]
+
+    def split(self, flat: list) -> list[list]:
+        bounds = self.bounds.tolist()
+        return [flat[bounds[index] : bounds[index + 1]] for index in range(len(self))]
+
+    def positions_of(self, sequences: numpy.ndarray) -> numpy.ndarray:
+        """The positions of these sequences, end to end in their order."""
+        chosen = Packing(self.lengths[sequences])
+        return numpy.arange(chosen.size) + (self.starts[sequences] - chosen.starts)[chosen.owners]
+
+    def steps(self) -> list[numpy.ndarray]:
+        """The positions of every sequence's first item, then of their second ones, and so on."""
+        starts = self.starts[self.longest_first]
+        running = len(self) - numpy.bincount(self.lengths).cumsum()[:-1]
+        return [starts[:count] + step for step, count in enumerate(running.tolist())]
+
+    def groups(self, padded_size: int, step_cost: float = numpy.inf) -> Iterator[numpy.ndarray]:
+        """Sequences of like length, at most as many at a time as fit in `padded_size` when padded.
+
+        A group ends sooner where its padding would outweigh the steps of another, each of which
+        costs as much as `step_cost` items do.
+        """
+        waiting = self.longest_first
+        while len(waiting):
+            longest = self.lengths[waiting[0]]
+            lengths = self.lengths[waiting[: max(padded_size // longest, 1)]]
+            too_short = lengths[(longest - lengths).cumsum() > step_cost * longest]
+            count = numpy.count_nonzero(lengths > too_short.max(initial=0))
+            yield waiting[:count]
+            waiting = waiting[count:]
+
+
+def softmax(scores: numpy.ndarray) -> numpy.ndarray:
+    weights = numpy.exp(scores - scores.max(1, keepdims=True))
+    return weights / weights.sum(1, keepdims=True)

@@ -1,0 +1,215 @@
+"""Archives that are damaged, hostile, or cannot be written or unpacked."""
+
+import errno
+import io
+import json
+import os
+import random
+import shutil
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+
+import pytest
+import torch
+
+from at_allennlp import Tagger
+from at_allennlp.errors import InputError
+from at_allennlp.files import writing_under
+from at_allennlp.models import archives
+
+FORMAT_1 = Path(__file__).parents[2] / "fixtures" / "archives" / "format_1.tar.gz"
+
+
+@pytest.fixture
+def scratch(tmp_path, monkeypatch):
+    """The temporary folder."""
+    folder = tmp_path / "deep" / "temporary"
+    folder.mkdir(parents=True)
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    return folder
+
+
+@pytest.fixture
+def repacked(tmp_path):
+    """A good archive with some files replaced, and some members added."""
+
+    def repack(files=(), members=()):
+        path = tmp_path / "changed.tar.gz"
+        with tarfile.open(FORMAT_1) as old, tarfile.open(path, "w:gz") as new:
+            contents = {each.name: old.extractfile(each).read() for each in old if each.isfile()}
+            for name, content in {**contents, **dict(files)}.items():
+                member = tarfile.TarInfo(name)
+                member.size = len(content)
+                new.addfile(member, io.BytesIO(content))
+            for member in members:
+                new.addfile(member)
+        return path
+
+    return repack
+
+
+def config_with(**model):
+    with tarfile.open(FORMAT_1) as archive:
+        config = json.load(archive.extractfile("config.json"))
+    config["model"].update(model)
+    return {"config.json": json.dumps(config).encode()}
+
+
+def test_any_flipped_bit_is_refused_by_name(tmp_path, scratch):
+    good, draw, path = FORMAT_1.read_bytes(), random.Random(0), tmp_path / "flipped.tar.gz"
+    # Past the header, which holds only a time and a name; and then in the checksum itself.
+    for place in [*draw.sample(range(40, len(good) - 10), 60), len(good) - 6, len(good) - 1]:
+        damaged = bytearray(good)
+        damaged[place] ^= 1 << draw.randrange(8)
+        path.write_bytes(damaged)
+        with pytest.raises(InputError, match="flipped.tar.gz is damaged"):
+            Tagger.load(path)
+    assert not list(scratch.iterdir())
+
+
+@pytest.mark.parametrize("command", ["tag", "evaluate", "predict", "analyze"])
+def test_every_command_refuses_damage(command, cli, sample_run, sample_paths, tmp_path):
+    run = shutil.copytree(sample_run, tmp_path / "run", ignore=shutil.ignore_patterns("*.zip"))
+    content = bytearray((run / "model.tar.gz").read_bytes())
+    content[len(content) // 2] ^= 4
+    (run / "model.tar.gz").write_bytes(content)
+    rest = ["-o", tmp_path / "report"] if command == "analyze" else [sample_paths["test_data_path"]]
+    status, out, err = cli(command, run, *rest)
+    assert (status, out) == (1, "") and "model.tar.gz is damaged" in err
+
+
+def test_damaged_weights_in_an_unfinished_run_are_refused(sample_run, tmp_path):
+    run = shutil.copytree(sample_run, tmp_path / "run")
+    for name in ("model.tar.gz", "tagger.zip"):
+        (run / name).unlink()
+    content = bytearray((run / "best.th").read_bytes())
+    content[len(content) // 2] ^= 4
+    (run / "best.th").write_bytes(content)
+    with pytest.raises(InputError, match="weights are damaged"):
+        Tagger.load(run)
+
+
+@pytest.mark.parametrize("name", ["../../x", "vocabulary/../../../x", "{tmp}/x"])
+def test_no_member_is_written_outside(name, repacked, scratch, tmp_path):
+    with pytest.raises(InputError, match="would be written outside"):
+        Tagger.load(repacked({name.format(tmp=tmp_path): b"x"}))
+    assert not list(tmp_path.rglob("x"))
+
+
+@pytest.mark.parametrize(
+    "kind", [tarfile.SYMTYPE, tarfile.LNKTYPE, tarfile.CHRTYPE, tarfile.FIFOTYPE]
+)
+def test_links_and_devices_are_refused(kind, repacked):
+    member = tarfile.TarInfo("extra")
+    member.type, member.linkname = kind, "config.json"
+    with pytest.raises(InputError, match="'extra' is a link or a device"):
+        Tagger.load(repacked(members=[member]))
+
+
+def test_the_unpacked_size_is_limited(repacked, monkeypatch):
+    path = repacked({"zeros": bytes(3_000_000)})
+    assert Tagger.load(path).scheme == "IOB2"
+    monkeypatch.setattr(archives, "MAX_UNPACKED_BYTES", 2_000_000)
+    with pytest.raises(InputError, match="unpacks to more than 0.002 GB"):
+        Tagger.load(path)
+
+
+@pytest.fixture
+def own_package(tmp_path, monkeypatch):
+    (tmp_path / "their_code.py").write_text(
+        "from at_allennlp.modules.heads.decoders import FastCrfDecoder\n"
+        "class Decoder(FastCrfDecoder): pass\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    yield
+    sys.modules.pop("their_code", None)
+
+
+@pytest.mark.parametrize("part", [{"type": "their_code.Decoder"}, "their_code.Decoder"])
+def test_a_class_loads_only_from_a_package_that_the_user_passed(part, repacked, own_package):
+    path = repacked(config_with(decoder=part))
+    with pytest.raises(InputError, match="names 'their_code.Decoder'.*--include-package"):
+        Tagger.load(path)
+    assert "their_code" not in sys.modules
+    model = Tagger.load(path, packages=["their_code"]).network.model
+    assert type(model.decoder).__module__ == "their_code"
+
+
+def test_a_columns_name_cannot_be_a_path(repacked):
+    record = {"format_version": 2, "columns": [{"name": "../../x", "head": "lemmas"}]}
+    with pytest.raises(InputError, match="at_allennlp.json is damaged"):
+        Tagger.load(repacked({"at_allennlp.json": json.dumps(record).encode()}))
+
+
+def test_a_config_is_data(repacked):
+    with pytest.raises(InputError, match="no usable config.json"):
+        Tagger.load(repacked({"config.json": b"{model: std.extVar('HOME'), dataset_reader: 1}"}))
+    with pytest.raises(InputError, match="`_pretrained` in its config"):
+        Tagger.load(repacked(config_with(encoder={"_pretrained": {"module_path": "a"}})))
+
+
+@pytest.mark.skipif(torch.__version__ < "2", reason="this torch cannot load weights as data only")
+def test_weights_run_no_code(repacked, tmp_path, monkeypatch):
+    class MakesFolder:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "made"),)
+
+    monkeypatch.setenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "1")
+    torch.save({"weight": MakesFolder()}, weights := io.BytesIO())
+    with pytest.raises(InputError, match="not plain tensors"):
+        Tagger.load(repacked({"weights.th": weights.getvalue()}))
+    assert not (tmp_path / "made").exists()
+
+
+def test_a_full_disk_is_not_blamed_on_the_model(scratch, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(archives.shutil, "copyfileobj", fail)
+    with pytest.raises(InputError, match="temporary: No space left on device.*TMPDIR"):
+        Tagger.load(FORMAT_1)
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+@pytest.mark.skipif(torch.__version__ < "2", reason="this torch aborts the process")
+def test_torchs_failure_to_write_is_explained(tmp_path):
+    with pytest.raises(InputError, match="Cannot write to .*Make room"):
+        with writing_under(tmp_path, "Make room."):
+            torch.save(torch.zeros(100_000), "/dev/full")
+
+
+def test_an_unusable_cache_is_named_and_tagging_needs_none(cli, tmp_path, monkeypatch):
+    from allennlp.common import file_utils
+
+    (tmp_path / "file").touch()
+    monkeypatch.setattr(file_utils, "CACHE_ROOT", tmp_path / "file" / "cache")
+    monkeypatch.setattr(file_utils, "CACHE_DIRECTORY", str(tmp_path / "file" / "cache" / "cache"))
+    assert Tagger.load(FORMAT_1).scheme == "IOB2"
+    status, _, err = cli("train", FORMAT_1.parents[2] / "training_configs/sample_at.jsonnet")
+    assert status == 1 and "Cannot write to" in err and "ALLENNLP_CACHE_ROOT" in err
+
+
+def test_an_archive_appears_whole_or_not_at_all(train, sample_run, tmp_path, monkeypatch):
+    seen = []
+
+    def die(archive, *_, **__):
+        seen.append((tmp_path / "model.tar.gz").exists())
+        raise MemoryError
+
+    monkeypatch.setattr(tarfile.TarFile, "add", die)
+    with pytest.raises(MemoryError):
+        train("sample_at", {"trainer.num_epochs": 1, "train_share": 0.1}, tmp_path)
+    assert seen == [False] and not list(tmp_path.glob("*model.tar.gz*"))
+
+
+def test_the_record_is_archived_whatever_the_config_lists(train, span_file):
+    run = train("columns_at", {"train_data_path": str(span_file), "include_in_archive": None})
+    assert Tagger.load(run / "model.tar.gz").scheme == "IOB2"
+    assert {path.stem for path in (run / "vocabulary").glob("*.txt")} == {
+        "words",
+        "characters",
+        "labels",
+        "non_padded_namespaces",
+    }
