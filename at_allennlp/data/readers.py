@@ -14,6 +14,7 @@ from at_allennlp.decoding.record import ModelRecord
 from at_allennlp.formats.file_reader import read_file, read_tagged
 from at_allennlp.formats.labels.file_labels import SCHEME_SETTINGS
 from at_allennlp.formats.named_columns import column_names
+from at_allennlp.formats.options import SETTINGS, ReadOptions
 from at_allennlp.formats.ptb import read_ptb
 from at_allennlp.formats.tagged_text import Column, TaggedText
 from at_allennlp.sentence import TAGS, Sentence
@@ -78,6 +79,10 @@ class TaggedTextReader(DatasetReader):
                     f"and none of {', '.join(_RESERVED_NAMES)}."
                 )
         self.columns = columns
+
+    @property
+    def options(self) -> ReadOptions:
+        return ReadOptions(**{name: getattr(self, name) for name in SETTINGS})
 
     @property
     def column_names(self) -> list[str]:

@@ -3,15 +3,21 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from at_allennlp.sentence import Sentence
+from at_allennlp.sentence import TAGS, Sentence
 from at_allennlp.splitting.rules.sentences import Word
 
 if TYPE_CHECKING:
     from at_allennlp.formats.tables.layout import ColumnLayout
 
 ColumnName = int | str | None  # a number from 1, a heading or a JSON key
+# Fields, keys or headings by their names; or names of one's own, each with a number from 1.
+# Written with |, which AllenNLP passes on as it is: its own unions turn an object into a list.
+ColumnChoice = list[str] | dict[str, int] | None
+
+COLUMN_SETTINGS = ("word_column", "tag_column", "sentence_column")
+SETTINGS = ("format", *COLUMN_SETTINGS, "label_names", "columns", "encoding", "language", "scheme")
 
 
 class TagUse(IntEnum):
@@ -32,23 +38,35 @@ class TextSplitter(Protocol):
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """The flags that say how to read a file.
+    """How to read a file. It starts with the `SETTINGS`, which a config or flags give."""
 
-    `stated` says that the user or the extension named the format. The `usual` columns are those
-    of a model's training file, and count only where they fit this one.
-    """
-
+    format: str | None = None
     word_column: ColumnName = None
     tag_column: ColumnName = None
     sentence_column: ColumnName = None
     label_names: Sequence[str] | None = None
+    columns: ColumnChoice = None
+    encoding: str = "utf-8"
     language: str = "xx"
+    scheme: str | dict[str, str | None] | None = None
+
     tag_use: TagUse = TagUse.NEEDED
     stated: bool = False
     usual_word_column: ColumnName = None
     usual_sentence_column: ColumnName = None
     splitter: TextSplitter | None = None
     split_at_lines: bool = False
+
+    def settings(self) -> dict[str, Any]:
+        """What an export stores."""
+        return {name: getattr(self, name) for name in SETTINGS}
+
+    @property
+    def column_names(self) -> list[str]:
+        """Numbered columns come in the file's order, since Jsonnet sorts an object's keys."""
+        if isinstance(self.columns, dict):
+            return sorted(self.columns, key=self.columns.__getitem__)
+        return list(self.columns or [TAGS])
 
     @property
     def needs_tags(self) -> bool:

@@ -103,7 +103,15 @@ def read_sentences(
     are kept. `columns` reads several, in place of `tag_column`.
     """
     tag_use = TagUse.NEEDED if tagged else TagUse.IGNORED
-    options = ReadOptions(word_column, tag_column, sentence_column, label_names, language, tag_use)
+    options = ReadOptions(
+        None,
+        word_column,
+        tag_column,
+        sentence_column,
+        label_names,
+        language=language,
+        tag_use=tag_use,
+    )
     with open_source(path, encoding) as source:
         if columns:
             reading = _read_named(source, format, options, columns)

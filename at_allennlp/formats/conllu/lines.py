@@ -89,6 +89,7 @@ def read_fields(
                 "value that is not known.",
             )
         sentence.words = known_words
+        sentence.fields = [lines[row].split("\t") for row in rows]
         sentence.tags = [tag if tag and tag != UNKNOWN_TAG else None for tag in known_tags]
         return sentence
 
