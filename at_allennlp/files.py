@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import re
 import secrets
 import shutil
 import tempfile
@@ -19,6 +20,7 @@ _STORAGE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 # How torch and NumPy report a failed write. Neither gives the cause.
 _VAGUE_WRITE_ERRORS = ("inline_container.cc", "PytorchStreamWriter", " requested and ")
 _PROBE_BYTES = 1 << 24
+_PATH_KEY = re.compile(r"(\w+_)?(path|file|directory)|start_from|teacher|train|validation|test")
 
 
 @contextmanager
@@ -47,6 +49,18 @@ def read_json(path: Path) -> dict[str, Any] | None:
     except (OSError, ValueError):
         return None
     return content if isinstance(content, dict) else None
+
+
+def without_paths(data: Any, key: str = "") -> Any:
+    """A copy of JSON data that can be shared: each path, even as a key, is cut to its last name."""
+    if isinstance(data, dict):
+        return {without_paths(name): without_paths(item, name) for name, item in data.items()}
+    if isinstance(data, (list, tuple)):
+        return [without_paths(item, key) for item in data]
+    if not isinstance(data, str) or "/" not in data:
+        return data
+    is_path = _PATH_KEY.fullmatch(key) or data.startswith(("/", "~/")) or os.path.exists(data)
+    return Path(data).name if is_path else data
 
 
 @contextmanager

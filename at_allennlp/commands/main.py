@@ -4,8 +4,6 @@ Arguments are parsed before torch or AllenNLP is imported, which takes seconds.
 """
 
 import argparse
-import atexit
-import gc
 import importlib
 import importlib.util
 import logging
@@ -36,7 +34,6 @@ def main() -> None:
     if command == "--version":
         print(_version())
         return
-    atexit.register(gc.freeze)  # Python's last collections would take a fifth of a short command.
     try:
         with interruptible():
             if command in ALLENNLP_COMMANDS or _may_be_a_plugins(command):

@@ -1,7 +1,7 @@
 """One tagger on one tagged file: the scores that `at-allennlp evaluate` prints."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Optional
 
 from at_allennlp.evaluation.breakdown import feature_scores, on_words
@@ -44,19 +44,25 @@ def score(network: Network, text: TaggedText) -> Scored:
     return Scored(columns, gold, predicted)
 
 
+def named_metrics(by_column: Mapping[str, Mapping[str, float]]) -> dict[str, float]:
+    """The first column's metrics under their plain names, and a named column's after its name."""
+    metrics = dict(next(iter(by_column.values())))
+    for column, own in by_column.items():
+        if column != TAGS:
+            metrics |= {f"{column}_{name}": value for name, value in own.items()}
+    return metrics
+
+
 def metrics_of(network: Network, scored: Scored) -> dict[str, float]:
     """Those of a run's metrics.json, but for the loss."""
     columns, gold, predicted = scored
-    metrics: dict[str, float] = {}
+    by_column: dict[str, dict[str, float]] = {each.name: {} for each in network.record.columns}
     for column in columns:
         spans = column.scheme is not None
         totals = count_totals(gold[column.name], predicted[column.name], spans)
-        own = scores_of_totals(totals, spans)
-        if column == network.record.columns[0]:
-            metrics |= own
-        if column.name != TAGS:
-            metrics |= {f"{column.name}_{name}": value for name, value in own.items()}
-    return metrics | conll18_scores(count_conll18(gold, predicted, network.record.left_out))
+        by_column[column.name] = scores_of_totals(totals, spans)
+    treebank = conll18_scores(count_conll18(gold, predicted, network.record.left_out))
+    return named_metrics(by_column) | treebank
 
 
 def describe_scores(name: str, network: Network, text: TaggedText, scored: Scored) -> str:

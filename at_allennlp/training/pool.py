@@ -1,7 +1,6 @@
 """Calling functions side by side, each in a fresh process that starts quickly."""
 
 import contextlib
-import gc
 import importlib
 import multiprocessing
 import os
@@ -15,6 +14,7 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any
 
+import joblib
 import torch
 from allennlp.common.checks import ConfigurationError
 
@@ -90,7 +90,7 @@ class Pool:
 
 def worker_settings(workers: int, on_gpu: bool) -> dict[str, str]:
     """The workers' environment variables."""
-    threads = os.environ.get("OMP_NUM_THREADS") or str(max(1, count_cores() // workers))
+    threads = os.environ.get("OMP_NUM_THREADS") or str(max(1, joblib.cpu_count() // workers))
     # NVML counts GPUs without starting CUDA, but counts those of an unusable driver too.
     cuda = {"PYTORCH_NVML_BASED_CUDA_CHECK": "1"} if on_gpu else {"CUDA_VISIBLE_DEVICES": ""}
     return {
@@ -103,11 +103,7 @@ def worker_settings(workers: int, on_gpu: bool) -> dict[str, str]:
     }
 
 
-def count_cores() -> int:
-    # The affinity mask is what a cluster's scheduler has given us; macOS has none.
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+count_cores = joblib.cpu_count
 
 
 def try_gpu(device: int) -> None:
@@ -126,7 +122,6 @@ def _serve(
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     for module in modules:
         importlib.import_module(module)  # Already there, unless this process was spawned.
-    gc.freeze()  # Spares every collection a walk over the preloaded modules.
     try:
         result = function(*arguments)
     except (InputError, ConfigurationError) as error:
