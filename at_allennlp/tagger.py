@@ -8,7 +8,7 @@ from at_allennlp.decoding.record import ARCHIVE, EXPORT, check_format
 from at_allennlp.errors import InputError
 from at_allennlp.installation import MISSING_ALLENNLP, has_allennlp
 from at_allennlp.runtime.exported.container import is_export
-from at_allennlp.runtime.exported.opening import open_export
+from at_allennlp.runtime.exported.network import open_export
 from at_allennlp.runtime.tagger import BaseTagger
 
 

@@ -1,21 +1,24 @@
-"""Writing an ONNX graph as a series of calls."""
+"""Writing an ONNX graph as a series of calls, with matrix products in floats or in 8 bits."""
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Optional
+from typing import Any, NamedTuple, Optional
 
 import numpy
 import torch
-from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
-
-from at_allennlp.modules.compiled import on_host
+from onnx import GraphProto, NodeProto, TensorProto, helper, numpy_helper
 
 FLOAT, INTEGER, BYTE = TensorProto.FLOAT, TensorProto.INT64, TensorProto.UINT8
 RUNTIMES_OWN = "com.microsoft"  # the domain of the operators that it adds to the standard
 _OPSET, _IR_VERSION = 17, 8  # ONNX Runtime has had these since 1.12.
-_BY_WORD = "words", "output_size"
+_LARGEST_VALUE, _ZERO = 127, numpy.uint8(128)
+_LARGEST_WEIGHT = 63  # AVX2 adds pairs of products in 16 bits, which 127 would overflow.
 
 Shapes = Mapping[str, tuple[int, Sequence[int | str]]]  # by name: a type and dimensions
+
+
+def as_array(value: Any) -> numpy.ndarray:
+    return value.detach().cpu().numpy() if torch.is_tensor(value) else numpy.asarray(value)
 
 
 class Graph:
@@ -42,25 +45,61 @@ class Graph:
         return outputs
 
     def constant(self, value: Any) -> str:
-        array = on_host(value) if isinstance(value, torch.Tensor) else numpy.asarray(value)
-        self._constants.append(numpy_helper.from_array(array, next(self._names)))
+        self._constants.append(numpy_helper.from_array(as_array(value), next(self._names)))
         return self._constants[-1].name
 
     def linear(self, inputs: str, weight: torch.Tensor, *bias: torch.Tensor) -> str:
         return self("Gemm", inputs, weight, *bias, transB=1)
 
-    def finished(self, inputs: Shapes, outputs: Shapes) -> Any:
+    def finished(self, inputs: Shapes, outputs: Shapes) -> GraphProto:
         def described(shapes: Shapes) -> list[Any]:
             return [helper.make_tensor_value_info(name, *shape) for name, shape in shapes.items()]
 
         ends = described(inputs), described(outputs)
         return helper.make_graph(self._nodes, next(self._names), *ends, self._constants)
 
-    def serialized(
-        self, inputs: Shapes, output: str, kind: int = FLOAT, shape: Sequence[str] = _BY_WORD
-    ) -> bytes:
+    def serialized(self, inputs: Shapes, output: str, kind: int = FLOAT) -> bytes:
+        """A model whose one output is a matrix."""
         self._nodes.append(helper.make_node("Identity", [output], ["output"]))
-        graph = self.finished(inputs, {"output": (kind, shape)})
+        graph = self.finished(inputs, {"output": (kind, ["output_rows", "output_size"])})
         opsets = [helper.make_opsetid("", _OPSET), helper.make_opsetid(RUNTIMES_OWN, 1)]
-        model: ModelProto = helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
+        model = helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
         return model.SerializeToString()
+
+
+class Coding(NamedTuple):
+    """How a matrix is held: in floats, or in bytes that reach `limits` in magnitude.
+
+    There is one limit for each column, or one for all. None is taken from a batch, so that no
+    sentence's result depends on the others.
+    """
+
+    limits: numpy.ndarray | float | None = None
+
+    @property
+    def kind(self) -> int:
+        return FLOAT if self.limits is None else BYTE
+
+    def encoded(self, graph: Graph, values: str) -> str:
+        if self.limits is None:
+            return values
+        steps = numpy.asarray(self.limits / _LARGEST_VALUE, numpy.float32)
+        if steps.ndim:  # Dividing is quicker than QuantizeLinear's own scale for each column.
+            return graph("QuantizeLinear", graph("Div", values, steps), numpy.float32(1), _ZERO)
+        return graph("QuantizeLinear", values, steps, _ZERO)
+
+    def decoded(self, graph: Graph, values: str) -> str:
+        if self.limits is None:
+            return values
+        whole = graph("DequantizeLinear", values, numpy.float32(1), _ZERO)
+        return graph("Mul", whole, numpy.asarray(self.limits / _LARGEST_VALUE, numpy.float32))
+
+    def linear(self, graph: Graph, values: str, weight: torch.Tensor, *bias: torch.Tensor) -> str:
+        """Its result is in floats."""
+        if self.limits is None:
+            return graph.linear(values, weight, *bias)
+        scaled = as_array(weight).T * numpy.reshape(self.limits, (-1, 1)) / _LARGEST_VALUE
+        steps = numpy.abs(scaled).max(0).clip(min=1e-12).astype(numpy.float32) / _LARGEST_WEIGHT
+        integers = (scaled / steps).round().astype(numpy.int8)  # (inputs, outputs)
+        operands = values, integers, numpy.float32(1), steps, _ZERO, "", *bias
+        return graph("MatMulIntegerToFloat", *operands, domain=RUNTIMES_OWN)

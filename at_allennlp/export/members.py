@@ -1,5 +1,6 @@
 """A trained model's parts as an export's members."""
 
+import json
 from typing import Any, Optional
 
 import numpy
@@ -10,28 +11,33 @@ from allennlp.modules.seq2seq_encoders import LstmSeq2SeqEncoder
 from allennlp.modules.seq2vec_encoders import LstmSeq2VecEncoder
 from allennlp.modules.token_embedders import TokenCharactersEncoder
 
-from at_allennlp.data.fields import WORDS
 from at_allennlp.data.seen_words import labelled_words
+from at_allennlp.decoding.lemmas.lexicon import LemmaLexicon, in_stored_order
 from at_allennlp.errors import InputError
 from at_allennlp.export import graphs
-from at_allennlp.export.bottleneck import Narrowing
+from at_allennlp.export.builder import Coding, as_array
 from at_allennlp.export.recurrence import Recurrence
-from at_allennlp.export.subwords import subword_limits, subword_members
 from at_allennlp.models.sequence_tagger import SequenceTagger
-from at_allennlp.modules.compiled import on_host
 from at_allennlp.modules.heads.categorical import FeaturesHead, SoftmaxHead
 from at_allennlp.modules.heads.lemmas import LemmaHead
 from at_allennlp.modules.heads.tags import CrfHead
 from at_allennlp.modules.inputs.lexicon import UNKNOWN, Lexicon
+from at_allennlp.modules.inputs.sentencepiece_models import (
+    came_from_sentencepiece,
+    sentencepiece_model,
+)
 from at_allennlp.modules.inputs.subword_vectors import SubwordVectors
 from at_allennlp.modules.inputs.word_table import WordTable
 from at_allennlp.modules.lstm import FastLstmEncoder, FastTokenCharactersEncoder
-from at_allennlp.runtime.exported.opening import SENTENCEPIECE, sentencepiece_of
-from at_allennlp.runtime.exported.words import COMMON_WORDS, RowMaker
+from at_allennlp.runtime.exported.network import SENTENCES_GRAPH
+from at_allennlp.runtime.exported.sessions import Session
+from at_allennlp.runtime.exported.words import COMMON_WORDS, WORDS_GRAPH, RowMaker
 from at_allennlp.runtime.splitter import FOLDER
+from at_allennlp.words.pieces import CASING_FACTS
 
 _HEADS = {CrfHead: "crf", SoftmaxHead: "softmax", FeaturesHead: "features", LemmaHead: "lemmas"}
 _FEWEST_ROUNDED_STATES = 64  # With fewer, integers save little.
+_LARGEST_INT8 = 127
 _COMMON_WORDS_BYTES = 8_000_000  # 19,000 words or more at the default sizes
 
 
@@ -47,63 +53,47 @@ class NotExportable(InputError):
 
 
 def model_members(model: Model) -> dict[str, Any]:
+    """Every list of words is sorted, since the corpus's order would spell out its sentences."""
     _require("model", model, SequenceTagger)
     _check_parts(model)
-    members: dict[str, Any] = {"vocabulary.json": list(labelled_words(model.vocab))}
+    members: dict[str, Any] = {}
+    limits = []  # the largest magnitude in each column of the sentence LSTM's input
     if model.word_embedding is not None:
         members |= _word_table(model.word_lexicon, model.word_embedding)
+        limits.append(numpy.abs(members["word_table/rows.npy"]).max(0))
     if model.subword_vectors is not None:
-        vocabulary = model.vocab.get_token_to_index_vocabulary(WORDS)
-        members |= subword_members(model.subword_vectors, vocabulary)
-    members |= encoder_members(model, members)
-    for name, listed in model.heads.word_lists.items():
-        members[f"heads/{name}/word_list.json"] = listed.stored
-    members |= {FOLDER + name: content for name, content in (model.splitter or {}).items()}
-    return members
-
-
-def encoder_members(
-    model: SequenceTagger, tables: dict[str, Any], narrowing: Optional[Narrowing] = None
-) -> dict[str, Any]:
-    """All that lies between the `tables` of vectors and the labels' scores."""
-    members: dict[str, Any] = {}
-    limits = []  # the largest magnitude in each column of the encoder's input
-    if model.word_embedding is not None:
-        limits.append(numpy.abs(tables["word_table/rows.npy"]).max(0))
-    if model.subword_vectors is not None:
-        limits.append(subword_limits(model.subword_vectors))
-    characters = None
+        members |= _pieces(model.subword_vectors)
+        limits.append(_limits_of_pieces(model.subword_vectors))
+    has_vectors, characters = bool(limits), None
     if (reader := model.character_encoder) is not None:
         listed, rows = _listed_rows(model.character_lexicon, reader._embedding._module)
         members["characters.json"] = listed
         characters = rows, reader._encoder._module._module
         limits.append(numpy.ones(reader.get_output_dim()))
-    has_vectors = model.word_embedding is not None or model.subword_vectors is not None
-    encoder = None
+
+    encoder, inputs, outputs = None, Coding(), Coding()
     if model.encoder is not None:
         lstm = model.encoder._module
-        joined = torch.from_numpy(numpy.concatenate(limits, dtype=numpy.float32))
-        encoder = Recurrence(lstm, joined if is_rounded(lstm) else None, narrowing)
-    members |= graphs.word_members(has_vectors, characters, encoder)
-    members[COMMON_WORDS] = _common_words(tables | members)
-    members |= graphs.sentence_members(encoder)
+        is_rounded = lstm.hidden_size >= _FEWEST_ROUNDED_STATES
+        encoder = Recurrence(lstm, numpy.concatenate(limits) if is_rounded else None)
+        inputs, outputs = encoder.inputs, encoder.outputs
+    members[WORDS_GRAPH] = graphs.words_graph(has_vectors, characters, inputs)
+    members[SENTENCES_GRAPH] = graphs.sentences_graph(encoder)
+    members |= _training_words(list(labelled_words(model.vocab)), members)
+
     for name, head in model.heads:
-        parts = _head(head, encoder)
-        members |= {f"heads/{name}/{part}": content for part, content in parts.items()}
-    return members
+        members |= {f"heads/{name}/{part}": own for part, own in _head(head, outputs).items()}
+    for name, word_list in model.heads.word_lists.items():
+        members[f"heads/{name}/word_list.json"] = word_list.stored
+    return members | {FOLDER + name: content for name, content in (model.splitter or {}).items()}
 
 
-def is_rounded(lstm: torch.nn.LSTM) -> bool:
-    return lstm.hidden_size >= _FEWEST_ROUNDED_STATES
-
-
-def _common_words(members: dict[str, Any]) -> numpy.ndarray:
-    """The rows of the first training words, just as the export itself would work them out."""
-    sentencepiece = sentencepiece_of(members.get(SENTENCEPIECE))
-    row_maker = RowMaker(members, lambda: sentencepiece)
-    vocabulary = members["vocabulary.json"]
-    count = _COMMON_WORDS_BYTES // row_maker(vocabulary[:1]).nbytes
-    return row_maker(vocabulary[:count])
+def _training_words(commonest_first: list[str], members: dict[str, Any]) -> dict[str, Any]:
+    """With the rows of the common ones, just as the export itself would work them out."""
+    make_rows = RowMaker(members, Session(members[WORDS_GRAPH]))
+    count = _COMMON_WORDS_BYTES // make_rows(commonest_first[:1]).nbytes
+    common, rare = sorted(commonest_first[:count]), sorted(commonest_first[count:])
+    return {"vocabulary.json": common + rare, COMMON_WORDS: make_rows(common)}
 
 
 def _require(name: str, part: Any, *kinds: type) -> None:
@@ -131,7 +121,7 @@ def _listed_rows(
     lexicon: Lexicon, embedding: Embedding, further: Optional[torch.Tensor] = None
 ) -> tuple[list[str], torch.Tensor]:
     """The entries, and standardised rows: the unknown one's, theirs, and any further ones."""
-    known = {entry: row for entry, row in lexicon.ids.items() if row != UNKNOWN}
+    known = {entry: row for entry, row in sorted(lexicon.ids.items()) if row != UNKNOWN}
     rows = embedding.weight[[UNKNOWN, *known.values()]]
     if further is not None:
         rows = torch.cat([rows, further])
@@ -147,26 +137,57 @@ def _word_table(lexicon: Lexicon, embedding: Embedding) -> dict[str, Any]:
     settings = {"words": words, "pretrained": pretrained, "ignore_case": lexicon.ignore_case}
     return {
         "word_table/settings.json": settings,
-        "word_table/rows.npy": on_host(rows).astype(numpy.float16),
+        "word_table/rows.npy": as_array(rows).astype(numpy.float16),
     }
 
 
-def _head(head: Any, encoder: Optional[Recurrence]) -> dict[str, Any]:
+def _pieces(vectors: SubwordVectors) -> dict[str, Any]:
+    # torch converts half precision many times faster than NumPy.
+    rows = torch.from_numpy(vectors.table).float()
+    steps = rows.abs().amax(1).clamp(min=1e-12) / _LARGEST_INT8
+    members: dict[str, Any] = {
+        "settings.json": {"pooling": vectors.pooling, "recase": vectors.recase},
+        "rows.npy": (rows / steps[:, None]).round_().to(torch.int8).numpy(),
+        "steps.npy": steps.numpy(),
+        "standardizer.npy": numpy.stack([vectors.mean, vectors.scale]),
+    }
+    tokenizer = json.loads(vectors.tokenizer_json)
+    if came_from_sentencepiece(tokenizer):
+        every_id = range(len(tokenizer["model"]["vocab"]))
+        members["sentencepiece.model"] = sentencepiece_model(tokenizer, every_id)
+    else:
+        members["tokenizer.model"] = vectors.tokenizer_json
+    return {f"pieces/{name}": content for name, content in members.items()}
+
+
+def _limits_of_pieces(vectors: SubwordVectors) -> numpy.ndarray:
+    """The largest magnitude that any word can have in each column."""
+    extremes = torch.stack(torch.from_numpy(vectors.table).aminmax(dim=0)).float().numpy()
+    facts = numpy.repeat([[0], [1]], CASING_FACTS * vectors.recase, axis=1)
+    bounds = numpy.hstack([*[extremes] * len(vectors.pooling), facts])  # (2, columns)
+    return numpy.abs((bounds - vectors.mean) * vectors.scale).max(0)
+
+
+def _head(head: Any, states: Coding) -> dict[str, Any]:
     settings: dict[str, Any] = {"type": _HEADS[type(head)]}
     members: dict[str, Any] = {"settings.json": settings}
     layers = [(head.projection.weight, head.projection.bias)]
     if isinstance(head, LemmaHead):
-        settings["lexicon"] = head.entries
-        layers.insert(0, (head.hidden.weight, head.hidden.bias))
+        # An earlier release's lexicon has the corpus's order, and numbers its facts by that.
+        settings["lexicon"] = in_stored_order(head.entries)
+        ids = {fact: index for index, fact in enumerate(head.lexicon.facts)}
+        order = [ids[fact] for fact in LemmaLexicon(settings["lexicon"]).facts]
+        facts = head.projection.weight[order], head.projection.bias[order]
+        layers = [(head.hidden.weight, head.hidden.bias), facts]
     else:
         settings["labels"] = head.labels.names
         if head.seen is not None:
-            settings["seen"] = head.seen.counts.entries
-            members["seen_weights.npy"] = on_host(head.seen.weights)
+            settings["seen"] = sorted(head.seen.counts.entries)
+            members["seen_weights.npy"] = as_array(head.seen.weights)
     if isinstance(head, FeaturesHead):
         layers.append((head.composition.T, head.bundle_bias))
     if isinstance(head, CrfHead):
         chain = head.decoder.decoding_chain().arrays()
         members |= {f"{name}.npy": part for name, part in chain._asdict().items()}
-    members["scores.onnx"] = graphs.head_graph(encoder, layers, isinstance(head, LemmaHead))
+    members["scores.onnx"] = graphs.head_graph(states, layers, isinstance(head, LemmaHead))
     return members

@@ -28,10 +28,8 @@ _runs_export: ContextVar[bool] = ContextVar("runs_export", default=True)
 def write_export(
     model: Model, reader: TaggedTextReader, config: dict[str, Any], run: Path, path: Path
 ) -> None:
-    """`run` is the folder with the model's scores and dev sentences, if it still has them."""
-    # Importing onnx takes a while.
-    from at_allennlp.export.members import model_members
-    from at_allennlp.export.thinning import thinned
+    """`run` is the folder with the model's scores, if it still has them."""
+    from at_allennlp.export.members import model_members  # Importing onnx takes a while.
 
     with torch.no_grad():
         members = model_members(model.eval())
@@ -49,9 +47,8 @@ def write_export(
             "metrics": read_json(run / "metrics.json"),
         },
     }
-    members = thinned({MANIFEST: manifest, **members}, network, run)
     with open_destination(path) as file:
-        write_members(file, members)
+        write_members(file, {MANIFEST: manifest, **members})
 
 
 def export_run(model: Model, reader: TaggedTextReader, folder: Path) -> None:

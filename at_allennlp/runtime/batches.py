@@ -1,11 +1,11 @@
 """Taking a file through a tagger, a batch at a time."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 from at_allennlp.decoding.results import TaggedSentence
 from at_allennlp.formats.source import Source
-from at_allennlp.runtime.cores import worked_ahead
 from at_allennlp.runtime.tagger import BaseTagger
+from at_allennlp.runtime.threads import in_parallel
 from at_allennlp.sentence import Sentence
 
 _BATCH_WORDS = 12_000
@@ -36,15 +36,8 @@ def tagged(
     confidences: bool,
     stream: bool,
 ) -> Iterator[TaggedBatch]:
-    def begin(batch: list[Sentence]) -> Callable[[], TaggedBatch]:
-        finish = tagger.begin(_texts(batch), n_best, confidences)
-        return lambda: (batch, finish())
+    def tag(batch: list[Sentence]) -> TaggedBatch:
+        return batch, tagger.tag([sentence.words for sentence in batch], n_best, confidences)
 
     # torch shares out the cores by itself, and a pipe's next sentence may be slow to come.
-    if tagger.network.is_exported and not stream:
-        return worked_ahead(begin, parts)
-    return ((batch, tagger.tag(_texts(batch), n_best, confidences=confidences)) for batch in parts)
-
-
-def _texts(batch: list[Sentence]) -> list[list[str]]:
-    return [sentence.words for sentence in batch]
+    return in_parallel(tag, parts) if tagger.network.is_exported and not stream else map(tag, parts)

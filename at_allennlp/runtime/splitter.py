@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import numpy
 
-from at_allennlp.runtime.cores import shared_out
 from at_allennlp.runtime.exported.container import Members
 from at_allennlp.runtime.exported.sessions import Session
+from at_allennlp.runtime.threads import in_parallel
 from at_allennlp.sentence import Sentence
 from at_allennlp.splitting.learnt.characters import NOTHING, PARAGRAPH, SPACE, Characters
 from at_allennlp.splitting.learnt.cutting import Cutter
@@ -34,7 +34,7 @@ class Splitter:
         self._session = Session(members[GRAPH])
 
     def sentences(self, runs: Iterable[Word], split_at_lines: bool = False) -> Iterator[Sentence]:
-        """`runs` are the stretches of text between spaces."""
+        """`runs` are the parts of the text between spaces."""
         waiting = Characters()
         previous = Word("", 0, 0, 0, attached=False)
         for run in runs:
@@ -60,13 +60,11 @@ class Splitter:
         places = numpy.arange(windows.size) + (seen_starts - windows.starts)[windows.owners]
         is_own = (starts[windows.owners] <= places) & (places < ends[windows.owners])
 
-        inputs = (
-            {"rows": rows[places[windows.positions_of(group)]], "lengths": windows.lengths[group]}
-            for group in windows.groups(_GROUP)
-        )
-        scores = numpy.concatenate(shared_out(self._session, inputs)())
-        in_order = windows.positions_of(windows.longest_first).argsort()
-        return self._cutter.sentences(characters, described, scores[in_order[is_own]])
+        def run(positions: numpy.ndarray, lengths: numpy.ndarray) -> numpy.ndarray:
+            return self._session({"rows": rows[places[positions]], "lengths": lengths})
+
+        scores = windows.in_groups(run, _GROUP, map_with=in_parallel)
+        return self._cutter.sentences(characters, described, scores[is_own])
 
 
 def _windows(paragraph_ends: numpy.ndarray) -> Iterator[tuple[int, int, int, int]]:

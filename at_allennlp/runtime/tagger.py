@@ -2,10 +2,10 @@
 
 import io
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from itertools import repeat
-from typing import TYPE_CHECKING, Any, Optional, Protocol, TypeVar, Union, cast
+from typing import TYPE_CHECKING, Any, Optional, Protocol, TypeVar, Union
 
 from at_allennlp.decoding.record import ModelRecord
 from at_allennlp.decoding.results import (
@@ -26,7 +26,6 @@ from at_allennlp.sentence import Sentence, check_limits
 
 if TYPE_CHECKING:
     from at_allennlp.formats.file_reader import Reader
-    from at_allennlp.runtime.exported.network import ExportedNetwork
 
 logger = logging.getLogger(__name__)
 
@@ -92,24 +91,6 @@ class BaseTagger:
         """Tag sentences, each a list of words, in order. `n_best` adds that many best sequences."""
         texts = _checked_texts(sentences, n_best)
         predicted = self.network.predict(list(filter(None, texts)), confidences, n_best)
-        return self._results(texts, predicted, n_best, confidences)
-
-    def begin(
-        self, sentences: Iterable[Sequence[str]], n_best: int, confidences: bool
-    ) -> Callable[[], list[TaggedSentence]]:
-        """An export's `tag` for one batch, which other cores work on until the result is called."""
-        texts = _checked_texts(sentences, n_best)
-        network = cast("ExportedNetwork", self.network)
-        predicted = network.begin(list(filter(None, texts)), confidences, n_best)
-        return lambda: self._results(texts, predicted(), n_best, confidences)
-
-    def _results(
-        self,
-        texts: list[list[str]],
-        predicted: list[dict[str, TaggedColumn]],
-        n_best: int,
-        confidences: bool,
-    ) -> list[TaggedSentence]:
         if n_best and predicted and predicted[0][self.columns[0]].n_best is None:
             raise InputError(
                 f"The best sequences come from a CRF, and the first column, {self.columns[0]}, has "

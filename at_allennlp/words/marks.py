@@ -15,7 +15,7 @@ _OPENING, _CLOSING = ("“", "„", "«", "``"), ("”", "»", "''")
 
 
 def count_marks(words: Iterable[str]) -> dict[str, int]:
-    return dict(Counter(MARK.findall(" ".join(words))))
+    return dict(sorted(Counter(MARK.findall(" ".join(words))).items()))
 
 
 class TrainedMarks:
@@ -29,23 +29,17 @@ class TrainedMarks:
         usual = {mark: self._usual_for(mark, row) for row in LOOK_ALIKES for mark in row}
         self._usual = {mark: other for mark, other in usual.items() if other not in (None, mark)}
         self._unusual = re.compile("|".join(map(re.escape, self._usual)) or "(?!)")
-        self.tells_sides = _STRAIGHT in self._usual and _STRAIGHT not in counts
+        self._tells_sides = _STRAIGHT in self._usual and _STRAIGHT not in counts
 
     def respelled(self, sentence: Sequence[str]) -> Sequence[str]:
         if not self._unusual.search(" ".join(sentence)):
             return sentence
-        return self.each_respelled(self.with_sides(sentence) if self.tells_sides else sentence)
-
-    def with_sides(self, sentence: Sequence[str]) -> list[str]:
-        """The first step of `respelled`, if `tells_sides`: straight quotes take turns."""
-        quotes = cycle([_OPENING[0], _CLOSING[0]])
-        return [next(quotes) if word == _STRAIGHT else word for word in sentence]
-
-    def each_respelled(self, words: Sequence[str]) -> Sequence[str]:
-        """The second step, which takes each word by itself."""
-        odd = filterfalse(self._has_seen, filter(self._unusual.search, words))
+        if self._tells_sides:  # Straight quotes take turns at opening and closing.
+            quotes = cycle([_OPENING[0], _CLOSING[0]])
+            sentence = [next(quotes) if word == _STRAIGHT else word for word in sentence]
+        odd = filterfalse(self._has_seen, filter(self._unusual.search, sentence))
         respelled = {word: self._respelled_word(word) for word in odd}
-        return list(map(respelled.get, words, words)) if respelled else words
+        return [respelled.get(word, word) for word in sentence]
 
     def _respelled_word(self, word: str) -> str:
         def usual(mark: regex.Match) -> str:

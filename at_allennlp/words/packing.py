@@ -1,8 +1,7 @@
 """Where each sequence lies when a batch is laid end to end, without padding."""
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
-from typing import Union
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Union
 
 import numpy
 
@@ -20,12 +19,12 @@ class Packing:
     def __len__(self) -> int:
         return len(self.lengths)
 
-    @cached_property
+    @property
     def owners(self) -> numpy.ndarray:
         """The sequence that each position belongs to."""
         return numpy.repeat(numpy.arange(len(self)), self.lengths)
 
-    @cached_property
+    @property
     def longest_first(self) -> numpy.ndarray:
         """The sequences that are not empty, by falling length."""
         return numpy.argsort(-self.lengths, kind="stable")[: numpy.count_nonzero(self.lengths)]
@@ -36,8 +35,9 @@ class Packing:
 
     def positions_of(self, sequences: numpy.ndarray) -> numpy.ndarray:
         """The positions of these sequences, end to end in their order."""
-        chosen = Packing(self.lengths[sequences])
-        return numpy.arange(chosen.size) + (self.starts[sequences] - chosen.starts)[chosen.owners]
+        lengths = self.lengths[sequences]
+        shifts = (self.bounds[sequences + 1] - lengths.cumsum()).repeat(lengths)
+        return numpy.arange(len(shifts)) + shifts
 
     def steps(self) -> list[numpy.ndarray]:
         """The positions of every sequence's first item, then of their second ones, and so on."""
@@ -59,6 +59,21 @@ class Packing:
             count = numpy.count_nonzero(lengths > too_short.max(initial=0))
             yield waiting[:count]
             waiting = waiting[count:]
+
+    def in_groups(
+        self,
+        run: Callable[[numpy.ndarray, numpy.ndarray], numpy.ndarray],
+        padded_size: int,
+        step_cost: float = numpy.inf,
+        map_with: Callable[..., Any] = map,
+    ) -> numpy.ndarray:
+        """A row for each position. `run` gives those of a group, from its positions and lengths."""
+        groups = self.groups(padded_size, step_cost)
+        tasks = [(self.positions_of(group), self.lengths[group]) for group in groups]
+        found = numpy.concatenate(list(map_with(lambda task: run(*task), tasks)))
+        rows = numpy.empty_like(found)
+        rows[numpy.concatenate([positions for positions, _ in tasks])] = found
+        return rows
 
 
 def softmax(scores: numpy.ndarray) -> numpy.ndarray:

@@ -1,10 +1,7 @@
 """Splitting words into a tokenizer's pieces, in two casings, and pooling the pieces' vectors."""
 
-import gc
-import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Sequence
 from itertools import chain, count
 from typing import Any, NamedTuple
 
@@ -66,22 +63,9 @@ def splitter_of(tokenizer: Any) -> Splitter:
 
 
 def split_by_sentencepiece(processor: Any, words: Sequence[str]) -> Pieces:
-    with _garbage_collection_paused():
-        found = processor.encode(list(words), num_threads=1)
-        ids = numpy.fromiter(chain.from_iterable(found), numpy.int64)
-        lengths = numpy.fromiter(map(len, found), numpy.int64)
-        del found  # Otherwise the first collection would still search them all.
-    return Pieces.of(ids, lengths, processor.unk_id())
-
-
-@contextmanager
-def _garbage_collection_paused() -> Iterator[None]:
-    """A list for each of thousands of words would have Python search all its objects for cycles."""
-    with ExitStack() as stack:
-        if gc.isenabled():
-            stack.callback(gc.enable)
-            gc.disable()
-        yield
+    found = processor.encode(list(words), num_threads=1)
+    ids = numpy.fromiter(chain.from_iterable(found), numpy.int64)
+    return Pieces.of(ids, numpy.fromiter(map(len, found), numpy.int64), processor.unk_id())
 
 
 class SplitWords(NamedTuple):
@@ -108,9 +92,9 @@ class SplitWords(NamedTuple):
 
 def _means(rows: numpy.ndarray, words: Packing) -> numpy.ndarray:
     """Piece by piece for all words at once, which is several times as fast as `reduceat`."""
-    sums = rows[words.starts]
+    sums, order = rows[words.starts], words.longest_first
     for positions in words.steps()[1:]:
-        sums[words.longest_first[: len(positions)]] += rows[positions]
+        sums[order[: len(positions)]] += rows[positions]
     return sums / words.lengths[:, None].astype(sums.dtype)
 
 
@@ -119,17 +103,13 @@ def split_as_written(split: Splitter, words: Sequence[str]) -> SplitWords:
     return SplitWords(pieces, pieces, numpy.zeros((len(words), 0)))
 
 
-def split_recased(
-    split: Splitter, words: Sequence[str], longest_acronym: float = math.inf
-) -> SplitWords:
+def split_recased(split: Splitter, words: Sequence[str]) -> SplitWords:
     """The tokenizer knows that `oslo` is usually `Oslo`, and that `RIVER` is usually `river`.
 
     Capitals throughout say little of a word, so such a word counts as written in its usual casing.
-    A word with more letters than `longest_acronym` is tried in capitals only if it comes in them.
     """
     lower = list(map(str.lower, words))
-    upper = [w.upper() if len(w) <= longest_acronym else own for w, own in zip(words, lower)]
-    casings = [lower, list(map(str.capitalize, words)), upper]
+    casings = [lower, list(map(str.capitalize, words)), list(map(str.upper, words))]
     is_upper = numpy.fromiter(map(str.isupper, words), bool)
     is_lower = numpy.fromiter(map(str.__eq__, words, lower), bool)
     cases = numpy.where(is_upper, _UPPER, numpy.where(is_lower, _LOWER, _TITLE))

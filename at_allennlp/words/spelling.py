@@ -2,8 +2,10 @@
 
 import random
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import repeat
 
+import numpy
 import regex
 
 _GRAPHEME = regex.compile(r"\X")
@@ -37,6 +39,19 @@ def normalize_all(words: Sequence[str]) -> list[str]:
     """Most text is normal already, which one look at the whole shows."""
     text = " ".join(words)
     return list(words if normalize(text) == text else map(normalize, words))
+
+
+def look_up(
+    rows: Mapping[str, int], words: Sequence[str], missing: int, ignore_case: bool = False
+) -> numpy.ndarray:
+    """Each word's row in a trained table, whose entries are case-folded if `ignore_case`."""
+    entries = map(str.casefold, words) if ignore_case else words
+    return numpy.fromiter(map(rows.get, entries, repeat(missing)), numpy.int64, len(words))
+
+
+def look_up_pretrained(rows: Mapping[str, int], words: Sequence[str]) -> numpy.ndarray:
+    """Each word's row in a file of vectors, or else that of its lower case, or else -1."""
+    return numpy.array([rows.get(word, rows.get(word.lower(), -1)) for word in words], numpy.int64)
 
 
 def upper(word: str, dotted_i: bool = False) -> str:

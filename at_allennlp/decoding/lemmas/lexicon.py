@@ -65,11 +65,17 @@ class _KnownLemma(NamedTuple):
 
 def collect_entries(examples: Iterable[tuple[str, str, str]]) -> list[list[Any]]:
     """From each word's (word, lemma, tag): all that a `LemmaLexicon` needs, as plain data."""
-    return [
+    entries = [
         [word, lemma, tag, count, *Rule.between(lower(word), lower(lemma))]
         for (word, lemma, tag), count in Counter(examples).items()
         if max(len(word), len(lemma)) <= _LONGEST_WORD
     ]
+    return in_stored_order(entries)
+
+
+def in_stored_order(entries: Iterable[list[Any]]) -> list[list[Any]]:
+    """The commonest first, and then by spelling, as the corpus's order would show its sentences."""
+    return sorted(entries, key=lambda entry: (-entry[3], entry[:3]))
 
 
 class LemmaLexicon:

@@ -2,23 +2,33 @@
 
 import io
 import json
+import math
+import mmap
+import struct
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
+
+import numpy
 
 from at_allennlp.errors import InputError
 from at_allennlp.formats.source import open_bytes
 
-EXPORT_VERSION = 1
+EXPORT_VERSION = 2
 MANIFEST = "export.json"
 MAX_UNPACKED_BYTES = 2 * 10**9
 
 Members = Mapping[str, Any]  # by name: JSON's data, an array or bytes, as its extension says
 
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
+_MISFIT = (LookupError, TypeError, ValueError)  # of members that are whole, but are not ours
 _FIXED_DATE = (1980, 1, 1, 0, 0, 0)  # so that one model always gives the same bytes
+_LEAST_MAPPED_BYTES = 16_000_000
+_BLOCK_BYTES = 1 << 20
+_ALIGNMENT, _HEADER_BYTES, _PADDING_FIELD = 64, 30, 0xD935  # the field that zipalign pads with
 
 
 def write_members(file: IO[bytes], members: Members) -> None:
@@ -26,52 +36,86 @@ def write_members(file: IO[bytes], members: Members) -> None:
     manifest = members[MANIFEST] | {"members": list(members)}
     with zipfile.ZipFile(file, "w") as container:
         for name, content in {**members, MANIFEST: manifest}.items():
-            # Numbers hardly shrink, and unpacking them would slow every start.
-            is_numbers = name.endswith((".npy", ".onnx"))
-            method = zipfile.ZIP_STORED if is_numbers else zipfile.ZIP_DEFLATED
             entry = zipfile.ZipInfo(name, _FIXED_DATE)
             entry.external_attr = 0o644 << 16
-            container.writestr(entry, encoded(name, content), method)
+            if name.endswith((".npy", ".onnx")):  # Left as they are, and aligned, for mapping.
+                entry.extra = _padding(container.start_dir + _HEADER_BYTES + len(name.encode()))
+            else:
+                entry.compress_type = zipfile.ZIP_DEFLATED
+            container.writestr(entry, encoded(name, content))
 
 
-def read_contents(path: Path) -> dict[str, bytes]:
-    """Every member's bytes, each held to its checksum."""
+def _padding(offset: int) -> bytes:
+    size = -(offset + 4) % _ALIGNMENT
+    return struct.pack("<HH", _PADDING_FIELD, size) + bytes(size)
+
+
+@contextmanager
+def open_members(path: Path) -> Iterator[Members]:
+    """Take what you need within the block, where any failure is reported as the file's damage."""
     with open_bytes(path) as file:
         try:
             with zipfile.ZipFile(file) as container:
-                _check_contents(path, container)
-                return {name: container.read(name) for name in container.namelist()}
+                members = _ZippedMembers(file, container)
+                _check_contents(path, container, members)
+                yield members
         except InputError:
             raise
-        except _DAMAGE as error:
-            raise damaged(path, error) from error
+        except _DAMAGE + _MISFIT as error:
+            raise InputError(
+                f"{path} is damaged, or is not a whole export ({error}). Copy it again, or make "
+                "it anew with `at-allennlp export`."
+            ) from error
 
 
-def damaged(path: Path, cause: Exception) -> InputError:
-    return InputError(
-        f"{path} is damaged, or is not a whole export ({cause}). Copy it again, or make it anew "
-        "with `at-allennlp export`."
-    )
+class _ZippedMembers(Members):
+    """Reads a member whenever it is asked for, and tests its checksum. Large arrays are mapped."""
+
+    def __init__(self, file: IO[bytes], container: zipfile.ZipFile) -> None:
+        self._file, self._container = file, container
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._container.namelist())
+
+    def __len__(self) -> int:
+        return len(self._container.namelist())
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._container.namelist()
+
+    def __getitem__(self, name: str) -> Any:
+        entry = self._container.getinfo(name)
+        is_plain_array = name.endswith(".npy") and entry.compress_type == zipfile.ZIP_STORED
+        if is_plain_array and entry.file_size >= _LEAST_MAPPED_BYTES:
+            return self._mapped(entry)
+        return decoded(name, self._container.read(entry))
+
+    def _mapped(self, entry: zipfile.ZipInfo) -> numpy.ndarray:
+        with self._container.open(entry) as member:
+            numpy.lib.format.read_magic(member)
+            shape, is_fortran, dtype = numpy.lib.format.read_array_header_1_0(member)
+            while member.read(_BLOCK_BYTES):  # This tests the checksum, and finds the array's end.
+                pass
+            start = self._file.tell() - math.prod(shape) * dtype.itemsize
+        whole = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
+        array = numpy.frombuffer(whole, dtype, math.prod(shape), start)
+        array = array.reshape(shape, order="F" if is_fortran else "C")
+        return numpy.require(array, requirements="ALIGNED")  # Format 1 did not align them.
 
 
-def _check_contents(path: Path, container: zipfile.ZipFile) -> None:
+def _check_contents(path: Path, container: zipfile.ZipFile, members: Members) -> None:
     if sum(member.file_size for member in container.infolist()) > MAX_UNPACKED_BYTES:
         raise InputError(
             f"{path} is refused: it unpacks to more than {MAX_UNPACKED_BYTES / 1e9:g} GB, the "
             "limit. Tag with the model's archive instead."
         )
-    if MANIFEST not in container.namelist():
-        raise ValueError(f"it has no {MANIFEST}")
-    manifest = json.loads(container.read(MANIFEST))
-    version = manifest.get("format_version") if isinstance(manifest, dict) else None
-    if not isinstance(version, int):
-        raise ValueError("it has no format version")
-    if version > EXPORT_VERSION:
+    manifest = members[MANIFEST]
+    if (version := manifest["format_version"]) > EXPORT_VERSION:
         raise InputError(
             f"{path} has format version {version}, and this at_allennlp reads exports up to "
             f"{EXPORT_VERSION}. Upgrade at_allennlp."
         )
-    if missing := set(manifest.get("members", ())).difference(container.namelist()):
+    if missing := set(manifest.get("members", ())).difference(members):
         raise ValueError(f"it has no {min(missing)}")
 
 
@@ -79,8 +123,6 @@ def encoded(name: str, content: Any) -> bytes:
     if name.endswith(".json"):
         return json.dumps(content, indent=2 if name == MANIFEST else None).encode()
     if name.endswith(".npy"):
-        import numpy
-
         numpy.save(stream := io.BytesIO(), content, allow_pickle=False)
         return stream.getvalue()
     return content
@@ -90,8 +132,6 @@ def decoded(name: str, content: bytes) -> Any:
     if name.endswith(".json"):
         return json.loads(content)
     if name.endswith(".npy"):
-        import numpy  # Late, so that `opening` can do something else meanwhile.
-
         return numpy.load(io.BytesIO(content), allow_pickle=False)
     return content
 

@@ -1,8 +1,6 @@
 """An exported model's heads: each turns the encoder's states into scores, for the one decoder."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy
 
@@ -23,18 +21,12 @@ from at_allennlp.words.packing import Packing
 from at_allennlp.words.spelling import normalize
 
 
-@dataclass
-class Encoded:
-    """Sentences end to end, with the encoder's state for each word."""
+class Encoded(NamedTuple):
+    """Sentences end to end: the words as the model sees them, and the LSTM's state for each."""
 
     packing: Packing
-    spell: Callable[[], list[str]]  # Few heads need the words.
+    words: list[str]
     states: numpy.ndarray
-    state_rows: numpy.ndarray  # each word's place in `states`
-
-    @cached_property
-    def words(self) -> list[str]:
-        return self.spell()
 
 
 class ExportedLabels:
@@ -64,7 +56,7 @@ class ExportedLabels:
         return best_tags(scores, batch.packing, self._chain, self._labels, confidences, n_best)
 
     def _scores(self, batch: Encoded) -> numpy.ndarray:
-        scores = self._graph({"states": batch.states}).take(batch.state_rows, axis=0)
+        scores = self._graph({"states": batch.states})
         if self._seen is not None:
             places, levels, values = self._seen.hints(batch.words)
             scores.flat[places] += (self._seen_weights[levels] * values).sum(1)
@@ -89,7 +81,7 @@ class ExportedLemmas:
 
     def predict(self, batch: Encoded, confidences: bool, n_best: int) -> list[TaggedColumn]:
         choices = LemmaChoices(self._lexicon, batch.words)
-        weights = self._graph({"states": batch.states[batch.state_rows[choices.open_words]]})
+        weights = self._graph({"states": batch.states[choices.open_words]})
         scores = numpy.full((len(choices.open_words), choices.width), -numpy.inf, numpy.float32)
         is_option = numpy.arange(choices.width) < choices.options.lengths[:, None]
         scores[is_option] = weights.take(choices.places).reshape(-1, FACTS).sum(1)

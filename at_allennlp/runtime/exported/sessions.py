@@ -16,7 +16,11 @@ class Session:
     """A graph with one output. Each call runs on its caller's thread alone."""
 
     def __init__(self, graph: bytes) -> None:
+        # A tensor that is to be read from a file names it under this key, at whatever depth.
+        if b"location" in graph:
+            raise ValueError("a graph declares external data, and so would read other files")
         options = onnxruntime.SessionOptions()
+        options.add_session_config_entry("session.load_model_format", "ONNX")
         options.intra_op_num_threads = 1
         options.log_severity_level = 4  # Errors are raised, so they need no printing.
         options.enable_mem_pattern = False  # It would keep a plan for every shape of batch.
@@ -25,9 +29,8 @@ class Session:
             self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
             raise ValueError(str(error)) from error
-
-    def reads(self, name: str) -> bool:
-        return any(each.name == name for each in self._session.get_inputs())
+        self.input_names = [each.name for each in self._session.get_inputs()]
 
     def __call__(self, inputs: Inputs) -> numpy.ndarray:
-        return self._session.run(None, inputs)[0]
+        """It takes those of the inputs that it has a use for."""
+        return self._session.run(None, {name: inputs[name] for name in self.input_names})[0]
