@@ -1,27 +1,79 @@
 """A spaCy component, `at_allennlp`. spaCy imports this module by its entry point."""
 
+import mmap
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Optional
 
 from spacy.language import Language
 from spacy.tokens import Doc, Span, Token
 from spacy.util import minibatch
 
+from at_allennlp.decoding.record import ARCHIVE
 from at_allennlp.decoding.results import TaggedSentence
 from at_allennlp.errors import InputError
+from at_allennlp.files import replacing
 from at_allennlp.formats.conllu.lines import UNIVERSAL_TAGS
 from at_allennlp.formats.source import count_line_ends
 from at_allennlp.runtime.tagger import conllu_field
 from at_allennlp.sentence import FEATURES, LEMMAS, TAGS
 from at_allennlp.splitting.rules.sentences import Word, sentences_of
-from at_allennlp.tagger import Tagger
+from at_allennlp.tagger import Tagger, find_export
+
+_MODEL = "model"  # its file in a saved pipeline
 
 
 @Language.factory("at_allennlp", default_config={"model": None})
-def make_component(nlp: Language, name: str, model: Optional[str]) -> "DocTagger":
+def make_component(nlp: Language, name: str, model: Optional[str]) -> "Component":
     if model is None:
         raise InputError('Name the model: add_pipe("at_allennlp", config={"model": "tagger.zip"})')
-    return DocTagger(Tagger.load(model))
+    return Component(Path(model).absolute())
+
+
+class Component:
+    """Opens `path` when first used, since a saved pipeline brings its own model instead."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._tagger: Optional[DocTagger] = None
+        self._content: Optional[mmap.mmap] = None  # It outlives the file's name.
+
+    def __call__(self, doc: Doc) -> Doc:
+        return next(self.pipe([doc]))
+
+    def pipe(self, docs: Iterable[Doc], batch_size: int = 128) -> Iterator[Doc]:
+        return (self._tagger or self._open(self._path)).pipe(docs, batch_size)
+
+    def to_bytes(self, exclude: Sequence[str] = ()) -> bytes:
+        if self._tagger is None:
+            self._open(self._path)
+        if self._content is None:
+            raise InputError(f"{self._path} has no {ARCHIVE} to save. Give an export of it.")
+        return self._content[:]
+
+    def from_bytes(self, content: bytes, exclude: Sequence[str] = ()) -> "Component":
+        with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            Path(folder, _MODEL).write_bytes(content)
+            return self.from_disk(Path(folder))
+
+    def to_disk(self, folder: Path, exclude: Sequence[str] = ()) -> None:
+        folder.mkdir(exist_ok=True)
+        with replacing(folder / _MODEL) as partial:
+            partial.write_bytes(self.to_bytes())
+
+    def from_disk(self, folder: Path, exclude: Sequence[str] = ()) -> "Component":
+        # Earlier releases saved no folder, but only the path in the pipeline's config.
+        self._open(folder / _MODEL if folder.exists() else self._path)
+        return self
+
+    def _open(self, path: Path) -> "DocTagger":
+        self._tagger = DocTagger(Tagger.load(path))
+        file = find_export(path) or (path / ARCHIVE if path.is_dir() else path)
+        if file.is_file():
+            with file.open("rb") as stream:
+                self._content = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+        return self._tagger
 
 
 class DocTagger:
@@ -38,10 +90,7 @@ class DocTagger:
         others = [name for name in plain if name not in (FEATURES, LEMMAS)]
         self._tag_column = self._columns.get("xpos", others[0] if others else None)
 
-    def __call__(self, doc: Doc) -> Doc:
-        return next(self.pipe([doc]))
-
-    def pipe(self, docs: Iterable[Doc], batch_size: int = 128) -> Iterator[Doc]:
+    def pipe(self, docs: Iterable[Doc], batch_size: int) -> Iterator[Doc]:
         for batch in minibatch(docs, batch_size):
             by_doc = list(map(_sentences, batch))
             words = [[token.text for token in each] for sentences in by_doc for each in sentences]

@@ -1,13 +1,17 @@
 """The `Tagger` that users load. The choice between an export and an archive is made here."""
 
+import hashlib
+import tarfile
+import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Optional, Union
 
 from at_allennlp.decoding.record import ARCHIVE, EXPORT, check_format
 from at_allennlp.errors import InputError
 from at_allennlp.installation import MISSING_ALLENNLP, has_allennlp
-from at_allennlp.runtime.exported.container import is_export
+from at_allennlp.runtime.exported.container import MANIFEST, is_export, open_members
 from at_allennlp.runtime.exported.network import open_export
 from at_allennlp.runtime.tagger import BaseTagger
 
@@ -53,7 +57,35 @@ def find_export(path: Path, cuda_device: int = -1, prefers_archive: bool = False
         return path
     if not (path / EXPORT).is_file():
         return None
-    if (cuda_device >= 0 or prefers_archive) and (path / ARCHIVE).is_file() and has_allennlp():
+    has_archive = (path / ARCHIVE).is_file()
+    if (cuda_device >= 0 or prefers_archive) and has_archive and has_allennlp():
         return None
     check_format(path)
+    if has_archive and _is_outdated(path):
+        if has_allennlp():
+            return None
+        raise InputError(
+            f"{path / ARCHIVE} has changed since {EXPORT} was made beside it. Make that anew with "
+            f"`at-allennlp export`, or give {path / EXPORT} itself to tag with the older model."
+        )
     return find_export(path / EXPORT, cuda_device)
+
+
+def _is_outdated(run: Path) -> bool:
+    """Whether a run folder's export has other weights than its archive."""
+    with open_members(run / EXPORT) as members:
+        # Format 1 does not say, but training made it from the folder's own weights.
+        exported = members[MANIFEST].get("weights_sha256") or weights_checksum(run)
+    return exported is not None and exported != weights_checksum(run / ARCHIVE)
+
+
+def weights_checksum(model: Path) -> Optional[str]:
+    """Of an archive's weights, or of the best in a run folder. None if they cannot be read."""
+    with suppress(OSError, EOFError, tarfile.TarError, zlib.error):
+        if model.is_dir():
+            return hashlib.sha256((model / "best.th").read_bytes()).hexdigest()
+        with tarfile.open(model) as archive:
+            for member in archive:  # The weights come early, so the rest is never unpacked.
+                if member.name == "weights.th" and (weights := archive.extractfile(member)):
+                    return hashlib.sha256(weights.read()).hexdigest()
+    return None

@@ -4,12 +4,12 @@ import argparse
 from pathlib import Path
 
 from at_allennlp.commands.plugins import add_package_flag, start_allennlp
-from at_allennlp.commands.printing import print_text
 from at_allennlp.decoding.record import ARCHIVE, EXPORT
 from at_allennlp.errors import InputError
 from at_allennlp.formats.destination import check_destination
 from at_allennlp.formats.source import STANDARD_STREAM
 from at_allennlp.runtime.exported.container import is_export
+from at_allennlp.tagger import weights_checksum
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParser:
@@ -28,11 +28,15 @@ def _export(args: argparse.Namespace) -> None:
     check_destination(args.output, args.model, args.model / ARCHIVE)
     start_allennlp()
     from at_allennlp.export.writing import write_export
-    from at_allennlp.models.loading import load_model
+    from at_allennlp.models.loading import archive_or_folder, load_model
 
     archive = load_model(args.model, packages=args.include_package)
     run = args.model.parent if args.model.name == ARCHIVE else args.model
     config = archive.config.as_dict(quiet=True)
-    write_export(archive.model, archive.validation_dataset_reader, config, run, Path(args.output))
+    reader, weights = (
+        archive.validation_dataset_reader,
+        weights_checksum(archive_or_folder(args.model)),
+    )
+    write_export(archive.model, reader, config, run, Path(args.output), weights)
     if args.output != STANDARD_STREAM:
-        print_text(f"Wrote {args.output}.")
+        print(f"Wrote {args.output}.")

@@ -80,7 +80,7 @@ class Recurrence:
         return table
 
     def _scan(self, graph: Graph, sums: str, read: str, recurrent: torch.Tensor, width: str) -> str:
-        """The state at each cell of the flattened grid. A cell `read`s a row of the inputs' sums."""
+        """The state at each cell of the flattened grid. `read` has each cell's row of `sums`."""
         size, step = self._lstm.hidden_size, graph.inner()
         state, cell, rows = step.new_names(3)
         gates = step("Add", step("Gather", sums, rows), self.outputs.linear(step, state, recurrent))

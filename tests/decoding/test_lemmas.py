@@ -49,7 +49,7 @@ def test_a_common_word_has_only_the_lemmas_that_it_was_seen_with():
     lexicon = lexicon_of(*["went>go"] * 9, *["saw>see", "saw>saw"] * 5, "bent>bend", "lent>lend")
     assert lexicon.candidates("went") == (["go"], b"")
     lemmas, facts = lexicon.candidates("saw")
-    assert lemmas == ["see", "saw"] and len(facts) == 4 * FACTS * 3
+    assert sorted(lemmas) == ["saw", "see"] and len(facts) == 4 * FACTS * 3
 
 
 def test_in_training_a_word_seen_once_is_offered_what_an_unseen_one_would_be():

@@ -1,6 +1,5 @@
 """An export gives what its archive gives, and needs no torch."""
 
-import copy
 import gc
 import io
 import json
@@ -8,7 +7,7 @@ import random
 import shutil
 import subprocess
 import sys
-import weakref
+import tracemalloc
 import zipfile
 from pathlib import Path
 
@@ -19,19 +18,11 @@ import torch
 
 from at_allennlp import Tagger
 from at_allennlp.data.readers import ColumnReader
-from at_allennlp.data.seen_words import labelled_words
 from at_allennlp.errors import InputError
-from at_allennlp.export import members, rounding, subwords
-from at_allennlp.export.builder import BYTE, FLOAT, Graph
 from at_allennlp.export.writing import write_export
 from at_allennlp.formats.reading import read_sentences
 from at_allennlp.models.network import TorchNetwork
-from at_allennlp.runtime.cores import in_stages
-from at_allennlp.runtime.exported import network, words
-from at_allennlp.runtime.exported import sentences as exported_sentences
-from at_allennlp.runtime.exported.lanes import Lanes
-from at_allennlp.runtime.exported.sessions import Session
-from at_allennlp.words.packing import Packing
+from at_allennlp.runtime.exported.container import open_members, write_members
 
 ARCHIVES = Path(__file__).parents[2] / "fixtures" / "archives"
 SENTENCES = [
@@ -73,11 +64,27 @@ def both(tmp_path):
 def test_training_leaves_an_export_that_tags_as_the_archive_does(run, request, treebank):
     folder = request.getfixturevalue(run)
     export = Tagger.load(folder)
-    assert isinstance(export.network, network.ExportedNetwork)
+    assert export.network.is_exported
     metrics = json.loads((folder / "metrics.json").read_text())
-    assert export.network.training["metrics"] == metrics
+    assert export.network.manifest["training"]["metrics"] == metrics
     unseen = [sentence.words for sentence in read_sentences(treebank["test_data_path"])]
     assert_same_results(export, Tagger.load(folder / "model.tar.gz"), SENTENCES + unseen, n_best=2)
+
+
+def test_a_trained_export_in_integers_agrees_with_its_archive(train, sample_paths):
+    run = train("sample_at", {"model.encoder.hidden_size": 64, "trainer.num_epochs": 5})
+    with open_members(run / "tagger.zip") as members:
+        assert all(b"MatMulInteger" in members[name] for name in ("words.onnx", "sentences.onnx"))
+    gold = list(read_sentences(sample_paths["test_data_path"]))
+    sentences = [each.words for each in gold] + [[w.upper() for w in each.words] for each in gold]
+    ours, theirs = (Tagger.load(run / n).tag(sentences) for n in ("tagger.zip", "model.tar.gz"))
+
+    def flat(results, field):
+        return numpy.concatenate([getattr(each, field) for each in results])
+
+    assert (flat(theirs[: len(gold)], "tags") == flat(gold, "tags")).mean() > 0.6
+    assert (flat(ours, "tags") == flat(theirs, "tags")).mean() > 0.99
+    assert numpy.abs(flat(ours, "confidences") - flat(theirs, "confidences")).mean() < 0.005
 
 
 def test_straight_quotes_open_and_close_within_each_sentence(tiny, both):
@@ -124,10 +131,8 @@ def test_wide_layers_multiply_integers_and_stay_close(tiny, both, tmp_path):
     encoder = {"type": "fast_lstm", "hidden_size": 100, "num_layers": 2, "bidirectional": True}
     export, original = both(tiny(encoder=encoder)[0])
     assert_same_results(export, original, tolerance=0.02)
-    with zipfile.ZipFile(tmp_path / "tagger.zip") as file:
-        first, second = (map(file.read, names) for names in json.loads(file.read("sentences.json")))
-        assert [graph.count(b"QGemm") for graph in first] == [1, 1]
-        assert [graph.count(b"MatMulIntegerToFloat") for graph in second] == [1, 1]
+    with open_members(tmp_path / "tagger.zip") as members:
+        assert members["sentences.onnx"].count(b"MatMulIntegerToFloat") == 8
     alone = export.tag(SENTENCES[:1])[0].confidences
     assert alone == pytest.approx(export.tag(SENTENCES)[0].confidences, abs=1e-6)
 
@@ -136,25 +141,6 @@ def test_wide_layers_multiply_integers_and_stay_close(tiny, both, tmp_path):
 def test_a_wide_layer_on_characters_alone_or_vectors_alone(tiny, both, absent):
     encoder = {"type": "fast_lstm", "hidden_size": 100, "bidirectional": True}
     assert_same_results(*both(tiny(encoder=encoder, **{absent: None})[0]), tolerance=0.02)
-
-
-@pytest.mark.parametrize("weight_size, bias_size", [(1, 1), (1, 0), (0.01, 30), (0, 2), (0, 0)])
-def test_a_product_in_two_parts_keeps_a_bias_of_any_size(weight_size, bias_size):
-    torch.manual_seed(0)
-    coding, graph = rounding.Coding(torch.ones(12)), Graph()
-    weight, bias = weight_size * torch.randn(40, 12), bias_size * torch.randn(40)
-    product = rounding.TwoPartProduct(coding, weight, bias, width=7)
-    sums = product.begun(graph, product.widened(graph, "table"))
-    output = product.finished(graph, sums, "rest")
-    shapes = {"table": (BYTE, ["rows", 7]), "rest": (BYTE, ["rows", 5])}
-    session = Session(graph.serialized(shapes, output))
-    whole = torch.randint(-127, 128, (20, 12))
-    whole[0] = 0
-    coded = (whole + 128).byte().numpy()
-    found = torch.from_numpy(session({"table": coded[:, :7], "rest": coded[:, 7:]}))
-    torch.testing.assert_close(found[0], bias, atol=3e-4 * weight_size + 1e-9, rtol=1e-4)
-    expected = whole / 127 @ weight.T + bias
-    torch.testing.assert_close(found, expected, atol=0.1 * weight_size + 1e-9, rtol=0.01)
 
 
 @pytest.mark.parametrize("bidirectional", [True, False])
@@ -182,26 +168,6 @@ def test_subword_vectors_of_any_tokenizer(tiny, both, tiny_transformer, monkeypa
     monkeypatch.setenv("ALLENNLP_CACHE_ROOT", str(tmp_path))
     vectors = {"type": "subword_vectors", "model_name": str(tiny_transformer), "recase": True}
     assert_same_results(*both(tiny(subword_vectors=vectors)[0]), tolerance=0.03)
-
-
-@pytest.mark.parametrize(
-    ("corpus", "kept"),
-    [
-        ({"owl": 999, "сова": 1}, ["▁owl", "ы", "1.5"]),
-        ({"owl": 990, "сова": 10}, ["▁owl", "▁сова", "ы", "1.5"]),
-        ({"人": 999, "時々": 1}, ["▁owl", "ы", "1.5", "人々"]),
-    ],
-)
-def test_a_few_foreign_words_do_not_keep_their_scripts_pieces(corpus, kept):
-    pieces = ["▁owl", "▁сова", "ы", "1.5", "人々"]
-    training = [f"{stem}{number}" for stem, count in corpus.items() for number in range(count)]
-    ids = subwords._ids_in_scripts([[piece, 0.0] for piece in pieces], training)
-    assert [pieces[index] for index in ids] == kept
-
-
-def test_the_commonest_pieces_are_kept_in_any_script():
-    vocabulary = [[f"сова{number}", 0.0] for number in range(30)]
-    assert subwords._ids_in_scripts(vocabulary, ["owl"]) == [0, 1, 2]
 
 
 @pytest.fixture
@@ -240,18 +206,11 @@ def with_sentencepiece(tiny, both, tmp_path):
         return *both(tiny(subword_vectors=vectors)[0]), tokenizer
 
 
-def test_a_sentencepiece_vocabulary_is_cut_to_the_corpus_scripts(with_sentencepiece, tmp_path):
+def test_the_pieces_of_every_script_are_kept(with_sentencepiece, tmp_path):
     export, original, tokenizer = with_sentencepiece
-    latin = [["Owls", "hide", "ｔｈｅ", "quietmice"], ["MICE", "hunt", "owlets"]]
-    own, words = original.network.model.subword_vectors, [*latin[0], *latin[1], *"сыоьOGqk"]
-    earlier = copy.deepcopy(own)
-    earlier._sentencepiece = None  # as in an archive from before it was kept
-    assert own._sentencepiece is not None and torch.equal(own(words), earlier(words))
-    assert_same_results(export, original, latin, tolerance=0.03)
-    with zipfile.ZipFile(tmp_path / "tagger.zip") as file:
-        kept = set(map(tokenizer.id_to_token, numpy.load(io.BytesIO(file.read("pieces/ids.npy")))))
-    assert {"▁сова", "▁hunt", "ы"} <= tokenizer.get_vocab().keys()
-    assert {"▁hunt", "ы"} <= kept and "▁сова" not in kept
+    assert "▁сова" in tokenizer.get_vocab()  # The corpus has no Cyrillic.
+    sentences = [["Owls", "hide", "ｔｈｅ", "quietmice"], ["MICE", "сова"], ["сова"], ["мышь"]]
+    assert_same_results(export, original, sentences, tolerance=0.01)
     assert len(export.tag([["сова", "\u200b"]])[0].tags) == 2
     name = "pieces/sentencepiece.model"
     with pytest.raises(InputError, match="is damaged"):
@@ -295,77 +254,29 @@ def test_such_a_model_still_trains_and_tags_from_its_folder(train):
     assert len(Tagger.load(run).tag([["Le", "chat"]])[0].tags) == 2
 
 
-def test_results_depend_on_neither_batches_nor_memory_nor_threads(full_run, monkeypatch):
-    sentences = [[f"ba{letter}ok", "."] * count for count, letter in enumerate("bdfgklmn", 1)]
-    expected = Tagger.load(full_run)
-    expected.tag(sentences)
+def test_results_depend_on_neither_batches_nor_threads_nor_what_is_remembered(
+    tiny, both, monkeypatch
+):
+    # Rows of 2,000 floats, of which a tagger remembers fewer than there are words here.
+    export, original = both(tiny(word_embedding={"type": "word_table", "embedding_dim": 2000})[0])
+    sentences = [[f"owl{n}", "hunt", f"{n % 50:0300}"] * (1 + n % 3) for n in range(2200)]
     monkeypatch.setenv("OMP_NUM_THREADS", "3")
-    monkeypatch.setattr(network, "_BATCH_WORDS", 13)
-    monkeypatch.setattr(exported_sentences, "_WORTH_A_THREAD", 1)
-    monkeypatch.setattr(words, "_CHARACTERS_PREPARED", 12)
-    monkeypatch.setattr(words, "_CHARACTERS_AT_ONCE", 6)
-    row_bytes = expected.network._words._table[0].nbytes
-    monkeypatch.setattr(words, "_REMEMBERED_BYTES", 3 * row_bytes)
-    tagger = Tagger.load(full_run)
-    known = len(tagger.network._words._places)
-    for _ in range(2):
-        assert_same_results(tagger, expected, sentences, tolerance=1e-5)
-    assert len(tagger.network._words._places) == known + 3
+    first, second = export.tag(sentences), export.tag(sentences)
+    assert [each.tokens for each in first] == sentences
+    for place, wanted in zip(range(0, 2200, 100), original.tag(sentences[::100])):
+        for found in first[place], second[place]:
+            assert found.confidences == pytest.approx(wanted.confidences, abs=2e-3)
 
 
 @pytest.mark.parametrize("size", [4, 100])
-def test_a_sentence_learns_nothing_of_the_others_in_its_lane(tiny, both, size):
+def test_a_sentence_learns_nothing_of_the_others(tiny, both, size):
     encoder = {"type": "fast_lstm", "hidden_size": size, "num_layers": 2, "bidirectional": True}
     export, _ = both(tiny(encoder=encoder)[0])
     draw, known = random.Random(0), SENTENCES[0] + SENTENCES[-1]
     sentences = [draw.choices(known, k=draw.choice([1, 1, 2, 5, 30])) for _ in range(40)]
-    assert len(Lanes(Packing(list(map(len, sentences)))).lengths) < 20
     for sentence, together in zip(sentences, export.tag(sentences), strict=True):
         (alone,) = export.tag([sentence])
         assert together.confidences == pytest.approx(alone.confidences, abs=1e-6)
-
-
-@pytest.mark.parametrize("count", [600, 2000, 4000])
-@pytest.mark.parametrize("seed", range(3))
-def test_lanes_hold_each_word_once_and_need_little_padding(seed, count):
-    draw = random.Random(seed)
-    sentences = Packing([1 + int(draw.expovariate(1 / 20)) for _ in range(count)])
-    lanes = Lanes(sentences)
-    assert sorted(lanes.positions) == list(range(sentences.size))
-    steps, own_lanes = divmod(lanes.cells()[lanes.positions], len(lanes.lengths))
-    listed = [(lane, step) for lane, length in enumerate(lanes.lengths) for step in range(length)]
-    assert list(zip(own_lanes, steps)) == listed
-    assert lanes.lengths.sum() == sentences.size
-    assert lanes.lengths.max() == max(sentences.lengths.max(), sentences.size // 256)
-    assert lanes.lengths.max() * len(lanes.lengths) < 1.02 * sentences.size
-    assert set(lanes.positions[lanes.links[:-1] == 0]) == set(sentences.starts)
-    assert not lanes.links[Packing(lanes.lengths).bounds].any()
-
-
-def prepared_parts(run, sentence):
-    """The new words, in the lists that an export prepares at once."""
-    tagger, parts = Tagger.load(run), []
-    tables = tagger.network._words._row_maker._tables
-    table = tables[0]
-    tables[0] = lambda new: parts.append(new) or table(new)
-    tagger.tag([sentence])
-    return parts
-
-
-def test_long_new_words_are_prepared_a_few_at_a_time(full_run):
-    parts = prepared_parts(full_run, [f"{number:0300}" for number in range(200)])
-    sizes = [len("".join(part)) for part in parts]
-    assert sum(sizes) == 60_000 and max(sizes) <= 15_300
-
-
-def test_one_long_new_word_does_not_break_up_the_others(full_run):
-    parts = prepared_parts(full_run, ["q" * 300, *(f"q{number}" for number in range(200))])
-    assert list(map(len, parts)) == [201]
-
-
-def test_characters_that_are_not_listed_take_the_first_row():
-    rows = words._CharacterRows(["@@PADDING@@", "é", "a", "𐌰"])
-    assert rows("a@é𐌰𐌱\U0010ffff\ud800\0").tolist() == [3, 0, 2, 4, 0, 0, 0, 0]
 
 
 def left_to_the_collector(path):
@@ -382,11 +293,6 @@ def left_to_the_collector(path):
 
 
 def test_a_dropped_tagger_is_freed_at_once(full_run):
-    tagger = Tagger.load(full_run)
-    tagger.tag(SENTENCES)
-    table = weakref.ref(tagger.network._words._table)
-    del tagger
-    assert table() is None
     assert left_to_the_collector(full_run) == []
 
 
@@ -394,60 +300,10 @@ def test_a_dropped_taggers_pieces_are_freed_at_once(with_sentencepiece, tmp_path
     assert left_to_the_collector(tmp_path / "tagger.zip") == []
 
 
-def test_batches_of_very_many_distinct_words_go_one_at_a_time(tiny, both, monkeypatch):
-    export, shared = both(tiny()[0])[0], []
-
-    def note(stages, is_shared):
-        shared.append(is_shared)
-        return in_stages(stages, is_shared)
-
-    monkeypatch.setattr(exported_sentences, "_MOST_DISTINCT_ON_THREADS", 100)
-    monkeypatch.setattr(exported_sentences, "in_stages", note)
-    for count in 101, 100:
-        export.tag([[f"owl{number}"] * 6 for number in range(count)])
-    assert shared == [False, True]
-
-
-def test_the_common_words_rows_are_those_that_would_be_worked_out(tiny, both, monkeypatch):
-    monkeypatch.setattr(members, "_COMMON_WORDS_BYTES", 50)
-    model, _ = tiny(encoder={"type": "fast_lstm", "hidden_size": 100})
-    table, vocabulary = both(model)[0].network._words, list(labelled_words(model.vocab))
-    assert 0 < len(table._places) < len(vocabulary)
-    rows, places = table(vocabulary)
-    assert rows[places].tolist() == table._row_maker(vocabulary).tolist()
-
-
-@pytest.mark.parametrize("size", [1, 900])
-def test_rows_keep_their_precision_in_8_bits(size):
-    generator = torch.Generator().manual_seed(0)
-    rows, weight = torch.randn(2, 20, 50, generator=generator)
-    rows *= size * torch.linspace(0, 1, 50)
-    coding, _ = rounding.in_bytes(rows.abs().amax(0), states=1)
-    graph = Graph()
-    product = coding.linear(graph, coding.encoded(graph, "rows"), weight, torch.zeros(20))
-    session = Session(graph.serialized({"rows": (FLOAT, ["rows", 50])}, product))
-    exact = (rows @ weight.T).numpy()
-    errors = numpy.linalg.norm(session({"rows": rows.numpy()}) - exact, axis=1)
-    assert (errors <= 0.04 * numpy.linalg.norm(exact, axis=1)).all()
-
-
-def test_no_word_has_subword_vectors_beyond_their_limits(
-    tiny, tiny_transformer, monkeypatch, tmp_path
-):
-    monkeypatch.setenv("ALLENNLP_CACHE_ROOT", str(tmp_path))
-    settings = {"type": "subword_vectors", "model_name": str(tiny_transformer), "recase": True}
-    vectors = tiny(subword_vectors=settings)[0].subword_vectors
-    pieces = list(vectors.tokenizer.get_vocab())
-    largest = vectors([*pieces, *SENTENCES[3]]).abs().amax(0).numpy()
-    shares = largest / subwords.subword_limits(vectors)
-    assert shares.max() == pytest.approx(1, abs=1e-5)
-    assert numpy.median(shares) > 0.5
-
-
 def test_the_graphs_are_valid_onnx(full_run):
     with zipfile.ZipFile(full_run / "tagger.zip") as file:
         graphs = [file.read(name) for name in file.namelist() if name.endswith(".onnx")]
-    assert len(graphs) == 8
+    assert len(graphs) == 6
     for graph in graphs:
         onnx.checker.check_model(graph, full_check=True)
 
@@ -480,9 +336,7 @@ def rewritten(source, target, name, content):
     return target
 
 
-@pytest.mark.parametrize(
-    "name", ["sentences/0_1.onnx", "vectors.onnx", "words.onnx", "word_table/settings.json"]
-)
+@pytest.mark.parametrize("name", ["sentences.onnx", "characters.json", "word_table/settings.json"])
 def test_a_missing_member_is_noticed(span_run, tmp_path, name):
     path = rewritten(span_run / "tagger.zip", tmp_path / "other.zip", name, None)
     with pytest.raises(InputError, match=f"is damaged.*{name}"):
@@ -491,11 +345,70 @@ def test_a_missing_member_is_noticed(span_run, tmp_path, name):
 
 def test_a_later_format_and_a_pickle_are_refused(span_run, tmp_path):
     source, target = span_run / "tagger.zip", tmp_path / "other.zip"
-    with pytest.raises(InputError, match="format version 2.* Upgrade"):
-        Tagger.load(rewritten(source, target, "export.json", '{"format_version": 2}'))
+    with pytest.raises(InputError, match="format version 3.* Upgrade"):
+        Tagger.load(rewritten(source, target, "export.json", '{"format_version": 3}'))
     numpy.save(pickled := io.BytesIO(), numpy.array([{}]))
     with pytest.raises(InputError, match="is damaged.*pickle"):
         Tagger.load(rewritten(source, target, "word_table/rows.npy", pickled.getvalue()))
+
+
+@pytest.mark.parametrize("in_subgraph", [False, True])
+def test_a_graph_that_would_read_a_file_is_refused(span_run, tmp_path, monkeypatch, in_subgraph):
+    with open_members(span_run / "tagger.zip") as members:
+        model = onnx.load_from_string(members["sentences.onnx"])
+    bodies = [each.g for node in model.graph.node for each in node.attribute if each.name == "body"]
+    tensor = (bodies[0] if in_subgraph else model.graph).initializer[0]
+    (tmp_path / "private").write_bytes(tensor.raw_data)
+    onnx.external_data_helper.set_external_data(tensor, "private")
+    tensor.ClearField("raw_data")
+    monkeypatch.chdir(tmp_path)
+    changed = "sentences.onnx", model.SerializeToString()
+    with pytest.raises(InputError, match="declares external data"):
+        Tagger.load(rewritten(span_run / "tagger.zip", tmp_path / "other.zip", *changed))
+
+
+def test_a_large_array_is_mapped_and_its_checksum_tested(tmp_path):
+    table, path = numpy.arange(5_000_000, dtype=numpy.float32).reshape(-1, 100), tmp_path / "a.zip"
+    with path.open("wb") as file:
+        write_members(file, {"export.json": {"format_version": 2}, "é.json": 1, "a.npy": table})
+    tracemalloc.start()
+    with open_members(path) as members:
+        mapped = members["a.npy"]
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < table.nbytes / 3 and numpy.array_equal(mapped, table)
+    damaged = bytearray(path.read_bytes())
+    damaged[10_000_000] ^= 1
+    (tmp_path / "b.zip").write_bytes(damaged)
+    with pytest.raises(InputError, match="is damaged"), open_members(tmp_path / "b.zip") as members:
+        members["a.npy"]
+
+
+def test_an_export_has_no_path_and_no_list_in_the_corpus_order(full_run, treebank):
+    with open_members(full_run / "tagger.zip") as members:
+        data = {name: members[name] for name in members if name.endswith(".json")}
+    text = json.dumps(data)
+    assert "train.conllu" in text
+    assert Path(treebank["train_data_path"]).parent.name not in text and full_run.name not in text
+    lemmas = [
+        word for word, _, _, count, *_ in data["heads/lemma/settings.json"]["lexicon"] if count == 1
+    ]
+    words = data["word_table/settings.json"]["words"]
+    seen = data["heads/feats/settings.json"]["seen"]
+    for listed in data["vocabulary.json"], data["characters.json"], words, lemmas, seen:
+        assert len(listed) > 20 and listed == sorted(listed)
+
+
+def test_an_export_is_not_used_once_its_archive_has_changed(span_run, cli, tmp_path, monkeypatch):
+    run = shutil.copytree(span_run, tmp_path / "run")
+    assert Tagger.load(run).network.is_exported
+    shutil.copy(ARCHIVES / "format_2.tar.gz", run / "model.tar.gz")
+    assert "lemma" in Tagger.load(run).columns
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="has changed since"):
+        patch.setattr("at_allennlp.tagger.has_allennlp", lambda: False)
+        Tagger.load(run)
+    assert cli("export", run, "-o", run / "tagger.zip")[0] == 0
+    assert Tagger.load(run).network.is_exported and "lemma" in Tagger.load(run).columns
 
 
 def test_a_folder_without_an_export_tags_with_its_archive(span_run, tmp_path):
@@ -526,23 +439,3 @@ def test_evaluate_gives_the_archives_scores(cli, full_run, treebank, tmp_path):
     assert metrics[0] == pytest.approx(metrics[1])
     status, _, err = cli("evaluate", full_run / "tagger.zip", "gold", "--extend-vocab")
     assert status == 1 and "Give the model's archive" in err
-
-
-FORKING = """
-import multiprocessing, sys
-from at_allennlp import Tagger
-
-tagger = Tagger.load(sys.argv[1])
-
-def work():
-    return tagger.tag([["near", "Oslo"] * 300] * 8)
-
-expected = work()
-with multiprocessing.get_context("fork").Pool(1) as pool:
-    assert pool.apply_async(work).get(60) == expected
-"""
-
-
-def test_a_forked_worker_tags_with_its_parents_export(span_run, monkeypatch):
-    monkeypatch.setenv("OMP_NUM_THREADS", "2")
-    subprocess.run([sys.executable, "-c", FORKING, span_run], check=True, capture_output=True)

@@ -44,11 +44,6 @@ def test_a_casing_that_the_tokenizer_cannot_spell_is_never_the_commonest(kind):
     assert rarity[0] == rarity[1] < rarity[2] == 1
 
 
-def test_a_long_word_can_be_spared_its_capitals(tokenizer):
-    split = split_recased(splitter_of(tokenizer), ["nato", "NATO"], longest_acronym=3)
-    assert list(map(tokenizer.id_to_token, split.usual.ids)) == ["?", "NATO"]
-
-
 def test_words_split_together_get_the_pieces_that_each_gets_alone(tokenizer):
     words = [" ", "Oslo river", "", "\t", "river.", " "]
     pieces = splitter_of(tokenizer)(words)

@@ -100,7 +100,7 @@ class _ZippedMembers(Members):
         whole = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
         array = numpy.frombuffer(whole, dtype, math.prod(shape), start)
         array = array.reshape(shape, order="F" if is_fortran else "C")
-        return numpy.require(array, requirements="ALIGNED")  # Format 1 did not align them.
+        return numpy.require(array, requirements=["ALIGNED"])  # Format 1 did not align them.
 
 
 def _check_contents(path: Path, container: zipfile.ZipFile, members: Members) -> None:

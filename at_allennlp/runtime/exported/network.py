@@ -12,7 +12,7 @@ from at_allennlp.decoding.labels import Tags
 from at_allennlp.decoding.record import ModelRecord
 from at_allennlp.decoding.results import TaggedColumn
 from at_allennlp.formats.file_reader import FileReader
-from at_allennlp.formats.options import TextSplitter
+from at_allennlp.formats.options import ReadOptions, TextSplitter
 from at_allennlp.runtime.exported.container import MANIFEST, Members, open_members
 from at_allennlp.runtime.exported.format_1 import SentenceGraphs, WordGraphs
 from at_allennlp.runtime.exported.heads import Encoded, open_head
@@ -46,6 +46,7 @@ class ExportedNetwork:
         self.manifest = manifest = members[MANIFEST]
         self.record = ModelRecord.from_json(manifest["record"])
         self.reader = FileReader(**manifest["reader"])
+        self.read_options, self.read_file = ReadOptions(**manifest["reader"]), None
         self.has_own_reader: bool = manifest["has_own_reader"]
         self.language, self.reader_settings = self.reader.language, manifest["reader_settings"]
         self.reads_neighbours, self.is_exported = False, True
