@@ -5,8 +5,8 @@ from typing import Any, Optional
 
 import torch
 
-from at_allennlp.export.builder import BYTE, FLOAT, INTEGER, Coding, Graph, Shapes, as_array
 from at_allennlp.export.recurrence import Recurrence
+from at_allennlp.modules.onnx_graph import BYTE, FLOAT, INTEGER, Coding, Graph, Shapes, as_array
 
 
 def words_graph(

@@ -15,7 +15,6 @@ from at_allennlp.data.seen_words import labelled_words
 from at_allennlp.decoding.lemmas.lexicon import LemmaLexicon, in_stored_order
 from at_allennlp.errors import InputError
 from at_allennlp.export import graphs
-from at_allennlp.export.builder import Coding, as_array
 from at_allennlp.export.recurrence import Recurrence
 from at_allennlp.models.sequence_tagger import SequenceTagger
 from at_allennlp.modules.heads.categorical import FeaturesHead, SoftmaxHead
@@ -29,6 +28,7 @@ from at_allennlp.modules.inputs.sentencepiece_models import (
 from at_allennlp.modules.inputs.subword_vectors import SubwordVectors
 from at_allennlp.modules.inputs.word_table import WordTable
 from at_allennlp.modules.lstm import FastLstmEncoder, FastTokenCharactersEncoder
+from at_allennlp.modules.onnx_graph import Coding, as_array
 from at_allennlp.runtime.exported.network import SENTENCES_GRAPH
 from at_allennlp.runtime.exported.sessions import Session
 from at_allennlp.runtime.exported.words import COMMON_WORDS, WORDS_GRAPH, RowMaker

@@ -8,7 +8,7 @@ from typing import Any, Optional
 import numpy
 import torch
 
-from at_allennlp.export.builder import FLOAT, INTEGER, Coding, Graph
+from at_allennlp.modules.onnx_graph import FLOAT, INTEGER, Coding, Graph
 
 # A gate's weights share one step, which the widest columns set. A far narrower column would have
 # its weights rounded coarsely, so it gives up some of its own precision instead.

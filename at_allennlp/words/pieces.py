@@ -1,11 +1,13 @@
 """Splitting words into a tokenizer's pieces, in two casings, and pooling the pieces' vectors."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import chain, count
 from typing import Any, NamedTuple
 
 import numpy
+from sentencepiece import SentencePieceProcessor
 
 from at_allennlp.words.packing import Packing
 
@@ -44,6 +46,16 @@ class Pieces(NamedTuple):
 
 
 Splitter = Callable[[Sequence[str]], Pieces]
+
+
+def open_splitter(members: Mapping[str, Any], folder: str) -> Splitter:
+    """From the tokenizer in a folder of an export."""
+    if f"{folder}/tokenizer.model" in members:
+        from tokenizers import Tokenizer  # The light environment may lack it.
+
+        return splitter_of(Tokenizer.from_buffer(members[f"{folder}/tokenizer.model"]))
+    processor = SentencePieceProcessor(model_proto=members[f"{folder}/sentencepiece.model"])
+    return partial(split_by_sentencepiece, processor)
 
 
 def splitter_of(tokenizer: Any) -> Splitter:

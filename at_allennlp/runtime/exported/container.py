@@ -98,6 +98,8 @@ class _ZippedMembers(Members):
                 pass
             start = self._file.tell() - math.prod(shape) * dtype.itemsize
         whole = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
+        if hasattr(mmap, "MADV_RANDOM"):  # Rows are read here and there. Windows takes no advice.
+            whole.madvise(mmap.MADV_RANDOM)
         array = numpy.frombuffer(whole, dtype, math.prod(shape), start)
         array = array.reshape(shape, order="F" if is_fortran else "C")
         return numpy.require(array, requirements=["ALIGNED"])  # Format 1 did not align them.

@@ -29,6 +29,9 @@ class Session:
             self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
             raise ValueError(str(error)) from error
+        # It keeps the graph's bytes, to try another provider with, and there is none.
+        self._session.disable_fallback()
+        self._session._model_bytes = None
         self.input_names = [each.name for each in self._session.get_inputs()]
 
     def __call__(self, inputs: Inputs) -> numpy.ndarray:

@@ -1,11 +1,11 @@
 """All of an exported model that depends on a word alone, and not on its neighbours."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import islice
 
 import numpy
 from more_itertools import constrained_batches
-from sentencepiece import SentencePieceProcessor
 
 from at_allennlp.runtime.exported.container import Members
 from at_allennlp.runtime.exported.sessions import Inputs
@@ -13,10 +13,9 @@ from at_allennlp.words.packing import Packing
 from at_allennlp.words.pieces import (
     Pieces,
     Splitter,
+    open_splitter,
     split_as_written,
-    split_by_sentencepiece,
     split_recased,
-    splitter_of,
 )
 from at_allennlp.words.spelling import look_up, look_up_pretrained
 
@@ -140,7 +139,9 @@ class _PooledPieces:
         ids = members.get("pieces/ids.npy", numpy.arange(len(self._table)))
         self._row_of = numpy.zeros(ids[-1] + 1, numpy.int32)
         self._row_of[ids] = numpy.arange(len(ids))
-        self._splitter = _open_splitter(members, ids)
+        self._splitter = open_splitter(members, "pieces")
+        if len(ids) <= ids[-1]:
+            self._splitter = partial(_with_whole_ids, self._splitter, ids)
 
     def __call__(self, words: Sequence[str]) -> numpy.ndarray:
         pooled = self._split(self._splitter, words).pooled(self._pooling, self._vectors)
@@ -153,15 +154,7 @@ class _PooledPieces:
         return self._table.take(rows, axis=0) * self._steps[rows, None]
 
 
-def _open_splitter(members: Members, ids: numpy.ndarray) -> Splitter:
-    if "pieces/tokenizer.model" in members:
-        from tokenizers import Tokenizer
-
-        return splitter_of(Tokenizer.from_buffer(members["pieces/tokenizer.model"]))
-    processor = SentencePieceProcessor(model_proto=members["pieces/sentencepiece.model"])
-
-    def split(words: Sequence[str]) -> Pieces:
-        rows, packing, unknown = split_by_sentencepiece(processor, words)
-        return Pieces(ids[rows], packing, ids[unknown])
-
-    return split
+def _with_whole_ids(split: Splitter, ids: numpy.ndarray, words: Sequence[str]) -> Pieces:
+    """A tokenizer that lacks some pieces numbers the others anew."""
+    rows, packing, unknown = split(words)
+    return Pieces(ids[rows], packing, ids[unknown])
