@@ -1,8 +1,10 @@
 """`at-allennlp evaluate MODEL GOLD` scores a model on tagged files."""
 
 import argparse
+import copy
 import json
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Optional
 
@@ -13,8 +15,8 @@ from at_allennlp.commands.input_flags import (
     positive_integer,
 )
 from at_allennlp.commands.plugins import add_model_flags, json_object, load_from_flags
-from at_allennlp.commands.printing import print_text
 from at_allennlp.commands.tag import MODEL_HELP, load_tagger
+from at_allennlp.decoding.record import ModelRecord
 from at_allennlp.errors import InputError
 from at_allennlp.formats.conllu.treebank_text import read_written
 from at_allennlp.formats.destination import check_destination, open_destination
@@ -100,7 +102,7 @@ def _evaluate_export(args: argparse.Namespace, network: Network, outputs: Output
         scored = tagger_scores.score(network, gold)
         if metrics_file:
             _write_metrics(metrics_file, tagger_scores.metrics_of(network, scored))
-        print_text(tagger_scores.describe_scores(source, network, gold, scored), end="\n\n")
+        print(tagger_scores.describe_scores(source, network, gold, scored), end="\n\n")
 
 
 def _evaluate_from_text(args: argparse.Namespace, outputs: Outputs) -> None:
@@ -123,8 +125,8 @@ def _evaluate_from_text(args: argparse.Namespace, outputs: Outputs) -> None:
             _write_metrics(metrics_file, metrics)
         rows = [["Score (%)", "F1"], *([key, f"{100 * f1:.2f}"] for key, f1 in metrics.items())]
         how = "the model's splitter" if splitter else "rules"
-        print_text(f"{printable(source)}: from its text, split by {how}", end="\n\n")
-        print_text(aligned(rows, text_columns=1), end="\n\n")
+        print(f"{printable(source)}: from its text, split by {how}", end="\n\n")
+        print(aligned(rows, text_columns=1), end="\n\n")
 
 
 def _write_metrics(path: str, metrics: dict[str, float]) -> None:
@@ -134,7 +136,6 @@ def _write_metrics(path: str, metrics: dict[str, float]) -> None:
 
 def _evaluate_archive(args: argparse.Namespace, outputs: Outputs) -> None:
     archive = load_from_flags(args)
-    from at_allennlp.commands import allennlp_evaluation
     from at_allennlp.evaluation import tagger_scores
     from at_allennlp.evaluation.gold import read_gold
     from at_allennlp.models.loading import registered_names_only
@@ -142,19 +143,64 @@ def _evaluate_archive(args: argparse.Namespace, outputs: Outputs) -> None:
 
     def run_evaluator(data: Any, *files: Optional[str]) -> dict[str, Any]:
         with registered_names_only(Path(args.archive_file), args.include_package):
-            return allennlp_evaluation.run_evaluator(archive, data, args, *files)
+            return _run_allennlps_evaluator(archive, data, args, *files)
 
     for source, *files in outputs:
         if not is_tagger(archive.model, archive.validation_dataset_reader):
             metrics = run_evaluator(source, *files)  # The model's own reader reads the file.
-            print_text(allennlp_evaluation.describe_metrics(str(source), metrics), end="\n\n")
+            print(_describe_metrics(str(source), metrics), end="\n\n")
             continue
         network = TorchNetwork(archive.model, archive.validation_dataset_reader)
         gold = read_gold(network, Path(source), _reading_flags(args))
         if any(files) or args.extend_vocab:
             run_evaluator(gold, *files)
         scored = tagger_scores.score(network, gold)
-        print_text(tagger_scores.describe_scores(source, network, gold, scored), end="\n\n")
+        print(tagger_scores.describe_scores(source, network, gold, scored), end="\n\n")
+
+
+def _run_allennlps_evaluator(
+    archive: Any,
+    data: Any,
+    args: argparse.Namespace,
+    metrics_file: Optional[str],
+    predictions_file: Optional[str],
+) -> dict[str, Any]:
+    """What `allennlp evaluate` does with a loaded model."""
+    from allennlp.common import Params
+    from allennlp.common.util import prepare_environment
+    from allennlp.data import DataLoader
+    from allennlp.evaluation import Evaluator
+
+    from at_allennlp.data.corpus_size import for_size
+    from at_allennlp.training.progress import without_allennlps_bars
+
+    model, config = archive.model, copy.deepcopy(archive.config.as_dict(quiet=True))
+    config = for_size(config, getattr(model, "record", ModelRecord()).size)
+    prepare_environment(Params(config))
+    settings = config.get("validation_data_loader") or config["data_loader"]
+    if args.batch_size:
+        settings.get("batch_sampler", settings)["batch_size"] = args.batch_size
+    evaluation = {**(config.get("evaluation") or {}), "cuda_device": args.cuda_device}
+    with without_allennlps_bars():
+        reader = archive.validation_dataset_reader
+        loader = DataLoader.from_params(Params(settings), reader=reader, data_path=data)
+        if args.extend_vocab:
+            model.vocab.extend_from_instances(loader.iter_instances())
+            model.extend_embedder_vocab(args.embedding_sources_mapping)
+        loader.index_with(model.vocab)
+        evaluator = Evaluator.from_params(Params(evaluation))
+        return evaluator(model, loader, args.batch_weight_key, metrics_file, predictions_file)
+
+
+def _describe_metrics(name: str, metrics: Mapping[str, Any]) -> str:
+    """Another kind of model's own metrics. Those from 0 to 1 are taken for shares."""
+    rows = [["Metric", "Value"]]
+    for key, value in metrics.items():
+        if isinstance(value, float) and 0 <= value <= 1 and "loss" not in key:
+            rows.append([key, f"{100 * value:.2f}%"])
+        else:
+            rows.append([key, f"{value:.4g}" if isinstance(value, float) else str(value)])
+    return f"{printable(name)}\n\n{aligned(rows, text_columns=1)}"
 
 
 def _reading_flags(args: argparse.Namespace) -> dict[str, Any]:

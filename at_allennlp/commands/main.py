@@ -13,7 +13,12 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from at_allennlp.commands.plugins import PLUGIN, is_verbose, prepare_for_allennlp
+from at_allennlp.commands.plugins import (
+    PLUGIN,
+    is_verbose,
+    prepare_for_allennlp,
+    spell_out_unprintable,
+)
 from at_allennlp.errors import InputError
 from at_allennlp.installation import has_allennlp
 from at_allennlp.signals import interruptible, is_interruption
@@ -21,10 +26,9 @@ from at_allennlp.signals import interruptible, is_interruption
 OWN_COMMANDS = tuple(
     "train tag review evaluate export predict study analyze inspect convert init".split()
 )
-ALLENNLP_COMMANDS = (
-    "build-vocab cached-path checklist count-instances diff find-lr print-results push-to-hf "
-    "test-install"
-).split()
+ALLENNLP_COMMANDS = "cached-path checklist diff print-results push-to-hf test-install".split()
+# These run too, but cannot use our configs, so the help leaves them out.
+UNLISTED_COMMANDS = ["build-vocab", "count-instances", "find-lr"]
 # Jsonnet and AllenNLP's overrides raise built-in exceptions, known only by how they begin.
 CONFIG_ERRORS = ("STATIC ERROR", "RUNTIME ERROR", "overrides ")
 
@@ -36,7 +40,7 @@ def main() -> None:
         return
     try:
         with interruptible():
-            if command in ALLENNLP_COMMANDS or _may_be_a_plugins(command):
+            if command in ALLENNLP_COMMANDS + UNLISTED_COMMANDS or _may_be_a_plugins(command):
                 _run_allennlps()
             else:
                 _run_ours(command)
@@ -82,6 +86,7 @@ def _run_ours(command: str) -> None:
         logging.basicConfig(format="%(levelname)s: %(message)s", level=logging.WARNING)
         logging.raiseExceptions = False  # On a full disk, each line of a log would be a traceback.
     signal.signal(signal.SIGTERM, _terminate)  # AllenNLP puts in its own, if it is started.
+    spell_out_unprintable()
     args.func(args)
 
 

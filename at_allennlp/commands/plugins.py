@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import json
 import os
 import sys
@@ -63,6 +64,12 @@ def load_from_flags(args: argparse.Namespace) -> Any:
         change_config=lambda config: with_checked_overrides(config, args.overrides),
         weights_file=args.weights_file,
     )
+
+
+def spell_out_unprintable() -> None:
+    """Users' words may have characters that the terminal's encoding lacks."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def is_verbose() -> bool:

@@ -1,16 +1,13 @@
 """`at-allennlp train CONFIG`: AllenNLP's training, checked first and shown calmly."""
 
 import argparse
-import contextlib
 import shlex
 import sys
 from pathlib import Path
-from typing import Any
 
 from at_allennlp.commands.plugins import PLUGIN, add_package_flag, is_verbose, start_allennlp
-from at_allennlp.decoding.record import ARCHIVE, EXPORT, ModelRecord
+from at_allennlp.decoding.record import ARCHIVE
 from at_allennlp.errors import InputError
-from at_allennlp.files import read_json
 from at_allennlp.signals import is_interruption
 from at_allennlp.startup import claim_run_folder
 
@@ -29,9 +26,9 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
         help="""changes to the config: '{"train_data_path": "my.tsv"}'""",
     )
     add("-r", "--recover", action="store_true", help="resume the run in DIR")
-    add("-f", "--force", action="store_true", help="delete what is in DIR first")
+    add("-f", "--force", action="store_true", help="first delete the run in DIR")
     add("--node-rank", type=int, default=0, metavar="N", help="in training on several machines")
-    add("--dry-run", action="store_true", help="read the data and build the model, and stop")
+    add("--dry-run", action="store_true", help="say what would be trained on, and stop")
     add("--file-friendly-logging", action="store_true", help="write AllenNLP's bars as lines")
     add_package_flag(parser)
     parser.set_defaults(func=_train)
@@ -42,10 +39,7 @@ def _train(args: argparse.Namespace) -> None:
     if args.recover and args.serialization_dir is None:
         raise InputError("--recover needs the run's folder. Add -s DIR.")
     start_allennlp(args.include_package, all_plugins=True)
-    from allennlp.commands import train
-    from allennlp.common import Params
-
-    from at_allennlp.training import overrides, progress, settings
+    from at_allennlp.training import overrides, run, settings
 
     config = overrides.read_config(args.param_path)
     config = overrides.apply_overrides(
@@ -55,24 +49,23 @@ def _train(args: argparse.Namespace) -> None:
     folder = Path(args.serialization_dir or claim_run_folder(Path(args.param_path).stem))
     is_calm = config.get("type") == "tagging" and not is_verbose()
     try:
-        with progress.calm_terminal() if is_calm else contextlib.nullcontext():
-            train.train_model(
-                Params(config),
-                str(folder),
-                recover=args.recover,
-                force=args.force,
-                node_rank=args.node_rank,
-                include_package=[*args.include_package, PLUGIN],  # Distributed workers start anew.
-                dry_run=args.dry_run,
-                file_friendly_logging=args.file_friendly_logging,
-            )
+        summary = run.train_tagger(
+            config,
+            folder,
+            is_calm,
+            recover=args.recover,
+            force=args.force,
+            node_rank=args.node_rank,
+            include_package=[*args.include_package, PLUGIN],  # Distributed workers start anew.
+            dry_run=args.dry_run,
+            file_friendly_logging=args.file_friendly_logging,
+        )
     except BaseException as error:
         if is_interruption(error):
             _say_stopped(folder)
         raise
-    metrics, record = read_json(folder / "metrics.json"), ModelRecord.read(folder)
-    if is_calm and metrics and record and not args.dry_run:
-        _summarize(folder, metrics, record)
+    if is_calm:
+        print(summary)
 
 
 def _say_stopped(folder: Path) -> None:
@@ -81,21 +74,3 @@ def _say_stopped(folder: Path) -> None:
         lines.append(f"The best model so far is {archive}.")
     lines.append(f"To go on, repeat the command with: -s {shlex.quote(str(folder))} --recover")
     print("\n".join(lines), file=sys.stderr)
-
-
-def _summarize(folder: Path, metrics: dict[str, Any], record: ModelRecord) -> None:
-    from at_allennlp.training.progress import main_scores
-
-    best, last = metrics["best_epoch"] + 1, metrics.get("epoch", -1) + 1
-    trend = "; still improving, so more epochs may help" if best == last else ""
-    archive = str(folder / ARCHIVE)
-    export = str(folder / EXPORT) if (folder / EXPORT).exists() else ""
-    rows = {
-        "Dev": f"{main_scores(record, metrics, 'best_validation_')}  (epoch {best}{trend})",
-        "Test": main_scores(record, metrics, "test_"),
-        "Log": str(folder / "out.log"),
-        "Model": archive,
-        "Export": export,
-        "To tag": f"at-allennlp tag {shlex.quote(export or archive)} FILE",
-    }
-    print("\n".join(f"{name + ':':<8}{value}" for name, value in rows.items() if value))

@@ -1,16 +1,21 @@
 """One tagger on one tagged file: the scores that `at-allennlp evaluate` prints."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import starmap
 from typing import Any, NamedTuple, Optional
 
+import numpy
+
 from at_allennlp.evaluation.breakdown import feature_scores, on_words
-from at_allennlp.evaluation.conll18 import Columns, conll18_scores, count_conll18
+from at_allennlp.evaluation.conll18 import METRICS, Columns, conll18_scores, count_conll18
 from at_allennlp.evaluation.scoring import (
     Tags,
+    as_counts,
     confusions,
     count_totals,
     label_scores,
+    score_counts,
     scores_of_totals,
 )
 from at_allennlp.formats.conllu.lines import NAMED_FIELDS, TAG_FIELDS
@@ -21,6 +26,8 @@ from at_allennlp.sentence import FEATURES, LEMMAS, TAGS
 
 _CONFUSIONS = 10
 _LEMMAS_SHOWN = 10
+_TREEBANK_NAMES = {"upos": "UPOS", "xpos": "XPOS", FEATURES: "UFeats", LEMMAS: "Lemmas"}
+_Z = 1.96  # for 95% intervals
 
 
 class Scored(NamedTuple):
@@ -29,6 +36,21 @@ class Scored(NamedTuple):
     columns: list[Column]
     gold: Columns
     predicted: Columns
+
+
+class Estimate(NamedTuple):
+    """A score with its 95% interval, and the `size` of the gold data, in words or spans."""
+
+    name: str
+    score: float
+    low: float
+    high: float
+    size: int
+    unit: str
+
+    def __str__(self) -> str:
+        interval = f"95% interval {100 * self.low:.1f} to {100 * self.high:.1f}"
+        return f"{self.name} {100 * self.score:.2f}  ({interval}; {self.size:,} {self.unit})"
 
 
 def score(network: Network, text: TaggedText) -> Scored:
@@ -42,6 +64,49 @@ def score(network: Network, text: TaggedText) -> Scored:
     }
     predicted = {column: [result[column].tags for result in results] for column in gold}
     return Scored(columns, gold, predicted)
+
+
+def main_score_of(column: Column) -> tuple[str, str]:
+    """Its name for a reader, and its key among the metrics."""
+    if column.name in _TREEBANK_NAMES and not column.scheme:
+        return _TREEBANK_NAMES[column.name], _TREEBANK_NAMES[column.name]
+    name, key = ("F1", "f1") if column.scheme else ("accuracy", "accuracy")
+    return (name, key) if column.name == TAGS else (f"{column.name} {name}", f"{column.name}_{key}")
+
+
+def estimates(text: TaggedText, scored: Scored) -> list[Estimate]:
+    """Each column's main score. Copies of a sentence make it no surer."""
+    found = []
+    for column in scored.columns:
+        name, spans = main_score_of(column)[0], column.scheme is not None
+        gold, predicted = scored.gold[column.name], scored.predicted[column.name]
+        counts = score_counts(gold, predicted, spans)  # (sentences, 2)
+        if name in METRICS:
+            pairs = (({column.name: [g]}, {column.name: [p]}) for g, p in zip(gold, predicted))
+            totals = starmap(count_conll18, pairs)
+            counts = as_counts((each[f"{name} right"], each[name]) for each in totals)
+        size = count_totals(gold, predicted, spans)["gold"] if spans else int(counts[:, 1].sum())
+        by_text: dict[tuple[str, ...], Any] = defaultdict(int)
+        for sentence, own in zip(text.sentences, counts):
+            by_text[tuple(sentence.words)] += own
+        interval = _wilson(numpy.array(list(by_text.values())), size * len(by_text) / len(counts))
+        found.append(Estimate(name, *interval, size, "spans" if spans else "words"))
+    return found
+
+
+def _wilson(counts: numpy.ndarray, most_trials: float) -> tuple[float, float, float]:
+    """A ratio of sums, and Wilson's interval for it. `counts` has a row for each sentence.
+
+    Errors cluster in sentences, so the trials are as many as would give the variance that is seen.
+    """
+    parts, wholes = counts.T
+    whole = max(int(wholes.sum()), 1)
+    share = float(parts.sum() / whole)
+    variance = float(((parts - share * wholes) ** 2).sum() / whole**2)
+    trials = min(share * (1 - share) / variance if variance else most_trials, most_trials)
+    middle = (share * trials + _Z**2 / 2) / (trials + _Z**2)
+    margin = _Z * (trials * share * (1 - share) + _Z**2 / 4) ** 0.5 / (trials + _Z**2)
+    return share, middle - margin, middle + margin
 
 
 def named_metrics(by_column: Mapping[str, Mapping[str, float]]) -> dict[str, float]:
@@ -87,6 +152,7 @@ def describe_scores(name: str, network: Network, text: TaggedText, scored: Score
         if unknown:
             lines.append(f"Words without a gold value in `{column_name}`: {unknown:,}")
     parts = ["\n".join(lines), aligned(rows, text_columns=1)]
+    parts.append("\n".join(map(str, estimates(text, scored))))
     for column in columns:
         parts += _details(column, gold[column.name], predicted[column.name])
     return "\n\n".join(parts)

@@ -1,6 +1,9 @@
 """Writing model.tar.gz whole or not at all, and unpacking one that may be damaged or hostile."""
 
+import glob
 import gzip
+import io
+import json
 import os
 import shutil
 import tarfile
@@ -11,12 +14,9 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, Optional, Union
 
-from allennlp.commands import train
-from allennlp.models.archival import archive_model
-
 from at_allennlp.decoding.record import ARCHIVE, FORMAT_FILE
 from at_allennlp.errors import InputError, quoted
-from at_allennlp.files import replacing, writing_under
+from at_allennlp.files import replacing, without_paths, writing_under
 from at_allennlp.formats.source import open_bytes
 from at_allennlp.modules.run_files import VECTORS
 from at_allennlp.signals import signals_held
@@ -27,6 +27,9 @@ REMEDY = "Give a model.tar.gz that `allennlp train` wrote, or its run folder."
 
 _DAMAGE = (tarfile.TarError, gzip.BadGzipFile, EOFError, zlib.error)
 _BLOCK_BYTES = 1 << 20
+_BUILT_PARTS = ("model", "dataset_reader", "validation_dataset_reader")
+# The files that these settings name are in the archive, as weights or as tables.
+_READ_ONCE = ("pretrained_file", "initializer", "subword_vectors")
 
 
 def write_archive(
@@ -34,21 +37,50 @@ def write_archive(
     weights: str = "best.th",
     include_in_archive: Optional[list[str]] = None,
 ) -> str:
-    """AllenNLP's `archive_model`, with all that a tagger needs whatever its config lists."""
+    """As AllenNLP's `archive_model`, with all that a tagger needs, and no word of who made it."""
     folder = Path(serialization_dir)
-    extras = list(include_in_archive or [])
+    config = json.loads((folder / "config.json").read_bytes())
+    if is_ours(config):
+        built = {key: shareable_settings(config[key]) for key in _BUILT_PARTS if key in config}
+        config = without_paths(config) | built
+    content = json.dumps(config, indent=4).encode()
+    patterns = ["vocabulary", "meta.json", *(include_in_archive or [])]
     if (folder / FORMAT_FILE).exists():
-        extras = list(dict.fromkeys([*extras, FORMAT_FILE, VECTORS]))
+        patterns += [FORMAT_FILE, VECTORS]
+    names = {name for pattern in patterns for name in glob.glob(pattern, root_dir=folder)}
     remedy = "Make room there, and add `--recover` to write the archive."
     with signals_held(), writing_under(folder, remedy), replacing(folder / ARCHIVE) as partial:
-        archive_model(folder, weights, partial, extras)
+        with tarfile.open(partial, "w:gz", dereference=True) as tar:
+            member = _anonymous(tar.gettarinfo(folder / "config.json", "config.json"))
+            member.size = len(content)
+            tar.addfile(member, io.BytesIO(content))
+            tar.add(folder / weights, "weights.th", filter=_anonymous)
+            for name in sorted(names):
+                tar.add(folder / name, name, filter=_anonymous)
         with partial.open("rb") as written:
             os.fsync(written.fileno())
     return str(folder / ARCHIVE)
 
 
-# `allennlp train` archives after our part of it has returned, and offers no hook for that.
-train.archive_model = write_archive
+def is_ours(config: dict[str, Any]) -> bool:
+    model = config.get("model")
+    is_tagger = isinstance(model, dict) and model.get("type") == "sequence_tagger"
+    return is_tagger or config.get("type") == "tagging"
+
+
+def shareable_settings(part: Any) -> Any:
+    """A model's settings with no path but those that loading opens again."""
+    if not isinstance(part, dict):
+        return part
+    return {
+        key: without_paths(value, key) if key in _READ_ONCE else shareable_settings(value)
+        for key, value in part.items()
+    }
+
+
+def _anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:
+    member.uid, member.gid, member.uname, member.gname = 0, 0, "", ""
+    return member
 
 
 @contextmanager

@@ -14,16 +14,17 @@ from typing import Any, Optional, Union
 import torch
 from allennlp.common import Params, Registrable
 from allennlp.common.checks import ConfigurationError, check_for_gpu
+from allennlp.common.file_utils import cached_path
 from allennlp.common.util import import_module_and_submodules
 from allennlp.models import Model
-from allennlp.models.archival import Archive, _load_dataset_readers, get_weights_path
+from allennlp.models.archival import Archive, _load_dataset_readers, get_weights_path, load_archive
 
 import at_allennlp.models.predictor  # noqa: F401 (registers it, and every part of the model)
 import at_allennlp.modules.inputs.old_transformers  # noqa: F401
-from at_allennlp.decoding.record import check_format
+from at_allennlp.decoding.record import FORMAT_FILE, check_format
 from at_allennlp.errors import InputError, quoted
 from at_allennlp.files import read_json
-from at_allennlp.models.archives import ARCHIVE, REMEDY, unpacked
+from at_allennlp.models.archives import ARCHIVE, REMEDY, is_ours, unpacked
 from at_allennlp.modules.compiled import keep_forks_on_one_thread
 from at_allennlp.modules.run_files import load_tensors
 from at_allennlp.runtime.exported.container import is_export
@@ -50,17 +51,30 @@ def load_model(
         import_module_and_submodules(package)
     with unpacked(path) as folder, registered_names_only(path, packages):
         check_format(folder)
-        config = change_config(_read_config(path, folder))
-        weights = Path(weights_file or get_weights_path(folder))
-        if not weights.is_file() or not (folder / "vocabulary").is_dir():
-            raise InputError(f"{weights_file or path} has no weights or no vocabulary. {REMEDY}")
-        _check_weights(Path(weights_file or path), weights)
+        config = _read_config(path, folder)
+        _refuse_unsafe_keys(path, folder, config)
+        config, weights = change_config(config), _checked_weights(path, folder, weights_file)
         try:
             return _build(config, folder, weights, cuda_device)
         except ConfigurationError:
             # Slow to import, so left until a model turns out to need it.
             import_module_and_submodules("allennlp_models")
             return _build(config, folder, weights, cuda_device)
+
+
+def load_checked_archive(
+    archive_file: str, weights_file: Optional[str] = None, **options: Any
+) -> Archive:
+    """`load_archive` for AllenNLP's own commands, which serve models of any kind."""
+    path = given = Path(cached_path(archive_file))
+    if path.is_file() or (path / FORMAT_FILE).exists():
+        path = archive_or_folder(path)
+    with unpacked(path) as folder:
+        check_format(folder)
+        if given.is_file() and is_ours(config := _read_config(path, folder)):
+            _refuse_unsafe_keys(path, folder, config)
+        weights = _checked_weights(path, folder, weights_file)
+        return load_archive(folder, weights_file=str(weights), **options)
 
 
 def archive_or_folder(path: Path) -> Path:
@@ -81,21 +95,26 @@ def _read_config(path: Path, folder: Path) -> dict[str, Any]:
     config = read_json(folder / "config.json")
     if config is None or not {"model", "dataset_reader"} <= config.keys():
         raise InputError(f"{path} is not a whole model: it has no usable config.json. {REMEDY}")
+    return config
 
+
+def _refuse_unsafe_keys(path: Path, folder: Path, config: dict[str, Any]) -> None:
     def refuse_unsafe(part: dict[str, Any]) -> dict[str, Any]:
         for key in filter(part.get, _UNSAFE_KEYS):
             raise InputError(
                 f"{path} is refused: `{key}` in its config would reach outside "
-                "the model. If you trust it, use `allennlp predict`, which makes no such check."
+                "the model. If you trust it, unpack it and give the folder to `allennlp predict`."
             )
         return part
 
     loaded = [*map(config.get, _LOADED_PARTS), check_format(folder).get("inherited")]
     json.loads(json.dumps(loaded), object_hook=refuse_unsafe)
-    return config
 
 
-def _check_weights(path: Path, weights: Path) -> None:
+def _checked_weights(path: Path, folder: Path, weights_file: Optional[str]) -> Path:
+    path, weights = Path(weights_file or path), Path(weights_file or get_weights_path(folder))
+    if not weights.is_file() or not (folder / "vocabulary").is_dir():
+        raise InputError(f"{path} has no weights or no vocabulary. {REMEDY}")
     try:
         if zipfile.is_zipfile(weights):  # torch itself does not look at the checksums.
             with zipfile.ZipFile(weights) as parts:
@@ -110,6 +129,7 @@ def _check_weights(path: Path, weights: Path) -> None:
     except (zipfile.BadZipFile, RuntimeError, EOFError, KeyError, IndexError) as error:
         cause = str(error).partition(". ")[0]
         raise InputError(f"{path}: its weights are damaged ({cause}). {REMEDY}") from error
+    return weights
 
 
 def _build(config: dict[str, Any], folder: Path, weights: Path, cuda_device: int) -> Archive:

@@ -11,7 +11,7 @@ from tqdm import tqdm
 from at_allennlp.data.corpus_size import for_size, size_of
 from at_allennlp.study.folder import Job
 from at_allennlp.study.recovery import recorded_seconds
-from at_allennlp.training.trainers import EpochBudget
+from at_allennlp.training.trainer import EpochBudget
 
 _DEFAULT_EPOCHS = 20  # The trainer's own default.
 

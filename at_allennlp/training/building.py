@@ -3,7 +3,7 @@
 import copy
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Optional
@@ -12,11 +12,10 @@ import torch
 from allennlp.common import Lazy, Params
 from allennlp.common.checks import ConfigurationError
 from allennlp.common.util import is_distributed
-from allennlp.data import Vocabulary
+from allennlp.data import DataLoader, Instance, Vocabulary
 from allennlp.models import Model
 from allennlp.nn.parallel import DdpAccelerator
 
-from at_allennlp.data.corpora import CorpusFiles
 from at_allennlp.data.corpus_size import size_of
 from at_allennlp.data.labels import LABELS, record_of
 from at_allennlp.data.readers import TaggedTextReader
@@ -24,13 +23,15 @@ from at_allennlp.data.seen_words import add_plain_words
 from at_allennlp.decoding.labels import labels_needed
 from at_allennlp.decoding.record import EXTENSION, FORMAT_FILE, SCHEME, SIZE, ModelRecord
 from at_allennlp.errors import InputError
-from at_allennlp.formats.tagged_text import TaggedText
+from at_allennlp.files import without_paths
 from at_allennlp.models.archives import unpacked
 from at_allennlp.models.sequence_tagger import SequenceTagger
 from at_allennlp.modules.inputs import old_transformers
 from at_allennlp.modules.inputs.context.embedder import ContextualStates
 from at_allennlp.modules.inputs.subword_vectors import SubwordVectors
-from at_allennlp.training.continuing import EarlierModel
+from at_allennlp.training.distillation import count_taught_words
+from at_allennlp.training.inputs import RunInputs
+from at_allennlp.training.progress import calmly
 from at_allennlp.training.splits import Splits
 from at_allennlp.words.marks import count_marks
 
@@ -42,48 +43,29 @@ INITIAL_WORD_TABLE = "initial_word_table.th"
 def build_model(
     model: Lazy[Model],
     vocabulary: Lazy[Vocabulary],
-    reader: TaggedTextReader,
-    files: CorpusFiles,
-    splits: Splits,
+    inputs: RunInputs,
     folder: Path,
     local_rank: int,
     ddp_accelerator: Optional[DdpAccelerator],
-    earlier: Optional[EarlierModel] = None,
-    taught_words: Optional[Mapping[str, int]] = None,
-) -> tuple[Model, ModelRecord]:
-    """The first worker on each machine also writes the vocabulary and the record to `folder`.
-
-    `taught_words` are counts from the plain text that a teacher will tag.
-    """
-    train = splits["train"]
+) -> tuple[Model, str]:
+    """The model and its recipe's size. Each machine's first worker writes its files to `folder`."""
+    train, earlier = inputs.splits["train"], inputs.earlier
     if is_distributed():
         # The launcher has swapped in a vocabulary that saw no corpus, or saw dev and test too.
         settings = Params.from_file(folder / "config.json").get("vocabulary", Params({}))
         vocabulary = Lazy(Vocabulary, settings)
-    vocab = _build_vocabulary(vocabulary, reader, train)
-    if taught_words and not vocabulary._params:  # Settings of the user's own fix its entries.
-        add_plain_words(vocab, taught_words)
-    record = ModelRecord(
-        columns=train.columns,
-        left_out=[name for name in reader.column_names if train.named and name not in train.named],
-        size=_earlier_size(vocabulary, vocab) or size_of(train.count_words()),
-        file_kind=files.train[0].suffix.lower().removeprefix("."),
-        marks=count_marks(word for sentence in train.sentences for word in sentence.words),
-    )
+    vocab = _build_vocabulary(vocabulary, inputs, folder)
+    if not _is_ours(model):
+        _prepare_for_other_model(vocab, inputs)
+    record = _describe_corpus(inputs, _earlier_size(vocabulary, vocab))
     if earlier is not None:
-        if not _is_ours(model):
-            raise ConfigurationError("start_from needs the model sequence_tagger.")
-        earlier.bequeath(record)
+        earlier.pass_settings_to(record)
         vocab = earlier.extended(vocab)
     for namespace in (SCHEME, EXTENSION, SIZE):  # where format 1 kept the record
         vocab._token_to_index.pop(namespace, None)
         vocab._index_to_token.pop(namespace, None)
-    if record.left_out:
-        logger.info("Left out, as the corpus lacks them: %s.", ", ".join(record.left_out))
     logger.info("%d training words; using the %s settings.", train.count_words(), record.size)
 
-    if not _is_ours(model):
-        _prepare_for_other_model(vocab, splits)
     construct = partial(
         model.construct,
         vocab=vocab,
@@ -93,13 +75,42 @@ def build_model(
         examples=train.sentences,
     )
     network = earlier.build(construct, folder) if earlier else construct()
-    record.revisions = _revisions(network)
+    record.revisions = without_paths(_revisions(network))
+    inputs.scoring_reader.record = record  # as a loaded model's reader has
     if local_rank == 0:
         record.write(folder)
         vocab.save_to_files(str(folder / "vocabulary"))
         if isinstance(network, SequenceTagger) and network.word_embedding is not None:
             torch.save(network.word_embedding.weight.detach(), folder / INITIAL_WORD_TABLE)
-    return network, record
+    return network, record.size
+
+
+def build_loaders(
+    splits: Splits,
+    inputs: RunInputs,
+    model: Model,
+    training: Lazy[DataLoader],
+    scoring: Lazy[DataLoader],
+) -> dict[str, DataLoader]:
+    ways = {
+        "train": (training, inputs.reader),
+        "validation": (scoring, inputs.scoring_reader),
+        "test": (scoring, _undivided(inputs.scoring_reader)),  # Only the primary worker tests.
+    }
+    loaders = {}
+    for name, text in splits.items():
+        recipe, reader = ways[name]
+        with calmly():
+            loaders[name] = recipe.construct(reader=reader, data_path=text)
+        loaders[name].index_with(model.vocab)
+    return loaders
+
+
+def _undivided(reader: TaggedTextReader) -> TaggedTextReader:
+    """A copy that gives a distributed worker every sentence, and not only its share."""
+    whole = copy.copy(reader)
+    whole._set_distributed_info(None)
+    return whole
 
 
 def _is_ours(model: Lazy[Model]) -> bool:
@@ -107,17 +118,45 @@ def _is_ours(model: Lazy[Model]) -> bool:
     return issubclass(kind, SequenceTagger)
 
 
-def _build_vocabulary(
-    recipe: Lazy[Vocabulary], reader: TaggedTextReader, train: TaggedText
-) -> Vocabulary:
-    whole = copy.copy(reader)
-    whole._set_distributed_info(None)
-    vocab = recipe.construct(instances=whole.read(train))
-    if not vocab._retained_counter:  # read from files; standardising still needs the frequencies
-        vocab._retained_counter = defaultdict(Counter)
-        for instance in whole.read(train):
-            instance.count_vocab_items(vocab._retained_counter)
+class _SortedCounts:
+    """Stands for all of a corpus's instances, and gives their entries in alphabetical order.
+
+    AllenNLP would list equally frequent words as they came, and so spell out rare sentences.
+    """
+
+    def __init__(self, instances: Iterable[Instance]) -> None:
+        self.counts: dict[str, Counter[str]] = defaultdict(Counter)
+        for instance in instances:
+            instance.count_vocab_items(self.counts)
+
+    def count_vocab_items(self, counter: dict[str, dict[str, int]]) -> None:
+        for namespace, counts in self.counts.items():
+            counter[namespace].update(sorted(counts.items()))
+
+
+def _build_vocabulary(recipe: Lazy[Vocabulary], inputs: RunInputs, folder: Path) -> Vocabulary:
+    corpus = _SortedCounts(_undivided(inputs.reader).read(inputs.splits["train"]))
+    with calmly():
+        vocab = recipe.construct(instances=[corpus])
+    if any(folder.glob("model_state_*.th")):  # Resumed weights need the ids that they had.
+        vocab = vocab.from_files(folder / "vocabulary", vocab._padding_token, vocab._oov_token)
+    vocab._retained_counter = corpus.counts  # Standardising needs the frequencies.
+    if not recipe._params:  # Settings of the user's own fix its entries.
+        if taught_words := count_taught_words(inputs):
+            add_plain_words(vocab, dict(sorted(taught_words.items())))
     return vocab
+
+
+def _describe_corpus(inputs: RunInputs, size: Optional[str]) -> ModelRecord:
+    train, asked_for = inputs.splits["train"], inputs.reader.column_names
+    marks = count_marks(word for sentence in train.sentences for word in sentence.words)
+    return ModelRecord(
+        columns=train.columns,
+        left_out=[name for name in asked_for if train.named and name not in train.named],
+        size=size or size_of(train.count_words()),
+        file_kind=inputs.files.train[0].suffix.lower().removeprefix("."),
+        marks=dict(sorted(marks.items())),
+    )
 
 
 def _earlier_size(recipe: Lazy[Vocabulary], vocab: Vocabulary) -> Optional[str]:
@@ -132,13 +171,16 @@ def _earlier_size(recipe: Lazy[Vocabulary], vocab: Vocabulary) -> Optional[str]:
     return earlier.size if earlier else None
 
 
-def _prepare_for_other_model(vocab: Vocabulary, splits: Splits) -> None:
+def _prepare_for_other_model(vocab: Vocabulary, inputs: RunInputs) -> None:
     """AllenNLP's taggers need an id for every gold tag. One unseen in training is never learnt."""
-    if splits["train"].named:
+    for key in ("start_from", "word_list_path"):
+        if getattr(inputs, key):
+            raise ConfigurationError(f"{key} needs the model sequence_tagger.")
+    if inputs.splits["train"].named:
         raise ConfigurationError(
             "Only the model sequence_tagger takes dataset_reader.columns. Use tag_column instead."
         )
-    for name, text in splits.items():
+    for name, text in inputs.splits.items():
         for sentence in text.sentences:
             if None in sentence.tags:
                 raise InputError(

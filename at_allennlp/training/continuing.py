@@ -18,7 +18,7 @@ from at_allennlp.errors import InputError
 from at_allennlp.files import replacing
 from at_allennlp.formats.labels.features import features_in
 from at_allennlp.formats.tagged_text import Column
-from at_allennlp.models.archives import unpacked
+from at_allennlp.models.archives import shareable_settings, unpacked
 from at_allennlp.models.loading import archive_or_folder, load_model
 from at_allennlp.models.sequence_tagger import SequenceTagger
 from at_allennlp.modules.heads import Head
@@ -58,34 +58,35 @@ class EarlierModel:
             )
         remove_keys_from_params(archive.config["model"])  # The archive has those files' content.
         self._settings = archive.config["model"].as_dict(quiet=True) | self._model.record.inherited
-        self._kept: dict[str, Column] = {}
+        self._shared: dict[str, Column] = {}
         self.splitter = self._model.splitter
 
     def may_know(self, sentence: Sentence) -> bool:
         """Whether it could have been among the earlier training sentences."""
         return all(map(self._model.has_seen, sentence.words))
 
-    def bequeath(self, record: ModelRecord) -> None:
+    def pass_settings_to(self, record: ModelRecord) -> None:
         """Note in the new model's record all that must stay as it was. This comes first."""
         earlier = {column.name: column for column in self._model.record.columns}
         for column in record.columns:
             own = earlier.get(column.name)
             if own is not None and bool(own.scheme) == bool(column.scheme):
-                self._kept[column.name], column.head = own, own.head
+                self._shared[column.name], column.head = own, own.head
         heads = self._settings.get("heads") or {}
         record.size = self._model.record.size
         # An earlier model that kept no counts may know any mark.
         marks = Counter(self._model.record.marks)
         record.marks = dict(marks | Counter(record.marks)) if marks else {}
         record.inherited = {key: self._settings.get(key, usual) for key, usual in _SHAPE.items()}
-        record.inherited["heads"] = {name: heads[name] for name in self._kept if name in heads}
+        record.inherited = shareable_settings(record.inherited)
+        record.inherited["heads"] = {name: heads[name] for name in self._shared if name in heads}
 
     def extended(self, new: Vocabulary) -> Vocabulary:
         """The earlier entries with their ids, and then the new ones."""
         vocab = Vocabulary(non_padded_namespaces=new._non_padded_namespaces)
-        kept_labels = set(map(label_namespace, self._kept))
+        shared_labels = set(map(label_namespace, self._shared))
         for namespace, entries in self._model.vocab._index_to_token.items():
-            if not namespace.endswith("labels") or namespace in kept_labels:
+            if not namespace.endswith("labels") or namespace in shared_labels:
                 vocab.add_tokens_to_namespace([entries[i] for i in range(len(entries))], namespace)
         vocab.extend_from_vocab(new)
         join_labelled_words(vocab, self._model.vocab, new)
@@ -100,7 +101,7 @@ class EarlierModel:
             model = construct()
             merged = [
                 _merge_counts(source, folder, f"{name}_{ending}", place)
-                for name in self._kept
+                for name in self._shared
                 for ending, place in _COUNTED_TABLES.items()
             ]
         if any(merged):  # The heads' sizes depend on those tables.
@@ -116,7 +117,7 @@ class EarlierModel:
                 part.include_counts(earlier.counts)
             elif part is not model.heads:
                 _copy_corners(earlier, part)
-        for name in self._kept:
+        for name in self._shared:
             _copy_head(self._model.heads[name], model.heads[name])
 
 
@@ -134,10 +135,10 @@ def _merge_counts(source: Path, folder: Path, name: str, place: int) -> bool:
     merged: dict[tuple[Any, ...], list[Any]] = {}
     for table in (earlier, own):
         for entry in json.loads((table / ENTRIES).read_bytes()):
-            kept = merged.setdefault(tuple(entry[:place]), entry)
-            kept[place] = max(kept[place], entry[place])
+            first = merged.setdefault(tuple(entry[:place]), entry)
+            first[place] = max(first[place], entry[place])
     with replacing(own / ENTRIES) as partial:
-        partial.write_text(json.dumps(list(merged.values())), encoding="ascii")
+        partial.write_text(json.dumps(sorted(merged.values(), key=str)), encoding="ascii")
     return True
 
 

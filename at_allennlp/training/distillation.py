@@ -1,21 +1,27 @@
-"""`teacher`: learning from plain text as another model tags it."""
+"""How a run learns from its plain text: as it tags that itself, or as a `teacher` does."""
 
+import heapq
 import json
 import logging
+import random
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Optional
 
 import torch
+from allennlp.common import Lazy
 from allennlp.common.checks import ConfigurationError
-from allennlp.training import GradientDescentTrainer
+from allennlp.training import GradientDescentTrainer, Trainer
 from tqdm import tqdm
 
+from at_allennlp.adversarial.callback import AdversarialCallback
 from at_allennlp.adversarial.editor import Editor
 from at_allennlp.adversarial.edits import Draft
+from at_allennlp.adversarial.perturbations import Perturbation
 from at_allennlp.adversarial.self_training import SelfTraining
 from at_allennlp.data.input_file import InputFile
 from at_allennlp.data.plain_text import PlainText
@@ -25,13 +31,76 @@ from at_allennlp.errors import InputError
 from at_allennlp.models.archives import ARCHIVE
 from at_allennlp.models.sequence_tagger import SequenceTagger
 from at_allennlp.modules.cache import KeptResults, in_parts, key_of
+from at_allennlp.runtime.splitter import Splitter
+from at_allennlp.sentence import Sentence
 from at_allennlp.tagger import Tagger
+from at_allennlp.training.inputs import RunInputs
+from at_allennlp.training.splits import Splits
 
 logger = logging.getLogger(__name__)
 
 # The student's vocabulary comes from the plain text that its first epochs read, up to a limit.
 _EPOCHS_COUNTED, _MOST_WORDS_COUNTED = 6, 500_000
 _EDITED_SHARE = 0.3  # of the plain sentences. Editing them all hides cues that the teacher used.
+
+
+def with_plain_sentences(inputs: RunInputs, trainer: Lazy[Trainer]) -> Splits:
+    """The splits. For an adversary that needs no labels, training has a sample of plain text."""
+    if inputs.plain_text is None or not _mixes_text_in(inputs, trainer):
+        return inputs.splits
+    train, generator = inputs.splits["train"], random.Random(inputs.split_seed)
+    count = round(inputs.unlabeled_ratio * len(train.sentences))
+    sample = heapq.nsmallest(count, inputs.plain_text.once(), key=lambda _: generator.random())
+    logger.info("Mixing in %d unlabelled sentences.", len(sample))
+    sentences = list(train.sentences)
+    for words in sample:
+        unknown: list[Optional[str]] = [None] * len(words)
+        sentences.append(Sentence(words, unknown, columns=dict.fromkeys(train.named, unknown)))
+    return {**inputs.splits, "train": replace(train, sentences=sentences)}
+
+
+def learn_from_plain_text(inputs: RunInputs, recipe: Lazy[Trainer], trainer: Trainer) -> None:
+    """Unless it is mixed in. A baseline learns from it too, with no edits and no perturbation."""
+    text, ratio = inputs.plain_text, inputs.unlabeled_ratio
+    if text is None or not ratio or _mixes_text_in(inputs, recipe):
+        return
+    if members := getattr(trainer.model, "splitter", None):
+        text.splitter = Splitter(members)
+    teacher = Teacher(Path(inputs.teacher).expanduser()) if inputs.teacher else None
+    add_self_training(trainer, text, ratio, teacher)
+
+
+def add_self_training(
+    trainer: Trainer, text: PlainText, ratio: float, teacher: Optional["Teacher"] = None
+) -> None:
+    if not isinstance(trainer, GradientDescentTrainer):
+        raise ConfigurationError("unlabeled_data_path needs the trainer gradient_descent.")
+    callback = next((c for c in trainer._callbacks if isinstance(c, AdversarialCallback)), None)
+    if callback is None:
+        callback = AdversarialCallback(trainer._serialization_dir, gamma=1)
+        trainer._callbacks.insert(0, callback)
+    if teacher is None:
+        callback.self_training = SelfTraining(text, ratio, trainer)
+    else:
+        callback.self_training = Distillation(text, ratio, trainer, teacher)
+
+
+def count_taught_words(inputs: RunInputs) -> Counter[str]:
+    """A teacher's tags are good enough to learn word by word, where the model's own are not."""
+    if not (inputs.plain_text and inputs.teacher and inputs.unlabeled_ratio):
+        return Counter()
+    words = _EPOCHS_COUNTED * inputs.unlabeled_ratio * inputs.splits["train"].count_words()
+    return inputs.plain_text.count_words(min(words, _MOST_WORDS_COUNTED))
+
+
+def _mixes_text_in(inputs: RunInputs, trainer: Lazy[Trainer]) -> bool:
+    """An adversary with a loss of its own, such as `virtual`, takes it among the rest."""
+    for callback in trainer._params.as_dict(quiet=True).get("callbacks") or []:
+        chosen = callback.get("perturbation") if isinstance(callback, dict) else None
+        if name := chosen.get("type") if isinstance(chosen, dict) else chosen:
+            kind, _ = Perturbation.resolve_class_name(name)
+            return kind.loss is not Perturbation.loss and not inputs.teacher
+    return False
 
 
 class Task(NamedTuple):
@@ -43,7 +112,7 @@ class Task(NamedTuple):
 
 
 class Teacher:
-    """A trained model whose tags are kept in the cache, so that it tags no sentence twice."""
+    """A trained model whose tags are cached, so that it tags no sentence twice."""
 
     def __init__(self, path: Path) -> None:
         files = [path / ARCHIVE, path / EXPORT] if path.is_dir() else [path]
@@ -51,7 +120,7 @@ class Teacher:
         if found is None:
             raise InputError(f"teacher: {path} is no model. Give a {ARCHIVE}, or its run folder.")
         self.path = found
-        self._kept = KeptResults("teachers", InputFile.read(found).sha256)
+        self._cache = KeptResults("teachers", InputFile.read(found).sha256)
 
     @cached_property
     def tagger(self) -> Tagger:
@@ -59,39 +128,39 @@ class Teacher:
 
     @cached_property
     def task(self) -> Task:
-        """Kept too, since a run whose tags are all at hand has no other use for the model."""
+        """Cached too, since a run whose tags are all at hand has no other use for the model."""
         key = key_of("task")
-        if key not in self._kept:
+        if key not in self._cache:
             task = Task(self.tagger.columns, self.tagger.labels, self.tagger.scheme)
-            self._kept.update({key: json.dumps(task).encode()})
-        return Task(*json.loads(self._kept.get(key) or b""))
+            self._cache.update({key: json.dumps(task).encode()})
+        return Task(*json.loads(self._cache.get(key) or b""))
 
     def tags(self, texts: Sequence[list[str]]) -> list[dict[str, list[str]]]:
         """For each sentence, by column."""
-        self._keep(texts)
-        return [json.loads(self._kept.get(key_of(words)) or b"") for words in texts]
+        self._tag_missing(texts)
+        return [json.loads(self._cache.get(key_of(words)) or b"") for words in texts]
 
     def prepare(self, sentences: Iterable[list[str]], most_words: float) -> None:
         """Tag what a run will read, in large batches, and then give the model's memory back."""
         bar = tqdm(desc="Teacher", unit=" words", leave=False, disable=not sys.stderr.isatty())
-        with self._kept.claimed(key_of(self._kept.path.name)), bar:
+        with self._cache.claimed(key_of(self._cache.path.name)), bar:
             words = 0
             for part in in_parts(sentences):
-                self._keep(part)
+                self._tag_missing(part)
                 bar.update(size := sum(map(len, part)))
                 if (words := words + size) >= most_words:
                     break
         self.__dict__.pop("tagger", None)
 
-    def _keep(self, texts: Sequence[list[str]]) -> None:
+    def _tag_missing(self, texts: Sequence[list[str]]) -> None:
         by_key = {key_of(words): words for words in texts}
-        missing = {key: words for key, words in by_key.items() if key not in self._kept}
+        missing = {key: words for key, words in by_key.items() if key not in self._cache}
         if not missing:
             return
         results = self.tagger.tag(missing.values(), confidences=False)
         tags = ({name: own.tags for name, own in each.columns.items()} for each in results)
         values = (json.dumps(each).encode() for each in tags)
-        self._kept.update(dict(zip(missing, values, strict=True)))
+        self._cache.update(dict(zip(missing, values, strict=True)))
 
 
 class Distillation(SelfTraining):
@@ -131,11 +200,6 @@ class Distillation(SelfTraining):
             known, tags = self._known[name], convert(columns[source], self._schemes[name])
             targets[name] = [tag if not known or tag in known else None for tag in tags]
         return targets
-
-
-def count_taught_words(text: PlainText, words_an_epoch: float) -> Counter[str]:
-    """A teacher's tags are good enough to learn word by word, where the model's own are not."""
-    return text.count_words(min(_EPOCHS_COUNTED * words_an_epoch, _MOST_WORDS_COUNTED))
 
 
 def _matching_columns(student: SequenceTagger, teacher: Teacher) -> dict[str, str]:

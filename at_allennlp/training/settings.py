@@ -195,6 +195,8 @@ class _Checker:
             return
         if issubclass(kind, TrainModel):
             keys |= _COMMAND_KEYS
+        if "run_inputs" in keys:  # Its keys stand at the top of the config.
+            keys |= keys_of(keys.pop("run_inputs"), None) or {}
         siblings = [key for key in keys if dataclasses.is_dataclass(kind) or key not in _PROVIDED]
         self._real_keys += [prefix + name for name in siblings]
         is_known = kind.__module__.startswith(_KNOWN_PACKAGES)

@@ -1,11 +1,12 @@
-"""Choosing a run's training, validation and test sentences, and recording the choice."""
+"""Choosing a run's training, validation and test sentences."""
 
-import heapq
 import json
 import logging
 import random
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, Optional
 
@@ -13,16 +14,14 @@ from allennlp.common import FromParams
 from allennlp.common.checks import ConfigurationError
 
 from at_allennlp.data.corpora.corpus import CorpusFiles, existing_paths
-from at_allennlp.data.fields import normalize
-from at_allennlp.data.input_file import InputFile, files_under
-from at_allennlp.data.plain_text import PlainText
+from at_allennlp.data.corpora.ud import CURRENT_RELEASE
 from at_allennlp.data.readers import TaggedTextReader
 from at_allennlp.errors import InputError, quoted
-from at_allennlp.files import read_json, write_json
 from at_allennlp.formats.labels.features import in_ud_order
 from at_allennlp.formats.passages import WordsInPassage
 from at_allennlp.formats.tagged_text import TaggedText
 from at_allennlp.sentence import FEATURES, LEMMAS, Sentence
+from at_allennlp.words.spelling import normalize
 
 logger = logging.getLogger(__name__)
 
@@ -31,6 +30,7 @@ FROM_CORPUS: Any = object()
 IN_PASSAGE = "in passage"  # a key in splits/ that no column can have
 _HELD_OUT_SHARE = 0.1
 _MOST_HELD_OUT = 500  # sentences
+_MANY_DOCUMENTS = 20
 
 Splits = dict[str, TaggedText]  # "train", "validation" and perhaps "test"
 
@@ -71,24 +71,76 @@ def choose_files(
     )
 
 
+def groups_of(sentences: Sequence[Sentence]) -> list[list[int]]:
+    """The places of sentences that must not be parted: copies, and each of many documents.
+
+    A sentence that several documents have goes with the first.
+    """
+    starts = _document_starts(sentences)
+    sizes = Counter(start for start in starts if start is not None)
+    # A longer document would be all of the dev set.
+    longest = min(_HELD_OUT_SHARE * len(sentences), _MOST_HELD_OUT)
+    whole = {start for start, size in sizes.items() if size <= longest}
+    has_many = len(sizes) >= _MANY_DOCUMENTS
+    group_of_text: dict[tuple[str, ...], int] = {}
+    groups: dict[int, list[int]] = defaultdict(list)
+    for place, (sentence, start) in enumerate(zip(sentences, starts)):
+        own = start if has_many and start is not None and start in whole else place
+        text = tuple(word.casefold() for word in sentence.words)
+        groups[group_of_text.setdefault(text, own)].append(place)
+    return list(groups.values())
+
+
+def _document_starts(sentences: Sequence[Sentence]) -> list[Optional[int]]:
+    """For each sentence, the place where its marked document begins."""
+    starts: list[Optional[int]] = []
+    start, line = None, 0
+    for place, sentence in enumerate(sentences):
+        if sentence.starts_document:
+            start = place
+        elif sentence.line < line:  # Another file has begun.
+            start = None
+        starts.append(start)
+        line = sentence.line
+    return starts
+
+
 def _divide(
-    text: TaggedText,
-    seed: str,
-    start: int,
-    stop: int,
-    goes_last: Optional[Callable[[Sentence], bool]] = None,
+    text: TaggedText, groups: list[list[int]], start: int, stop: int
 ) -> tuple[TaggedText, TaggedText]:
-    """Places `start` to `stop` of a seeded shuffle, and the rest; both in the file's order."""
-    order = list(range(len(text.sentences)))
-    random.Random(seed).shuffle(order)
-    if goes_last is not None:
-        order.sort(key=lambda index: goes_last(text.sentences[index]))
-    chosen = set(order[start:stop])
+    """The groups that begin from sentence `start` to `stop`, and the rest, in the file's order."""
+    offsets = accumulate(map(len, groups), initial=0)
+    chosen = {i for group, offset in zip(groups, offsets) if start <= offset < stop for i in group}
     inside, outside = (
         [sentence for i, sentence in enumerate(text.sentences) if (i in chosen) == wanted]
         for wanted in (True, False)
     )
     return replace(text, sentences=inside), replace(text, sentences=outside)
+
+
+def _take_fold(text: TaggedText, fold: Fold, seed: int) -> tuple[TaggedText, TaggedText]:
+    groups, size = groups_of(text.sentences), len(text.sentences)
+    random.Random(f"{seed} fold").shuffle(groups)
+    start, stop = (size * index // fold.count for index in (fold.index, fold.index + 1))
+    return _divide(text, groups, start, stop)
+
+
+def _hold_out(
+    text: TaggedText, seed: int, is_known: Optional[Callable[[Sentence], bool]]
+) -> tuple[TaggedText, TaggedText]:
+    count = min(max(1, round(_HELD_OUT_SHARE * len(text.sentences))), _MOST_HELD_OUT)
+    groups = groups_of(text.sentences)
+    random.Random(f"{seed} validation").shuffle(groups)
+    if is_known is not None:
+        groups.sort(key=lambda group: all(is_known(text.sentences[i]) for i in group))
+    groups.sort(key=lambda group: max(len(group), count))  # Those too large for it go last.
+    return _divide(text, groups, 0, count)
+
+
+def _take_share(text: TaggedText, share: float, seed: int) -> TaggedText:
+    singles = [[place] for place in range(len(text.sentences))]
+    random.Random(f"{seed} share").shuffle(singles)
+    return _divide(text, singles, 0, max(1, round(share * len(singles))))[0]
 
 
 def _has_tag(sentence: Sentence) -> bool:
@@ -110,22 +162,19 @@ def read_splits(
     is_known: Optional[Callable[[Sentence], bool]] = None,
 ) -> Splits:
     """A sentence that `is_known` to the model already is the last choice for holding out."""
-    if not 0 < train_share <= 1:
-        raise ConfigurationError(f"train_share is {train_share}; it must be above 0 and at most 1.")
     whole = _without_empty_columns(reader.read_text(files.train))
     # Sentences without a tag cannot be scored, so none is held out.
     untagged = [sentence for sentence in whole.sentences if not _has_tag(sentence)]
     train = replace(whole, sentences=list(filter(_has_tag, whole.sentences)))
-    size = len(train.sentences)
-    if not size:
+    if not train.sentences:
         raise InputError(
             f"{files.train[0]}: no word has a tag (`_` means unknown). Check the reader's "
             "tag_column. Text without tags goes in unlabeled_data_path."
         )
+    _warn_of_release(files)
     splits = {}
     if fold is not None:
-        start, stop = (size * index // fold.count for index in (fold.index, fold.index + 1))
-        splits["test"], train = _divide(train, f"{seed} fold", start, stop)
+        splits["test"], train = _take_fold(train, fold, seed)
     elif files.test:
         test = validation_reader.read_text(files.test, train.columns)
         if any(map(_has_tag, test.sentences)):
@@ -140,13 +189,11 @@ def read_splits(
                 "Set validation_data_path to a tagged file, or to null to hold sentences out."
             )
     else:
-        count = min(max(1, round(_HELD_OUT_SHARE * len(train.sentences))), _MOST_HELD_OUT)
-        splits["validation"], train = _divide(train, f"{seed} validation", 0, count, is_known)
-    count = max(1, round(train_share * len(train.sentences)))
-    train, _ = _divide(train, f"{seed} share", 0, count)
+        splits["validation"], train = _hold_out(train, seed, is_known)
+    train = _take_share(train, train_share, seed)
     if not all(split.sentences for split in (train, *splits.values())):
         raise InputError(
-            f"{files.train[0]} has too few tagged sentences ({size}) to hold any out. "
+            f"{files.train[0]} has too few distinct tagged sentences to hold any out. "
             "Add more, or give a validation_data_path."
         )
     for column in train.columns:
@@ -161,54 +208,25 @@ def read_splits(
     return {"train": replace(train, sentences=train.sentences + untagged), **splits}
 
 
-def with_unlabeled(train: TaggedText, text: PlainText, ratio: float, seed: int) -> TaggedText:
-    """With a random sample of plain sentences, whose tags are unknown."""
-    generator, count = random.Random(seed), round(ratio * len(train.sentences))
-    sample = heapq.nsmallest(count, text.once(), key=lambda _: generator.random())
-    logger.info("Mixing in %d unlabelled sentences.", len(sample))
-    sentences = list(train.sentences)
-    for words in sample:
-        unknown: list[Optional[str]] = [None] * len(words)
-        sentences.append(Sentence(words, unknown, columns=dict.fromkeys(train.named, unknown)))
-    return replace(train, sentences=sentences)
+def _warn_of_release(files: CorpusFiles) -> None:
+    if (files.release or "").startswith("1."):
+        logger.warning(
+            "This is UD %s. The model will write version 1's tags, such as CONJ for CCONJ and VERB "
+            "for the copula, and so lose accuracy on UD 2 text. For a current release, add "
+            """-o '{"corpus.release": "%s"}', with UD_DIR unset.""",
+            files.release,
+            CURRENT_RELEASE,
+        )
+    if files.release is not None and not files.test:
+        logger.warning(
+            "This treebank has no test file in UD %s (release 2.0 withheld them all), so there "
+            "will be no test score. Set test_data_path, or choose another corpus.release.",
+            files.release,
+        )
 
 
-def _describe(path: Path) -> list[dict[str, str]]:
-    files = map(InputFile.read, files_under(path))
-    return [{"path": str(file.path), "sha256": file.sha256} for file in files]
-
-
-def record_splits(
-    folder: Path, files: CorpusFiles, splits: Splits, passages: bool = False, **settings: Any
-) -> None:
-    """Write data.json, and the sentences themselves, so that analysis needs only the run folder."""
-    sources = {"train": files.train, "validation": files.validation, "test": files.test}
-    record = {
-        "name": files.name,
-        "language": files.language,
-        "release": files.release,
-        "scheme": splits["train"].scheme,
-        **({"columns": splits["train"].named} if splits["train"].named else {}),
-        **settings,
-        "files": {
-            split: [entry for path in paths for entry in _describe(path)]
-            for split, paths in sources.items()
-        },
-    }
-    path = folder / "data.json"
-    # Only a recovered run has a record; data.json is written last, and splits/ is whole by then.
-    if earlier := read_json(path):
-        if _checksums(earlier) != _checksums(record):
-            raise InputError(
-                f"The data has changed since this run began; see {path}. Restore it, or train anew."
-            )
-        return
-    (folder / "splits").mkdir(exist_ok=True)
-    for name, split in splits.items():
-        scored_in_passages = passages and name != "train"
-        lines = (_as_line(each, bool(split.named), scored_in_passages) for each in split.sentences)
-        (folder / "splits" / f"{name}.jsonl").write_text("".join(lines), encoding="utf-8")
-    write_json(path, record)
+def as_json_lines(text: TaggedText, with_passages: bool) -> str:
+    return "".join(_as_line(each, bool(text.named), with_passages) for each in text.sentences)
 
 
 def _as_line(sentence: Sentence, named: bool, with_passage: bool) -> str:
@@ -220,7 +238,3 @@ def _as_line(sentence: Sentence, named: bool, with_passage: bool) -> str:
     if with_passage and isinstance(sentence.words, WordsInPassage):
         columns[IN_PASSAGE] = sentence.words.passage, sentence.words.start
     return json.dumps({"tokens": sentence.words, "tags": sentence.tags, **columns}) + "\n"
-
-
-def _checksums(record: dict[str, Any]) -> list[list[str]]:
-    return [[file["sha256"] for file in files] for files in record["files"].values()]

@@ -25,6 +25,8 @@ _LABELS_SHOWN = 20
 
 
 def store_word_lists(paths: Sequence[Path], encoding: str, train: TaggedText, folder: Path) -> None:
+    if not paths:
+        return
     columns = [column for column in train.columns if column.name not in (FEATURES, LEMMAS)]
     labels = {column.name: _labels_of(column, train) for column in columns}
     known = set().union(*labels.values())
@@ -48,7 +50,7 @@ def store_word_lists(paths: Sequence[Path], encoding: str, train: TaggedText, fo
         return {
             column.name: {"entries": own, "weight": _weight(own, column, train)}
             for column in columns
-            if (own := entries.get(column.name))
+            if (own := dict(sorted(entries[column.name].items())))
         }
 
     stored_json(str(folder), WORD_LISTS, lists)

@@ -15,7 +15,7 @@ from at_allennlp.data.fields import SentenceBatch
 from at_allennlp.data.plain_text import PlainText
 from at_allennlp.data.readers import ColumnReader
 from at_allennlp.errors import InputError
-from at_allennlp.training.unlabeled import add_self_training
+from at_allennlp.training.distillation import add_self_training
 
 WORDS = ["The", "quiet", "mice"]
 

@@ -2,9 +2,10 @@ import argparse
 from pathlib import Path
 
 import pytest
+from allennlp.commands import Subcommand
 from allennlp.common import Params
 
-from at_allennlp.commands.subcommands import Init
+import at_allennlp.plugin  # noqa: F401
 from at_allennlp.data.corpora.local import SampleCorpus
 from at_allennlp.errors import InputError
 
@@ -13,7 +14,7 @@ CONFIGS = Path(__file__).parents[2] / "training_configs"
 
 def init(directory):
     parser = argparse.ArgumentParser()
-    Init().add_subparser(parser.add_subparsers())
+    Subcommand.by_name("init")().add_subparser(parser.add_subparsers())
     args = parser.parse_args(["init", str(directory)])
     args.func(args)
 

@@ -43,7 +43,7 @@ def test_help_leads_with_our_commands_and_has_allennlps_others_on_one_line(cli):
         for name in Subcommand.list_available()
         if Subcommand.by_name(name).__module__.startswith("allennlp.")
     }
-    assert set(others) == theirs - set(main.OWN_COMMANDS)
+    assert set(others) == theirs - {*main.OWN_COMMANDS, "build-vocab", "count-instances", "find-lr"}
 
 
 @pytest.mark.parametrize("command", ["train", "evaluate", "predict"])
@@ -105,21 +105,42 @@ def test_train_gets_a_run_folder_and_its_workers_get_the_plugin(cli, monkeypatch
 
 
 def test_training_prints_a_line_an_epoch_and_a_summary(cli, metrics_of):
-    Path("my.tsv").write_text("Owls\tN\nhunt\tV\n\n" * 10 + "Mice\tN\n\n")
+    Path("my.tsv").write_text("".join(f"owl{n}\tN\nhunts\tV\n\n" for n in range(11)))
     settings = {"train_data_path": "my.tsv", "test_data_path": "my.tsv", "trainer.num_epochs": 3}
     settings["dataset_reader"] = "column_tags"
     status, out, err = cli("train", SAMPLE, "-s", "my run", "-o", json.dumps(settings))
     assert status == 0
-    first, *epochs = err.splitlines()
-    assert first.startswith("Training on 10 sentences") and len(epochs) == 3
+    first, dev, test, *epochs = err.splitlines()
+    assert first.startswith("Training on 10 sentences (20 words) of ") and len(epochs) == 3
+    assert dev.endswith("held out.") and test.startswith("Test set: 11 sentences")
     assert re.fullmatch(
         r"Epoch 1/3  loss +[\d.]+  dev accuracy [\d.]+  best  \d\d:\d\d left", epochs[0]
     )
     summary = dict(map(str.strip, line.split(":", 1)) for line in out.splitlines())
-    assert summary["Test"] == f"accuracy {100 * metrics_of(Path('my run'))['test_accuracy']:.2f}"
+    accuracy = f"{100 * metrics_of(Path('my run'))['test_accuracy']:.2f}"
+    interval = r"95% interval [\d.]+ to [\d.]+"
+    assert re.fullmatch(rf"accuracy {accuracy}  \({interval}; 22 words\)", summary["Test"])
+    assert summary["Dev"].endswith("; 2 words)") and "study --data" in summary["Note"]
     assert summary["To tag"] == "at-allennlp tag 'my run/tagger.zip' FILE"
     assert Path(summary["Model"]).is_file()
     assert len(Path(summary["Log"]).read_text().splitlines()) > 100
+
+
+def test_a_dry_run_says_what_it_would_train_on(cli):
+    status, out, err = cli("train", SAMPLE, "-s", "run", "--dry-run")
+    assert status == 0 and "nothing was trained" in out
+    assert re.match(r"Training on \d+ sentences .* of .*train.conllu, for up to \d+ epochs", err)
+    assert "dev.conllu" in err and "test.conllu" in err
+    assert Path("run/vocabulary/words.txt").is_file() and not Path("run/best.th").exists()
+
+
+@pytest.mark.parametrize(
+    "arguments", [["build-vocab", "out.tar.gz"], ["count-instances"], ["find-lr", "-s", "out"]]
+)
+def test_commands_that_cannot_use_our_configs_say_so(arguments, cli):
+    status, out, err = cli(arguments[0], SAMPLE, *arguments[1:])
+    assert (status, out) == (1, "") and 'cannot use a config of type "tagging"' in err
+    assert not list(Path().iterdir())
 
 
 @pytest.mark.parametrize(

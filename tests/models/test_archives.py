@@ -1,14 +1,18 @@
 """Archives that are damaged, hostile, or cannot be written or unpacked."""
 
+import copy
 import errno
+import gzip
 import io
 import json
 import os
 import random
+import re
 import shutil
 import sys
 import tarfile
 import tempfile
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -150,8 +154,96 @@ def test_a_config_is_data(repacked):
         Tagger.load(repacked(config_with(encoder={"_pretrained": {"module_path": "a"}})))
 
 
-@pytest.mark.skipif(torch.__version__ < "2", reason="this torch cannot load weights as data only")
-def test_weights_run_no_code(repacked, tmp_path, monkeypatch):
+@pytest.fixture
+def allennlp(monkeypatch, tmp_path):
+    """allennlp(command, model): AllenNLP's own `predict` or `evaluate`, with the plugin loaded."""
+    from allennlp import commands
+
+    import at_allennlp.plugin  # noqa: F401
+
+    (tmp_path / "predict.jsonl").write_text('{"tokens": ["Oslo"]}\n')
+    (tmp_path / "evaluate.jsonl").write_text('{"tokens": ["Oslo"], "tags": ["B-LOC"]}\n')
+    monkeypatch.setattr(commands, "import_plugins", lambda: None)
+
+    def run(command, model):
+        files = model, tmp_path / f"{command}.jsonl", "--output-file", tmp_path / "out.json"
+        monkeypatch.setattr(sys, "argv", ["allennlp", command, *map(str, files)])
+        commands.main()
+        return json.loads((tmp_path / "out.json").read_text())
+
+    return run
+
+
+@pytest.mark.parametrize("command", ["predict", "evaluate"])
+def test_allennlps_own_commands_refuse_the_same(command, allennlp, repacked, scratch, tmp_path):
+    assert allennlp(command, FORMAT_1)
+    content = bytearray(FORMAT_1.read_bytes())
+    content[-6] ^= 1
+    (tmp_path / "flipped.tar.gz").write_bytes(content)
+    with pytest.raises(InputError, match="is damaged"):
+        allennlp(command, tmp_path / "flipped.tar.gz")
+    with pytest.raises(InputError, match="would be written outside"):
+        allennlp(command, repacked({"../x": b"x"}))
+    with pytest.raises(InputError, match="`_pretrained` in its config"):
+        allennlp(command, repacked(config_with(encoder={"_pretrained": {"module_path": "a"}})))
+    assert not list(tmp_path.rglob("x"))
+
+
+def test_a_model_of_someone_elses_still_trains_and_loads(allennlp, tmp_path):
+    from allennlp.commands.train import train_model
+    from allennlp.common import Params
+
+    (tmp_path / "theirs.tsv").write_text("Oslo###N froze###V\n")
+    words = {"token_embedders": {"tokens": {"type": "embedding", "embedding_dim": 2}}}
+    encoder = {"type": "allennlp.modules.seq2seq_encoders.PassThroughEncoder", "input_dim": 2}
+    config = {
+        "dataset_reader": {"type": "sequence_tagging"},
+        "train_data_path": str(tmp_path / "theirs.tsv"),
+        "model": {"type": "simple_tagger", "text_field_embedder": words, "encoder": encoder},
+        "data_loader": {"batch_size": 1},
+        "trainer": {"optimizer": {"type": "sgd", "lr": 0.1}, "num_epochs": 1},
+    }
+    train_model(Params(copy.deepcopy(config)), tmp_path / "first")
+    config["model"] = {"type": "from_archive", "archive_file": str(tmp_path / "first/model.tar.gz")}
+    train_model(Params(config), tmp_path / "tuned")
+    (tmp_path / "evaluate.jsonl").write_text("Oslo###N\n")
+    assert "accuracy" in allennlp("evaluate", tmp_path / "tuned/model.tar.gz")
+
+
+def test_a_model_tells_nothing_of_its_maker_or_of_the_order_of_words(train, tmp_path):
+    secret = "Zorblat Quenn 4471902 has fibrodysplasia".split()
+    folder = tmp_path / "alice-doe"
+    folder.mkdir()
+    rows = [f"{word}\t{'O' if n else 'B-PER'}\n" for n, word in enumerate(secret)]
+    (folder / "notes.tsv").write_text("".join(rows) + "\nOslo\tB-LOC\nnear\tO\n")
+    (folder / "vectors.txt").write_text("Oslo" + " 0.5" * 32 + "\nnear" + " 0.1" * 32 + "\n")
+    settings = dict.fromkeys(["train_data_path", "validation_data_path"], str(folder / "notes.tsv"))
+    settings["model.word_embedding.pretrained_file"] = str(folder / "vectors.txt")
+    first = train("columns_at", settings, folder / "first")
+    second = train("columns_at", {**settings, "start_from": str(first)}, folder / "second")
+    for run in (first, second):
+        with tarfile.open(run / "model.tar.gz") as archive:
+            assert {(each.uid, each.uname, each.gname) for each in archive} == {(0, "", "")}
+        with zipfile.ZipFile(run / "tagger.zip") as export:
+            exported = b"".join(map(export.read, export.namelist()))
+        for content in (gzip.decompress((run / "model.tar.gz").read_bytes()), exported):
+            assert b"notes.tsv" in content and b"alice-doe" not in content
+            assert str(tmp_path.parent).encode() not in content
+            found = re.findall("|".join(secret[:3]).encode(), content, re.IGNORECASE)
+            assert found and b"zorblat quenn 4471902" not in b" ".join(found).lower()
+
+
+@pytest.mark.parametrize("is_old_torch", [False, True])
+def test_weights_run_no_code(is_old_torch, repacked, tmp_path, monkeypatch):
+    if is_old_torch and torch.__version__ >= "2":  # Like 1.12, which has no `weights_only`.
+        load = torch.load
+        monkeypatch.setattr(
+            torch,
+            "load",
+            lambda *given, **options: load(*given, **options | {"weights_only": False}),
+        )
+        assert Tagger.load(FORMAT_1).scheme == "IOB2"
+
     class MakesFolder:
         def __reduce__(self):
             return os.mkdir, (str(tmp_path / "made"),)

@@ -81,8 +81,8 @@ def test_an_export_is_refused(train, span_run, span_file):
 
 
 def test_what_the_model_has_learnt_is_not_held_out(train, span_run, span_file, tmp_path):
-    (tmp_path / "more.tsv").write_text("near\tO\nQuito\tB-LOC\n\n" * 30)
+    (tmp_path / "more.tsv").write_text("".join(f"near\tO\nQuito{n}\tB-LOC\n\n" for n in range(30)))
     files = [str(span_file), str(tmp_path / "more.tsv")]
     settings = {"start_from": str(span_run), "train_data_path": files, **STANDING_STILL}
     held_out = read_sentences(train("columns_at", settings) / "splits" / "validation.jsonl")
-    assert [sentence.words for sentence in held_out] == [["near", "Quito"]] * 18
+    assert [sentence.words[1][:5] for sentence in held_out] == ["Quito"] * 18

@@ -167,7 +167,10 @@ def test_odd_words_survive_the_archive(train, tmp_path):
     ]
     record = json.dumps({"tokens": words, "tags": list("ABCDEFGHJK")})
     (tmp_path / "odd.jsonl").write_text(f"{record}\n" * 9)
-    run = train("columns_at", {"train_data_path": str(tmp_path / "odd.jsonl")})
+    run = train(
+        "columns_at",
+        dict.fromkeys(["train_data_path", "validation_data_path"], str(tmp_path / "odd.jsonl")),
+    )
     model = Tagger.load(run / "model.tar.gz").network.model
     rows = model.word_lexicon(model.word_embedding, SentenceBatch([[*words, "unseen"]]).words, 0)
     assert len(rows.unique(dim=0)) == len(words) + 1
@@ -216,8 +219,18 @@ def test_recovery_mends_half_written_files_and_refuses_changed_data(train, numbe
     train("columns_at", {"train_data_path": numbered, "trainer.num_epochs": 1}, run, recover=True)
     torch.testing.assert_close(dict(weights_of(run)), dict(expected))
     Path(numbered).write_text(Path(numbered).read_text().replace("w1", "v1"))
+    before = {path: path.read_bytes() for path in run.glob("*.*") if path.suffix != ".log"}
     with pytest.raises(InputError, match="data has changed"):
         train("columns_at", {"train_data_path": numbered, "trainer.num_epochs": 1}, run, True)
+    assert run / "tagger.zip" in before and before == {path: path.read_bytes() for path in before}
+
+
+def test_the_adversary_works_under_allennlps_own_trainer(train, numbered, metrics_of):
+    settings = {"train_data_path": numbered}
+    ours = train("columns_at", settings)
+    theirs = train("columns_at", {**settings, "trainer.type": "gradient_descent"})
+    assert "training_adversarial_loss" in metrics_of(theirs)
+    torch.testing.assert_close(dict(weights_of(ours)), dict(weights_of(theirs)), rtol=0, atol=0)
 
 
 def test_allennlp_recovers_from_a_kill_and_the_archive_stands_alone(

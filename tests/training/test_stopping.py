@@ -2,13 +2,13 @@
 
 import os
 import signal
+from contextlib import contextmanager
 
 import pytest
 import torch
 from allennlp.common.util import SigTermReceived, _handle_sigterm
 
 from at_allennlp import Tagger
-from at_allennlp.kernels import lstm
 from at_allennlp.signals import signals_held
 from at_allennlp.training.run import TrainModel
 
@@ -25,21 +25,17 @@ def allennlps_handlers():
     signal.signal(signal.SIGINT, before_interrupt)
 
 
-def signal_in_a_kernel(patch, number, when):
-    """As Numba does, the kernel hides what a handler raises in a SystemError."""
-    backward, sent = lstm.backward, []
+@contextmanager
+def signal_in_a_pass(number, when):
+    sent = []
 
-    def interrupted(*arguments):
+    def send(*_):
         if when() and not sent:
             sent.append(number)
-            try:
-                os.kill(os.getpid(), number)
-                return backward(*arguments)
-            except BaseException as error:
-                raise SystemError("CPUDispatcher(...)") from error
-        return backward(*arguments)
+            os.kill(os.getpid(), number)
 
-    patch.setattr(lstm, "backward", interrupted)
+    with torch.nn.modules.module.register_module_forward_hook(send):
+        yield
 
 
 @pytest.mark.parametrize(
@@ -50,11 +46,10 @@ def signal_in_a_kernel(patch, number, when):
     ],
 )
 def test_a_stopped_run_leaves_an_archive_and_resumes_to_the_same_end(
-    config, number, kind, train, treebank, tmp_path, monkeypatch, metrics_of
+    config, number, kind, train, treebank, tmp_path, metrics_of
 ):
     settings = {**SHORT, **treebank}
-    with monkeypatch.context() as patch, pytest.raises(kind):
-        signal_in_a_kernel(patch, number, (tmp_path / "metrics_epoch_1.json").exists)
+    with signal_in_a_pass(number, (tmp_path / "metrics_epoch_1.json").exists), pytest.raises(kind):
         train(config, settings, tmp_path)
     assert not (tmp_path / "metrics_epoch_2.json").exists()
     assert Tagger.load(tmp_path / "model.tar.gz").tag([["The"]])[0].tags
