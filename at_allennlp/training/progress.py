@@ -87,6 +87,11 @@ def calm_logging() -> None:
         root.addHandler(_TerminalLines())
 
 
+def say(line: str) -> None:
+    """To the log, and to a calm terminal."""
+    logger.info("%s", line)
+
+
 def describe_inputs(inputs: RunInputs, folder: Path, epochs: int) -> None:
     def describe(split: str) -> str:
         text, files = inputs.splits[split], getattr(inputs.files, split)

@@ -62,7 +62,7 @@ class TrainTagger(TrainModel):
         # By now AllenNLP has taken some keys out of `params`, and left the whole in the folder.
         check_config({"type": "tagging", **(read_json(folder / "config.json") or params.params)})
         with writing_under(folder, _WRITING_REMEDY), refusals_explained():
-            inputs = RunInputs.take_from(params, **extras)
+            inputs = RunInputs.take_from(params, serialization_dir=str(folder))
             return super().from_params(params, *arguments, run_inputs=inputs, **extras)
 
     @classmethod
