@@ -4,12 +4,9 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Optional
 
-import numpy
 import torch
 
 from at_allennlp.adversarial.taps import Tap
-from at_allennlp.kernels.norms import add_squares, rescaled
-from at_allennlp.modules.compiled import as_array, is_compiled_for
 
 Offsets = list[torch.Tensor]  # one (rows, size) tensor for each perturbed embedding
 
@@ -51,7 +48,7 @@ class Ball:
             self._groups.append(groups)
             self._count = max(self._count, int(groups[-1]) + 1)
         self._is_scaled = [
-            not tap.standardized if scale_to_spread is None else scale_to_spread for tap in taps
+            not tap.is_site if scale_to_spread is None else scale_to_spread for tap in taps
         ]
 
     @cached_property
@@ -66,20 +63,8 @@ class Ball:
 
     def steepest(self, gradient: Offsets, fraction: float = 1.0) -> Offsets:
         """The offsets, `fraction` of the radius long, that climb fastest; 0 if nothing does."""
-        if is_compiled_for(*gradient) and not any(self._is_scaled):
-            return self._steepest_compiled(gradient, fraction)
         factors = self._to_radius(gradient, self._units) * fraction
         return self._scale(gradient, factors, [unit.square() for unit in self._units])
-
-    def _steepest_compiled(self, gradient: Offsets, fraction: float) -> Offsets:
-        totals, parts = numpy.zeros((self._count, 2)), []
-        for part, groups, tap in zip(gradient, self._groups, self._taps, strict=True):
-            if len(part) != len(groups):  # The kernels check no bounds.
-                raise ValueError(f"Expected {len(groups)} rows for {tap.name}, got {len(part)}.")
-            parts.append((as_array(part), as_array(groups), as_array(tap.real)))
-            add_squares(*parts[-1], totals)
-        size = float(self._alpha * fraction)
-        return [torch.from_numpy(rescaled(*part, totals, size)) for part in parts]
 
     def resize(self, offsets: Offsets, fraction: float = 1.0) -> Offsets:
         """`offsets` stretched or shrunk to `fraction` of the radius, and 0 on padding."""
@@ -105,7 +90,7 @@ class Ball:
         """For each group, radius / norm of the weighted rows."""
         # In float64: a sentence tagged with confidence has gradients whose squares underflow.
         pairs = zip(parts, weights, strict=True)
-        squares = [(part.double().square().sum(1) * weight.square()) for part, weight in pairs]
+        squares = [(part.double().norm(dim=1) * weight).square() for part, weight in pairs]
         return (self._alpha * (self._sizes / self._total(squares)).sqrt()).nan_to_num(0, 0)
 
     def _scale(self, parts: Offsets, factors: torch.Tensor, weights: list[torch.Tensor]) -> Offsets:

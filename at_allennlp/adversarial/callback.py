@@ -16,16 +16,12 @@ from allennlp.training import GradientDescentTrainer, TrainerCallback
 from allennlp.training.callbacks.backward import OnBackwardException
 
 from at_allennlp.adversarial.ball import Ball, Offsets
-from at_allennlp.adversarial.editor import Editor, Inputs, can_carry_over, carry_over
+from at_allennlp.adversarial.editor import Editor, Inputs, carry_over
 from at_allennlp.adversarial.edits import TextEdit
-from at_allennlp.adversarial.lookahead import Lookahead
 from at_allennlp.adversarial.perturbations import Attack, GradientStep, Outputs, Perturbation
 from at_allennlp.adversarial.repeating import RandomState, find_metrics, unchanged
 from at_allennlp.adversarial.self_training import SelfTraining
 from at_allennlp.adversarial.taps import find_embeddings, tapped
-from at_allennlp.data.fields import SentenceBatch
-from at_allennlp.models.sequence_tagger import SequenceTagger
-from at_allennlp.modules.deferred import DeferredGradients
 
 logger = logging.getLogger(__name__)
 
@@ -68,7 +64,6 @@ class AdversarialCallback(TrainerCallback):
             raise ConfigurationError("This perturbation needs share_dropout to be true.")
         self._alpha, self._gamma, self._names, self._norm = alpha, gamma, embeddings, norm
         self._share_dropout, self._scale_to_spread = share_dropout, scale_to_spread
-        self._gradients = DeferredGradients()
         self._batches_in_step = 0
         self._epoch_totals = numpy.zeros(3)  # batches, clean, adversarial
 
@@ -84,7 +79,6 @@ class AdversarialCallback(TrainerCallback):
         # No hook of the trainer's sees a batch before `on_backward`, so we stand in for its pass.
         self._plain_pass = trainer.batch_outputs
         trainer.batch_outputs = self._tapped_pass
-        trainer.data_loader = self._batches = Lookahead(trainer.data_loader)
 
     def _tapped_pass(self, batch: Inputs, for_training: bool) -> Outputs:
         self._batch = batch
@@ -112,47 +106,22 @@ class AdversarialCallback(TrainerCallback):
         if backward_called:
             raise OnBackwardException("List the adversarial callback first.")
         share = self._make_room_for_batch()
-        with self._gradients:
-            if self._gamma > 0:
-                self._backward(batch_outputs["loss"] * (self._gamma * share))
-            if self._gamma < 1:
-                self._learn_from_attack(batch_outputs, (1 - self._gamma) * share)
-                self._prepare_next_batch()
+        if self._gamma > 0:
+            self._scaled(batch_outputs["loss"] * (self._gamma * share)).backward()
+        if self._gamma < 1:
+            self._learn_from_attack(batch_outputs, (1 - self._gamma) * share)
         if self.self_training is not None and self.self_training.has_begun:
-            # Its teacher swaps the weights, so the gradients above must be complete by now.
             with self._precision():
                 loss = self.self_training.loss(self._editor, len(self._batch["sentences"].words))
-            with self._gradients:
-                self._backward(loss * share)
+            self._scaled(loss * share).backward()
         return True
-
-    def _prepare_next_batch(self) -> None:
-        """What needs no weights is done while the second core works out their gradients."""
-        model, batch = self.trainer.model, self._batches.upcoming()
-        if batch is None or not isinstance(model, SequenceTagger):
-            return
-        clean: Any = batch["sentences"]
-        model.look_up(clean)
-        if self._edits and all(map(can_carry_over, self._taps)):
-            clean.scratch[self] = edited = self._edited(clean)
-            model.look_up(edited["sentences"])
-
-    def _edited(self, clean: SentenceBatch) -> Inputs:
-        """It takes a prepared copy out of `scratch`, where the two would refer to each other."""
-        return clean.scratch.pop(self, None) or self._editor.edited(clean)
-
-    def _backward(self, loss: torch.Tensor) -> None:
-        if self.trainer._distributed:  # The workers share each gradient as autograd gives it.
-            self._scaled(loss).backward()
-        else:
-            self._gradients.backward(self._scaled(loss))
 
     def _learn_from_attack(self, clean: Outputs, weight: float) -> None:
         batch, offsets = self._with_edits(self._find_offsets(clean))
         loss = self._perturbed_loss(self.trainer._pytorch_model, batch, offsets, clean)
         if "reg_loss" in clean:
             loss = loss + self.trainer.model.get_regularization_penalty()
-        self._backward(loss * weight)
+        self._scaled(loss * weight).backward()
         losses = numpy.array([1, clean["loss"].item(), loss.item()])
         if numpy.isfinite(losses).all():  # Mixed precision skips a step that overflows.
             self._epoch_totals += losses
@@ -180,15 +149,14 @@ class AdversarialCallback(TrainerCallback):
         """The second pass's batch, and the offsets that fit it."""
         if not self._edits:
             return self._batch, offsets
-        clean = self._batch["sentences"]
-        if not all(map(can_carry_over, self._taps)):
+        if not all(tap.is_site for tap in self._taps):
             # Nothing says which word a row of a named table belongs to, so the two take turns.
             if random.random() < 0.5:
                 return self._batch, offsets
-            return self._editor.edited(clean), None
-        batch = self._edited(clean)
+            return self._editor.edited(self._batch), None
+        batch = self._editor.edited(self._batch)
         pairs = zip(offsets, self._taps, strict=True)
-        return batch, [carry_over(offset, tap, clean, batch["sentences"]) for offset, tap in pairs]
+        return batch, [carry_over(offset, tap, batch["sentences"]) for offset, tap in pairs]
 
     def _make_room_for_batch(self) -> float:
         """Keep the gradients a running mean, as we are not told how many batches a step has."""
@@ -253,4 +221,3 @@ class AdversarialCallback(TrainerCallback):
 
     def on_end(self, trainer: GradientDescentTrainer, *_: Any, **__: Any) -> None:
         trainer.batch_outputs = self._plain_pass
-        trainer.data_loader = self._batches.loader

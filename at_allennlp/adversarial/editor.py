@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy
@@ -15,13 +16,10 @@ from allennlp.nn.util import move_to_device
 from at_allennlp.adversarial.edits import Draft, TextEdit
 from at_allennlp.adversarial.taps import Tap
 from at_allennlp.data.fields import LabelIdsField, SentenceBatch, SentenceField
-from at_allennlp.data.layout import on_device
+from at_allennlp.data.tensors import on_device
 from at_allennlp.sentence import TAGS
 
 Inputs = dict[str, Any]  # the arguments of the model's forward pass
-
-# The tagger's embedding sites. The last has a vector for each character, and the others each word.
-_SITES = ("words", "context", "characters")
 
 
 class Editor:
@@ -45,8 +43,9 @@ class Editor:
         for edit in edits:
             edit.prepare(sentences, span_columns)
 
-    def edited(self, batch: SentenceBatch, share: float = 1.0) -> Inputs:
+    def edited(self, clean: Any, share: float = 1.0) -> Inputs:
         """A random `share` of the sentences meet the edits."""
+        batch = clean["sentences"] if isinstance(clean, dict) else clean
         drafts = []
         for index, words in enumerate(batch.sentences):
             draft = Draft(words, {name: values[index] for name, values in batch.columns.items()})
@@ -56,18 +55,17 @@ class Editor:
             if len(draft.words) != len(words):
                 raise ConfigurationError("A text edit must keep a sentence's number of words.")
             drafts.append(draft)
-        inputs = self.inputs(drafts)
-        inputs["sentences"].original = batch
-        return inputs
+        inputs = self.inputs(drafts, batch.is_taught)
+        return inputs | {"sentences": replace(inputs["sentences"], original=batch)}
 
-    def inputs(self, drafts: Sequence[Draft]) -> Inputs:
-        batch = Batch(list(map(self._instance, drafts)))
-        batch.index_instances(self._model.vocab)
-        inputs = move_to_device(batch.as_tensor_dict(), self._model._get_prediction_device())
-        sentences = inputs["sentences"]
-        for start, draft in zip(sentences.layout.starts.tolist(), drafts, strict=True):
-            sentences.hidden.extend(start + position for position in draft.hidden)
-        return inputs
+    def inputs(self, drafts: Sequence[Draft], is_taught: bool = False) -> Inputs:
+        instances = Batch(list(map(self._instance, drafts)))
+        instances.index_instances(self._model.vocab)
+        inputs = move_to_device(instances.as_tensor_dict(), self._model._get_prediction_device())
+        starts = inputs["sentences"].packing.starts.tolist()
+        hidden = [start + place for start, draft in zip(starts, drafts) for place in draft.hidden]
+        batch = replace(inputs["sentences"], hidden=hidden, is_taught=is_taught)
+        return inputs | {"sentences": batch}
 
     def _instance(self, draft: Draft) -> Instance:
         tags = next(iter(draft.columns.values()), None)
@@ -80,19 +78,17 @@ class Editor:
         return Instance(fields)
 
 
-def can_carry_over(tap: Tap) -> bool:
-    return tap.name in _SITES
+def carry_over(offset: torch.Tensor, tap: Tap, edited: SentenceBatch) -> torch.Tensor:
+    """A vector that the edits left alone keeps its offset, and any other gets none.
 
-
-def carry_over(
-    offset: torch.Tensor, tap: Tap, clean: SentenceBatch, edited: SentenceBatch
-) -> torch.Tensor:
-    """A vector that the edits left alone keeps its offset, and any other gets none."""
+    The site "characters" has a vector for each character, and any other one for each word.
+    """
+    clean = edited.original or edited
     same = numpy.array([old == new for old, new in zip(clean.words, edited.words, strict=True)])
     if tap.name == "context":  # These are the unedited sentence's.
         same[:] = True
     if tap.name != "characters":
-        same[edited.hidden] = False
+        same[list(edited.hidden)] = False
         return offset.index_fill(0, on_device(numpy.flatnonzero(~same), offset.device), 0)
     before, after = (same.repeat(list(map(len, each.words))) for each in (clean, edited))
     sources, targets = (on_device(numpy.flatnonzero(k), offset.device) for k in (before, after))

@@ -12,12 +12,13 @@ from allennlp.training import GradientDescentTrainer
 
 from at_allennlp.adversarial.editor import Editor, Inputs
 from at_allennlp.adversarial.edits import Draft
-from at_allennlp.data.layout import Layout
 from at_allennlp.data.plain_text import PlainText
+from at_allennlp.data.tensors import unpad
 from at_allennlp.models.sequence_tagger import SequenceTagger
 from at_allennlp.modules.crf import Chain, log_partition
 from at_allennlp.modules.heads.decoders import Decoder, TagDistribution
 from at_allennlp.modules.heads.head import Distribution
+from at_allennlp.words.packing import Packing
 
 # The model's beliefs are worth learning after a quarter of the epochs, or after this many.
 _LATEST_START = 8
@@ -59,7 +60,7 @@ class SelfTraining:
         clean = editor.inputs([Draft(words, {}) for words in texts])
         with self._as_teacher():
             target = self._target(clean)
-        return target.divergence_to(self._belief(editor.edited(clean["sentences"])))
+        return target.divergence_to(self._belief(editor.edited(clean)))
 
     def _next_sentences(self, words: float) -> list[list[str]]:
         texts = []
@@ -86,12 +87,15 @@ class SelfTraining:
             each.data /= _SHARPNESS
         if average is not None:
             average.restore()
+        # Autocast keeps the weights that it has cast, and would give the student the teacher's.
+        torch.clear_autocast_cache()
 
     def _target(self, inputs: Inputs) -> Distribution:
         model: Any = self._trainer.model
         batch = inputs["sentences"]
         if not isinstance(model, SequenceTagger):
-            return self._of_crf_tagger(model(**inputs)["logits"] * _SHARPNESS, batch.layout)
+            return self._of_crf_tagger(model(**inputs)["logits"] * _SHARPNESS, batch.packing)
+        batch = model.as_read(batch)
         scores = model.heads(model.encode(batch, inputs.get("tokens")), batch)
         sharpened = {name: each * _SHARPNESS for name, each in scores.items()}
         return model.heads.distribution(sharpened, batch)
@@ -100,11 +104,11 @@ class SelfTraining:
         run = self._trainer._pytorch_model  # the model, or its distributed wrapper
         if isinstance(self._trainer.model, SequenceTagger):
             return run(**inputs, loss_only=True)["distribution"]
-        return self._of_crf_tagger(run(**inputs)["logits"], inputs["sentences"].layout)
+        return self._of_crf_tagger(run(**inputs)["logits"], inputs["sentences"].packing)
 
-    def _of_crf_tagger(self, logits: torch.Tensor, layout: Layout) -> Distribution:
+    def _of_crf_tagger(self, logits: torch.Tensor, packing: Packing) -> Distribution:
         model: Any = self._trainer.model
-        return TagDistribution(_BorrowedCrf(model.crf), layout.unpad(logits).float(), layout)
+        return TagDistribution(_BorrowedCrf(model.crf), unpad(logits, packing).float(), packing)
 
 
 class _BorrowedCrf(Decoder):
@@ -112,5 +116,5 @@ class _BorrowedCrf(Decoder):
         super().__init__()
         self.crf = crf
 
-    def log_partition(self, scores: torch.Tensor, layout: Layout) -> torch.Tensor:
-        return log_partition(scores, layout, Chain.of(self.crf))
+    def log_partition(self, scores: torch.Tensor, packing: Packing) -> torch.Tensor:
+        return log_partition(scores, packing, Chain.of(self.crf))

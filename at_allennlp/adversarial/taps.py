@@ -9,7 +9,7 @@ from typing import Any, Optional
 import torch
 from allennlp.common.checks import ConfigurationError
 
-from at_allennlp.data.layout import on_device
+from at_allennlp.data.tensors import on_device
 from at_allennlp.modules.site import EmbeddingSite
 
 
@@ -22,7 +22,7 @@ class Tap:
     sentences: torch.Tensor  # (rows,), the sentence that the row is in
     units: torch.Tensor  # (rows,), rows that share a norm when norms are separate
     real: torch.Tensor  # (rows,), false on padding
-    standardized: bool  # whether the model saw to the vectors' scale itself
+    is_site: bool  # If so, the model has standardised the vectors, and none is padding.
     name: str = ""  # of the site or the module
 
 
@@ -92,7 +92,7 @@ def tapped(
             sentences, units, real = _describe_lookup(name, inputs, output, batch)
         vectors = output.detach().flatten(0, -2)
         offset = torch.zeros_like(vectors, requires_grad=True)
-        taps.append(Tap(vectors, offset, sentences, units, real, standardized=own, name=name))
+        taps.append(Tap(vectors, offset, sentences, units, real, is_site=own, name=name))
         return output + offset.view(output.shape)
 
     with ExitStack() as hooks:

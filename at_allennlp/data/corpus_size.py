@@ -3,10 +3,6 @@
 from typing import Any, TypeVar
 
 from allennlp.common import Lazy, Params
-from allennlp.data import Vocabulary
-
-from at_allennlp.data.labels import record_of
-from at_allennlp.decoding.record import SIZE
 
 Part = TypeVar("Part")
 
@@ -34,14 +30,3 @@ def for_size(value: Any, size: str) -> Any:
     if value.keys() == {"small", "large"}:
         return for_size(value[size], size)
     return {key: for_size(item, size) for key, item in value.items()}
-
-
-def record_size(vocab: Vocabulary, training_words: int) -> None:
-    """For programs that train without a record: keeps the size in the vocabulary."""
-    if not vocab.get_vocab_size(SIZE):
-        vocab.add_token_to_namespace(size_of(training_words), SIZE)
-
-
-def choose_by_size(params: Params, vocab: Vocabulary) -> None:
-    """For programs that train without a record: takes the size from the vocabulary."""
-    params.params = for_size(params.params, record_of(vocab).size)

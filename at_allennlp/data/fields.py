@@ -2,72 +2,65 @@
 
 import random
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Optional, TypeVar
 
-import numpy
 import torch
 from allennlp.data import Field, Vocabulary
 from allennlp.data.fields import MetadataField
 
 from at_allennlp.data.labels import LABELS, label_set
-from at_allennlp.data.layout import Layout
 from at_allennlp.decoding.labels import Tags, labels_needed
 from at_allennlp.decoding.record import SCHEME
 from at_allennlp.sentence import TAGS
+from at_allennlp.words.packing import Packing
 from at_allennlp.words.spelling import normalize, normalize_all
 
 Target = TypeVar("Target")
+Respell = Callable[[Sequence[str]], Sequence[str]]
 
 WORDS = "words"
 CHARACTERS = "characters"
 
 
+@dataclass(eq=False)
 class SentenceBatch:
-    """Sentences, none empty, laid end to end. It stays on the host whatever the model's device.
+    """Sentences, none empty, laid end to end. It stays on the host whatever the model's device."""
 
-    `columns` has each gold column by its name, and `gold` is the first of them.
-    """
+    sentences: Sequence[Sequence[str]]
+    fields: Sequence["SentenceField"] = ()  # one for each sentence, if there are gold columns
+    original: Optional["SentenceBatch"] = None  # if this is an edited copy
+    hidden: Sequence[int] = ()  # places in `words` that are to get no word vector
+    is_taught: bool = False  # `columns` are a teacher's tags.
+    respell: Optional[Respell] = None  # turns a sentence into what the model is to read
 
-    def __init__(
-        self,
-        sentences: Sequence[Sequence[str]],
-        gold: Optional[Sequence[Tags]] = None,
-        allowed: Optional[numpy.ndarray] = None,  # (words, labels), see `LabelSet.allowed`
-        fields: Sequence["SentenceField"] = (),
-    ) -> None:
-        self.sentences, self.gold = sentences, gold
-        self.layout = Layout([len(sentence) for sentence in sentences])
-        self.words = normalize_all([word for sentence in sentences for word in sentence])
-        self._fields = fields
-        if gold is not None and not fields:
-            self._fields = list(map(SentenceField, sentences, gold))
-        names = self._fields[0].columns if self._fields else ()
-        self.columns = {name: [field.columns[name] for field in self._fields] for name in names}
-        self.original: Optional[SentenceBatch] = None  # if this is an edited copy
-        self.hidden: list[int] = []  # places in `words` that are to get no word vector
-        self.is_taught = False  # `columns` are a teacher's tags.
-        # For what a part works out once, and needs in every pass over this batch.
-        self.scratch: dict[Hashable, Any] = {}
-        if allowed is not None:
-            self.scratch[TAGS, "allowed"] = [allowed]
+    @cached_property
+    def packing(self) -> Packing:
+        return Packing([len(sentence) for sentence in self.sentences])
+
+    @cached_property
+    def words(self) -> list[str]:
+        """All the words, as the model reads them."""
+        words = normalize_all([word for sentence in self.sentences for word in sentence])
+        if self.respell is None:
+            return words
+        return [word for sentence in self.packing.split(words) for word in self.respell(sentence)]
+
+    @cached_property
+    def columns(self) -> dict[str, list[Tags]]:
+        """Each gold column by its name."""
+        names = self.fields[0].columns if self.fields else ()
+        return {name: [field.columns[name] for field in self.fields] for name in names}
 
     def targets(
         self, column: str, kind: str, encode: Callable[[Sequence[str], Tags], Target]
     ) -> list[Target]:
         """`encode(words, gold)` for each sentence, worked out once for all epochs."""
-        key = column, kind
-        if key not in self.scratch:
-            for field in self._fields:
-                if key not in field.targets:
-                    field.targets[key] = encode(field.words, field.columns[column])
-            self.scratch[key] = [field.targets[key] for field in self._fields]
-        return self.scratch[key]
-
-    @property
-    def allowed(self) -> Optional[numpy.ndarray]:
-        """For models other than ours: the labels that agree with `gold`."""
-        return numpy.concatenate([f.allowed for f in self._fields]) if self._fields else None
+        for field in self.fields:
+            if (column, kind) not in field.targets:
+                field.targets[column, kind] = encode(field.words, field.columns[column])
+        return [field.targets[column, kind] for field in self.fields]
 
     def to_json(self) -> list[list[str]]:
         """For AllenNLP's evaluator, which writes each batch beside the model's outputs."""
@@ -85,7 +78,7 @@ class SentenceField(Field[Any]):
     `scheme` is that of `tags` in the file that they came from.
     """
 
-    __slots__ = ["words", "tags", "scheme", "columns", "targets", "_vocab"]
+    __slots__ = ["words", "tags", "scheme", "columns", "targets"]
 
     def __init__(
         self,
@@ -111,11 +104,7 @@ class SentenceField(Field[Any]):
                 counter[SCHEME][self.scheme] += 1
 
     def index(self, vocab: Vocabulary) -> None:
-        self._vocab, self.targets = vocab, {}
-
-    @property
-    def allowed(self) -> numpy.ndarray:
-        return label_set(self._vocab, self.scheme).allowed(self.tags or [])
+        self.targets = {}
 
     def get_padding_lengths(self) -> dict[str, int]:
         return {}
@@ -124,10 +113,10 @@ class SentenceField(Field[Any]):
         return self
 
     def batch_tensors(self, tensor_list: list[Any]) -> SentenceBatch:
-        sentences = [field.words for field in tensor_list]
-        if not all(field.columns for field in tensor_list):
-            return SentenceBatch(sentences)
-        return SentenceBatch(sentences, [field.tags for field in tensor_list], fields=tensor_list)
+        has_gold = all(field.columns for field in tensor_list)
+        return SentenceBatch(
+            [field.words for field in tensor_list], tensor_list if has_gold else ()
+        )
 
     def empty_field(self) -> "SentenceField":
         return SentenceField([])

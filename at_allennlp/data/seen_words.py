@@ -21,7 +21,8 @@ def add_plain_words(vocab: Vocabulary, counts: Mapping[str, int]) -> None:
     known = vocab.get_token_to_index_vocabulary(WORDS)
     kept = {word: n for word, n in counts.items() if n >= _FEWEST_OCCURRENCES or word in known}
     vocab.add_tokens_to_namespace(list(labelled_words(vocab)), _LABELLED)
-    vocab.add_tokens_to_namespace(list(kept), WORDS)
+    # Words of equal counts are sorted, as the text's order would spell out its sentences.
+    vocab.add_tokens_to_namespace(sorted(kept, key=lambda word: (-kept[word], word)), WORDS)
     retained = vocab._retained_counter
     retained[WORDS] = Counter(retained[WORDS]) + Counter(kept)
 

@@ -1,6 +1,8 @@
 """A trained AllenNLP model and its reader, as what a `Tagger` tags with."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from itertools import repeat
 from typing import Any, Optional
 
@@ -8,11 +10,13 @@ import torch
 from allennlp.data import Batch, DatasetReader
 from allennlp.models import Model
 from allennlp.nn.util import move_to_device
+from more_itertools import constrained_batches
 
-from at_allennlp.data.fields import SentenceBatch, normalize
+from at_allennlp.data.fields import SentenceBatch
 from at_allennlp.data.labels import label_set, record_of
 from at_allennlp.data.readers import TaggedTextReader
 from at_allennlp.data.seen_words import labelled_words
+from at_allennlp.data.tensors import on_host, unpad
 from at_allennlp.decoding.decoder import best_tags
 from at_allennlp.decoding.labels import Tags, convert
 from at_allennlp.decoding.record import ModelRecord
@@ -20,18 +24,23 @@ from at_allennlp.decoding.results import TaggedColumn
 from at_allennlp.errors import InputError
 from at_allennlp.formats.options import TextSplitter
 from at_allennlp.models.sequence_tagger import SequenceTagger
-from at_allennlp.models.threads import best_threading
-from at_allennlp.modules.compiled import keep_forks_on_one_thread, on_host
 from at_allennlp.modules.crf import Chain
 from at_allennlp.runtime.splitter import Splitter
 from at_allennlp.sentence import TAGS
 from at_allennlp.signals import interruptible
+from at_allennlp.words.spelling import normalize
 
 # Flat batches gain from size, as a repeated word is embedded once. Padded ones do not.
-_FLAT_BATCH_WORDS, _PADDED_BATCH_WORDS = 12_000, 1_000
+_FLAT_BATCH_WORDS, _PADDED_BATCH_WORDS = 5_000, 1_000
 _CHARACTERS_PER_WORD = 20  # long tokens count as several words
 
 Texts = Sequence[Sequence[str]]
+
+
+@cache
+def keep_forks_on_one_thread() -> None:
+    """A forked child would wait for ever on the OpenMP threads that its parent started."""
+    os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
 
 def is_tagger(model: Model, reader: DatasetReader) -> bool:
@@ -76,7 +85,7 @@ class TorchNetwork:
     ) -> list[dict[str, TaggedColumn]]:
         """Each sentence's columns. No sentence is empty."""
         found: dict[int, dict[str, TaggedColumn]] = {}
-        with interruptible(), torch.no_grad(), best_threading(self.model):
+        with interruptible(), torch.no_grad():
             for places in self._batches(texts):
                 inputs = self.inputs([texts[place] for place in places])
                 columns = self.predict_batch(inputs, confidences, n_best)
@@ -90,9 +99,9 @@ class TorchNetwork:
         model, batch = self.model, inputs["sentences"]
         if isinstance(model, SequenceTagger):
             return model.predict(batch, inputs.get("tokens"), confidences, n_best)
-        scores = on_host(batch.layout.unpad(model(**inputs)["logits"]))
+        scores = on_host(unpad(model(**inputs)["logits"], batch.packing))
         chain = Chain.of(model.crf).constrained(model.crf._constraint_mask).arrays()
-        return {TAGS: best_tags(scores, batch.layout, chain, self._labels, confidences, n_best)}
+        return {TAGS: best_tags(scores, batch.packing, chain, self._labels, confidences, n_best)}
 
     def inputs(
         self, texts: Texts, gold: Optional[Mapping[str, Sequence[Tags]]] = None
@@ -119,20 +128,12 @@ class TorchNetwork:
     def has_seen(self, word: str) -> bool:
         return normalize(word) in labelled_words(self.model.vocab)
 
-    def _batches(self, texts: Texts) -> Iterator[list[int]]:
-        """The places of the sentences, in batches of bounded size."""
-        places = list(range(len(texts)))
-        padded = bool(self.reader.token_indexers)
-        if padded:
-            places.sort(key=lambda place: len(texts[place]))
-        batch: list[int] = []
-        load = 0
-        for place in places:
-            size = max(len(texts[place]), sum(map(len, texts[place])) // _CHARACTERS_PER_WORD)
-            if batch and load + size > (_PADDED_BATCH_WORDS if padded else _FLAT_BATCH_WORDS):
-                yield batch
-                batch, load = [], 0
-            batch.append(place)
-            load += size
-        if batch:
-            yield batch
+    def _batches(self, texts: Texts) -> Iterator[Sequence[int]]:
+        """The places of the sentences, in batches of like lengths and bounded size."""
+
+        def size(place: int) -> int:
+            return max(len(texts[place]), sum(map(len, texts[place])) // _CHARACTERS_PER_WORD)
+
+        places = sorted(range(len(texts)), key=lambda place: len(texts[place]))
+        limit = _PADDED_BATCH_WORDS if self.reader.token_indexers else _FLAT_BATCH_WORDS
+        return constrained_batches(places, limit, get_len=size, strict=False)

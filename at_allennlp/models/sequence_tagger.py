@@ -1,11 +1,11 @@
-"""The tagger: word vectors and a character encoder, under a sentence encoder and its heads."""
+"""The tagger: its inputs side by side, a sentence encoder, and a head for each column."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, Optional
+from typing import Any, Optional
 
-import numpy
 import torch
 from allennlp.common import Lazy, Params
 from allennlp.common.checks import ConfigurationError
@@ -16,38 +16,38 @@ from allennlp.modules.token_embedders import TokenCharactersEncoder
 from allennlp.nn import InitializerApplicator
 
 from at_allennlp.data.corpus_size import for_size
-from at_allennlp.data.fields import SentenceBatch, normalize
+from at_allennlp.data.fields import SentenceBatch
 from at_allennlp.data.labels import record_of
-from at_allennlp.data.layout import Layout
 from at_allennlp.data.seen_words import labelled_words
 from at_allennlp.decoding.record import ModelRecord, with_current_names
 from at_allennlp.decoding.results import TaggedColumn
-from at_allennlp.modules.dropout import FastDropout
 from at_allennlp.modules.heads import Head, Heads
 from at_allennlp.modules.heads.decoders import Decoder
 from at_allennlp.modules.inputs import word_table  # noqa: F401 (registers it)
 from at_allennlp.modules.inputs.context.embedder import ContextualStates
-from at_allennlp.modules.inputs.lexicon import Lexicon, Lookup
+from at_allennlp.modules.inputs.lexicon import Lexicon
+from at_allennlp.modules.inputs.parts import (
+    CharacterInput,
+    ContextInput,
+    Input,
+    TextFieldInput,
+    WordInput,
+)
 from at_allennlp.modules.inputs.subword_vectors import SubwordVectors
-from at_allennlp.modules.lstm import encode_characters, encode_words
+from at_allennlp.modules.lstm import FastDropout, encode_words
 from at_allennlp.modules.run_files import stored_splitter
-from at_allennlp.modules.site import EmbeddingSite
 from at_allennlp.sentence import Sentence
 from at_allennlp.words.marks import TrainedMarks
+from at_allennlp.words.spelling import normalize
 
-# Outside training, words are embedded in runs of about this many characters, to bound memory.
-_CHARACTERS_AT_ONCE = 100_000
-
-
-class _LookedUp(NamedTuple):
-    """All that embedding some words needs no weights for. A part that the model lacks has None."""
-
-    words: list[str]
-    seed: int
-    letters: Layout
-    word_rows: Optional[Lookup]
-    character_rows: Optional[Lookup]
-    subword_vectors: Optional[torch.Tensor]
+# The settings for inputs. The model has an attribute for each, which is None if it lacks that one.
+_EMBEDDERS = (
+    "word_embedding",
+    "subword_vectors",
+    "character_encoder",
+    "text_field_embedder",
+    "context",
+)
 
 
 def _require(name: str, part: Any, kind: type) -> None:
@@ -79,7 +79,7 @@ class SequenceTagger(Model):
     `text_field_embedder` takes any of AllenNLP's embedders, and needs `token_indexers` in the
     reader. `character_dropout`, on the character embeddings, defaults to `dropout`, which is on the
     encoder's inputs and outputs. With `ignore_case`, all the casings of a word share one row of
-    `word_embedding`.
+    `word_embedding`. `inputs` adds any registered `Input`s, each under a name of your choice.
 
     `heads` chooses or sets up the head of any column, by its name; `decoder` and `span_margin` are
     for the CRF heads. The training run gives `record`, which lists the columns, and `examples`, its
@@ -108,6 +108,7 @@ class SequenceTagger(Model):
         ignore_case: bool = False,
         span_margin: float = 0.0,
         context: Optional[TokenEmbedder] = None,
+        inputs: Optional[dict[str, Input]] = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(vocab, **kwargs)
@@ -117,33 +118,27 @@ class SequenceTagger(Model):
         _require("word_embedding", word_embedding, Embedding)
         _require("subword_vectors", subword_vectors, SubwordVectors)
         _require("context", context, ContextualStates)
-        self.word_embedding, self.subword_vectors = word_embedding, subword_vectors
-        self.character_encoder = None
-        if character_encoder is not None:
-            self.character_encoder = _build_character_encoder(character_encoder)
-        self.text_field_embedder, self.context = text_field_embedder, context
 
-        parts = [word_embedding, subword_vectors, self.character_encoder, text_field_embedder]
-        size = sum(part.get_output_dim() for part in [*parts, context] if part is not None)
-        if not size:
-            raise ConfigurationError(
-                "The model has no input. Keep at least one of word_embedding, subword_vectors, "
-                "character_encoder, context and text_field_embedder."
-            )
-        if word_embedding is not None:
-            self.word_lexicon = Lexicon(
-                vocab, word_embedding, standardize, unknown_smoothing, ignore_case
-            )
+        lexicon_of = partial(
+            Lexicon, vocab, standardize=standardize, unknown_smoothing=unknown_smoothing
+        )
+        self.inputs: dict[str, Input] = {}
         if word_embedding is not None or subword_vectors is not None:
-            self.word_site = EmbeddingSite("words")
-        if self.character_encoder is not None:
-            table = self.character_encoder._embedding._module
-            self.character_lexicon = Lexicon(vocab, table, standardize, unknown_smoothing)
-            self.character_site = EmbeddingSite("characters")
+            lexicon = word_embedding and lexicon_of(word_embedding, ignore_case=ignore_case)
+            self.inputs["words"] = WordInput(word_embedding, lexicon, subword_vectors)
+        if character_encoder is not None:
+            speller = _build_character_encoder(character_encoder)
+            rate = dropout if character_dropout is None else character_dropout
+            lexicon = lexicon_of(speller._embedding._module)
+            self.inputs["characters"] = CharacterInput(speller, lexicon, rate)
+        if text_field_embedder is not None:
+            self.inputs["text_field"] = TextFieldInput(text_field_embedder)
         if context is not None:
-            self.context_site = EmbeddingSite("context")
-        self._sites = [child for child in self.children() if isinstance(child, EmbeddingSite)]
+            self.inputs["context"] = ContextInput(context, self._marks.respelled)
+        self.inputs |= inputs or {}
+        self._adopt_inputs()
 
+        size = sum(part.size for part in self.inputs.values())
         self.encoder = None
         if encoder is not None:
             self.encoder = encoder.construct(input_size=size, input_dim=size)
@@ -159,14 +154,24 @@ class SequenceTagger(Model):
             span_margin,
         )
         self.dropout = FastDropout(dropout)
-        self.character_dropout = FastDropout(
-            dropout if character_dropout is None else character_dropout
-        )
         if initializer is not None:
             for _, each in initializer._initializers:
                 if hasattr(each, "weights"):  # from an earlier run, perhaps of format 1
                     each.weights = {**each.weights, **with_current_names(each.weights)}
             initializer(self)
+
+    def _adopt_inputs(self) -> None:
+        if not self.inputs:
+            raise ConfigurationError(
+                f"The model has no input. Keep at least one of {', '.join(_EMBEDDERS)}."
+            )
+        for name in _EMBEDDERS:
+            self.add_module(name, None)
+        for part in self.inputs.values():
+            for name, module in part.modules.items():
+                if self._modules.get(name) is not None:
+                    raise ConfigurationError(f"Two of the model's inputs have a module {name!r}.")
+                self.add_module(name, module)
 
     @classmethod
     def from_params(cls, params: Params, *arguments: Any, **extras: Any) -> "SequenceTagger":
@@ -181,11 +186,6 @@ class SequenceTagger(Model):
     ) -> Any:
         return super().load_state_dict(with_current_names(state_dict), *arguments, **options)
 
-    def __getattr__(self, name: str) -> Any:
-        if name in ("labels", "projection", "decoder"):
-            return getattr(self.heads.first, name)
-        return super().__getattr__(name)
-
     def forward(
         self,
         sentences: SentenceBatch,
@@ -194,76 +194,44 @@ class SequenceTagger(Model):
         loss_only: bool = False,
     ) -> dict[str, Any]:
         """`loss_only` skips decoding and metrics, for further passes over one batch."""
-        scores = self.heads(self.encode(sentences, tokens), sentences)
+        batch = self.as_read(sentences)
+        scores = self.heads(self.encode(batch, tokens), batch)
         outputs: dict[str, Any] = {}
-        if sentences.columns:
-            outputs["loss"] = self.heads.loss(scores, sentences)
+        if batch.columns:
+            outputs["loss"] = self.heads.loss(scores, batch)
         if self.training or loss_only:
-            outputs["distribution"] = self.heads.distribution(scores, sentences)
+            outputs["distribution"] = self.heads.distribution(scores, batch)
         if not loss_only:
-            outputs["tokens"] = sentences.sentences
-            outputs.update(self.heads.decode_and_score(scores, sentences))
+            outputs["tokens"] = batch.sentences
+            outputs.update(self.heads.decode_and_score(scores, batch))
         return outputs
 
     def predict(
         self,
-        batch: SentenceBatch,
+        sentences: SentenceBatch,
         tokens: Optional[TextFieldTensors] = None,
         confidences: bool = False,
         n_best: int = 0,
     ) -> dict[str, list[TaggedColumn]]:
         """Each column's results, by sentence."""
+        batch = self.as_read(sentences)
         scores = self.heads(self.encode(batch, tokens), batch)
         return self.heads.predict(scores, batch, confidences, n_best)
 
-    def label_scores(
-        self, batch: SentenceBatch, tokens: Optional[TextFieldTensors] = None
-    ) -> torch.Tensor:
-        """(words, labels), for the first column."""
-        return self.heads.first(self.encode(batch, tokens), batch)
+    def as_read(self, batch: SentenceBatch) -> SentenceBatch:
+        """Outside training, a copy whose quotes and dashes are those of the training corpus."""
+        return batch if self.training else replace(batch, respell=self._marks.respelled)
 
     def encode(
         self, batch: SentenceBatch, tokens: Optional[TextFieldTensors] = None
     ) -> torch.Tensor:
         """(words, size): what the heads see."""
-        if not self.training:  # The heads read these words too.
-            sentences = map(self._marks.respelled, batch.layout.split(batch.words))
-            batch.words = list(chain.from_iterable(sentences))
-        sources = None
-        if self._occurrences_differ():
-            parts = self._embed(self.look_up(batch), batch.layout.owners, batch.hidden)
-        else:
-            rows: dict[str, int] = {}
-            sources = numpy.array([rows.setdefault(word, len(rows)) for word in batch.words])
-            parts = self.embed_alone(list(rows))
-        if self.context is not None:
-            parts.append(self._in_context(batch))
-        if self.text_field_embedder is not None:
-            if tokens is None:
-                raise ConfigurationError("text_field_embedder needs the reader's token_indexers.")
-            parts.append(batch.layout.unpad(self.text_field_embedder(tokens)))
-        states = self.dropout(torch.cat(parts, dim=1))
+        device = next(self.heads.parameters()).device
+        embedded = [part.embed(batch, tokens).to(device) for part in self.inputs.values()]
+        states = self.dropout(torch.cat(embedded, dim=1))
         if self.encoder is not None:
-            return self.dropout(encode_words(self.encoder, states, batch.layout, sources))
-        return states if sources is None else states[torch.from_numpy(sources)]
-
-    def embed_alone(self, words: list[str]) -> list[torch.Tensor]:
-        """The parts of the encoder's input that do not depend on a word's neighbours."""
-        found = (self._look_up(run, seed=0) for run in _in_runs(words))
-        runs = [self._embed(run, numpy.zeros(len(run.words), int)) for run in found]
-        return runs[0] if len(runs) == 1 else [torch.cat(part) for part in zip(*runs)]
-
-    def _in_context(self, batch: SentenceBatch) -> torch.Tensor:
-        """An edited copy gets its original's states, as the encoder would be too slow for more."""
-        assert self.context is not None
-        original = batch.original or batch
-        if self.context not in original.scratch:
-            original.scratch[self.context] = self.context(original.sentences, self._marks.respelled)
-        states = original.scratch[self.context]
-        if batch.hidden:
-            states = states.clone()
-            states[batch.hidden] = 0
-        return self.context_site(states, batch.layout.owners, batch.layout.owners)
+            states = self.dropout(encode_words(self.encoder, states, batch.packing))
+        return states
 
     def keep_states(self, texts: Sequence[Sequence[str]]) -> None:
         """For sentences that will be read often: keep any contextual states on disk from now on."""
@@ -273,62 +241,5 @@ class SequenceTagger(Model):
     def has_seen(self, word: str) -> bool:
         return normalize(word) in labelled_words(self.vocab)
 
-    def _occurrences_differ(self) -> bool:
-        """If not, everything below the encoder is computed once for each distinct word."""
-        in_context = self.text_field_embedder is not None or self.context is not None
-        return self.training or in_context or any(site.is_watched for site in self._sites)
-
-    def look_up(self, batch: SentenceBatch) -> _LookedUp:
-        """In training this is done once for all passes over a batch, and may be done early."""
-        if not self.training:
-            return self._look_up(batch.words, seed=0)
-        if self not in batch.scratch:
-            batch.scratch[self] = self._look_up(batch.words, batch.seed)
-        return batch.scratch[self]
-
-    def _look_up(self, words: list[str], seed: int) -> _LookedUp:
-        word_rows = character_rows = vectors = None
-        if self.word_embedding is not None:
-            word_rows = self.word_lexicon.look_up(words, seed)
-        if self.character_encoder is not None:
-            character_rows = self.character_lexicon.look_up("".join(words), seed)
-        if self.subword_vectors is not None:
-            vectors = self.subword_vectors(words)
-        letters = Layout(list(map(len, words)))
-        return _LookedUp(words, seed, letters, word_rows, character_rows, vectors)
-
-    def _embed(
-        self, found: _LookedUp, owners: numpy.ndarray, hidden: Sequence[int] = ()
-    ) -> list[torch.Tensor]:
-        words, seed, layout = found.words, found.seed, found.letters
-        parts = []
-        if self.word_embedding is not None:
-            parts.append(self.word_lexicon(self.word_embedding, words, seed, found.word_rows))
-        if found.subword_vectors is not None:
-            parts.append(found.subword_vectors)
-        if parts:
-            vectors = torch.cat(parts, dim=1)
-            if hidden:
-                vectors[hidden] = 0
-            parts = [self.word_site(vectors, owners, owners)]
-        if self.character_encoder is not None:
-            table = self.character_encoder._embedding._module
-            # (characters, size)
-            vectors = self.character_lexicon(table, "".join(words), seed, found.character_rows)
-            vectors = self.character_site(vectors, owners[layout.owners], layout.owners)
-            vectors = self.character_dropout(vectors)
-            parts.append(encode_characters(self.character_encoder, vectors, layout))
-        return parts
-
     def get_metrics(self, reset: bool = False) -> dict[str, float]:
         return self.heads.get_metrics(reset)
-
-
-def _in_runs(words: list[str]) -> Iterator[list[str]]:
-    start = characters = 0
-    for end, word in enumerate(words):
-        if characters > _CHARACTERS_AT_ONCE:
-            yield words[start:end]
-            start, characters = end, 0
-        characters += len(word)
-    yield words[start:]

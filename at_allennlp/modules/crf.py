@@ -1,22 +1,32 @@
-"""The linear-chain CRF on flat words: compiled on a CPU, batched in torch elsewhere."""
+"""The one recursion that trains a linear-chain CRF: its log partition, with that one's gradient.
 
-from functools import reduce
-from typing import Any, NamedTuple, Optional
+`scores` is (words, tags) and `bounds` is (sentences + 1,). `transitions[i, j]` scores tag j after
+tag i; `start` and `end` score a sentence's first and last tags. No sentence is empty.
 
+Numba renews its cache only when a function's own file changes, so all compiled code is in this one.
+"""
+
+import logging
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numba
 import numpy
 import torch
 from allennlp.modules import ConditionalRandomField
+from numpy import inf, ndarray
 
-from at_allennlp.data.layout import Layout, on_device
+from at_allennlp.data.tensors import on_device, on_host
 from at_allennlp.decoding.chains import ChainScores
-from at_allennlp.kernels import crf as kernels
-from at_allennlp.kernels.second_core import run_both
-from at_allennlp.modules.compiled import as_array, is_compiled_for, uses_second_core
+from at_allennlp.words.packing import Packing
+
+logger = logging.getLogger(__name__)
 
 # Finite, because AllenNLP's CRF multiplies scores by a mask, and low enough to beat any real score.
 RULED_OUT = -1e30
-_NEVER = numpy.float32(-numpy.inf)
-_MOST_TERMS_AT_ONCE = 30_000_000
+# A sum of probabilities under this may have lost terms to underflow, and is redone in log space.
+_TINY = 1e-200
 
 
 class Chain(NamedTuple):
@@ -40,156 +50,145 @@ class Chain(NamedTuple):
         return Chain(*(part.detach().masked_fill(mask == 0, -torch.inf) for part, mask in parts))
 
     def arrays(self) -> ChainScores:
-        return ChainScores(*(as_array(part.cpu().double()) for part in self))
+        return ChainScores(*(on_host(part, torch.float64) for part in self))
+
+
+def log_partition(scores: torch.Tensor, packing: Packing, chain: Chain) -> torch.Tensor:
+    """(sentences,) in float64, since losses are small differences of these."""
+    # Compiled code checks no bounds.
+    expected = (packing.size, len(chain.start))
+    if scores.shape != expected:
+        raise ValueError(f"Expected scores of shape {expected}, got {tuple(scores.shape)}.")
+    if not packing.lengths.all():
+        raise ValueError(f"A CRF needs a word in every sentence, got lengths {packing.lengths}.")
+    return _LogPartition.apply(packing.bounds, scores, *chain)
 
 
 class _LogPartition(torch.autograd.Function):
-    """Of all paths; given `allowed`, less that of the paths through the allowed tags."""
+    """It runs on the host whatever the device, as its steps are too small for a GPU."""
 
     @staticmethod
-    def forward(
-        ctx: Any,
-        layout: Layout,
-        allowed: Optional[numpy.ndarray],
-        scores: torch.Tensor,
-        *chain: torch.Tensor,
-    ) -> Any:
-        ctx.bounds, values = layout.bounds, as_array(scores)
-        ctx.chain = [as_array(part).astype(numpy.float64) for part in chain]
-        calls = [(values, ctx.bounds, *ctx.chain)]
-        if allowed is not None:
-            calls.append((numpy.where(allowed, values, _NEVER), ctx.bounds, *ctx.chain))
-        results = run_both(kernels.forward, kernels.describe_forward, calls, uses_second_core())
-        (totals, *subtracted), ctx.prefixes = zip(*results)
-        return torch.from_numpy(totals - sum(subtracted))
+    def forward(ctx: Any, bounds: ndarray, scores: torch.Tensor, *chain: torch.Tensor) -> Any:
+        ctx.bounds, ctx.chain = bounds, Chain(*chain).arrays()
+        totals, ctx.prefixes = _forward(on_host(scores, torch.float64), bounds, *ctx.chain)
+        return on_device(totals, scores.device)
 
     @staticmethod
     def backward(ctx: Any, gradient: torch.Tensor) -> Any:
-        weights, (transitions, _, end) = as_array(gradient), ctx.chain
-        calls, totals = [], []
-        for prefixes, signed in zip(ctx.prefixes, (weights, -weights)):
-            totals.append(tuple(numpy.zeros(like.shape) for like in (prefixes, *ctx.chain)))
-            calls.append((prefixes, ctx.bounds, transitions, end, signed, totals[-1]))
-        run_both(kernels.add_gradients, kernels.describe_gradients, calls, uses_second_core())
-        sums = (reduce(numpy.add, parts).astype(numpy.float32) for parts in zip(*totals))
-        return None, None, *map(torch.from_numpy, sums)
+        bounds, chain, weights = ctx.bounds, ctx.chain, on_host(gradient, torch.float64)
+        tags, pairs = _expected_counts(ctx.prefixes, bounds, chain.transitions, chain.end, weights)
+        firsts, lasts = tags[bounds[:-1]].sum(0), tags[bounds[1:] - 1].sum(0)
+        return None, *(on_device(each, gradient.device) for each in (tags, pairs, firsts, lasts))
 
 
-def _check(scores: torch.Tensor, layout: Layout, chain: Chain) -> None:
-    # The kernels check no bounds.
-    expected = (layout.size, len(chain.start))
-    if scores.shape != expected:
-        raise ValueError(f"Expected scores of shape {expected}, got {tuple(scores.shape)}.")
-    if not layout.lengths.all():
-        raise ValueError(f"A CRF needs a word in every sentence, got lengths {layout.lengths}.")
+def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    # Sums may be reordered and fused, but infinities and NaNs keep their meaning.
+    options = {"fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "numpy"}
+    try:
+        return numba.njit(function, cache=True, **options)
+    except RuntimeError:  # Neither the install nor the user's cache folder is writable.
+        _warn_of_no_cache()
+        return numba.njit(function, **options)
 
 
-def log_partition(scores: torch.Tensor, layout: Layout, chain: Chain) -> torch.Tensor:
-    """(sentences,) in float64, since losses are small differences of these."""
-    _check(scores, layout, chain)
-    if is_compiled_for(scores, chain.transitions):
-        return _LogPartition.apply(layout, None, scores, *chain)
-    return _log_partition_in_torch(scores, layout, chain)
+@cache
+def _warn_of_no_cache() -> None:
+    logger.warning(
+        "Numba has nowhere to keep compiled code, so every start compiles it again. Set "
+        "NUMBA_CACHE_DIR to a folder that you can write to."
+    )
 
 
-def compiled_loss(
-    scores: torch.Tensor, layout: Layout, chain: Chain, allowed: numpy.ndarray
-) -> Optional[torch.Tensor]:
-    """For each sentence, -log P(a path through `allowed` tags), if the kernels can give it."""
-    _check(scores, layout, chain)
-    if is_compiled_for(scores, chain.transitions):
-        return _LogPartition.apply(layout, allowed, scores, *chain)
-    return None
+@_compiled
+def _softmax(first: ndarray, second: ndarray, out: ndarray) -> float:
+    """out = softmax(first + second). Returns the log of its normaliser."""
+    peak, total = -inf, 0.0
+    for i in range(len(out)):
+        peak = max(peak, first[i] + second[i])
+    if peak == -inf:
+        out[:] = 0
+        return -inf
+    for i in range(len(out)):
+        exponent = first[i] + second[i] - peak
+        out[i] = 0 if exponent == -inf else numpy.exp(exponent)
+        total += out[i]
+    for i in range(len(out)):
+        out[i] /= total
+    return peak + numpy.log(total)
 
 
-def _log_partition_in_torch(scores: torch.Tensor, layout: Layout, chain: Chain) -> torch.Tensor:
-    padded, transitions = layout.pad(scores.double()), chain.transitions.double()
-    tags = len(transitions)
-    if padded.numel() * tags**2 <= _MOST_TERMS_AT_ONCE:
-        lasts = _last_prefixes_by_halving(padded, layout, transitions, chain.start)
-    else:
-        first, *steps = padded.unbind(1)  # each (sentences, tags)
-        prefixes = [chain.start + first]
-        for step in steps:
-            prefixes.append((prefixes[-1].unsqueeze(2) + transitions).logsumexp(1) + step)
-        places = torch.from_numpy(layout.lengths - 1), torch.arange(len(layout))
-        lasts = torch.stack(prefixes)[places]
-    return (lasts + chain.end).logsumexp(1)
+@_compiled
+def _dot(first: ndarray, second: ndarray) -> float:
+    total = 0.0
+    for i in range(len(first)):
+        total += first[i] * second[i]
+    return total
 
 
-def _last_prefixes_by_halving(
-    padded: torch.Tensor, layout: Layout, transitions: torch.Tensor, start: torch.Tensor
-) -> torch.Tensor:
-    """Multiplies neighbouring steps' matrices: more arithmetic, but log2(words) rounds."""
-    first = (start + padded[:, :1]).unsqueeze(2).expand(-1, -1, len(start), -1)
-    # (sentences, words, previous tag, tag); all rows of the first word's matrix are alike.
-    steps = torch.cat([first, transitions + padded[:, 1:, None]], dim=1)
-    identity = torch.full_like(transitions, RULED_OUT).fill_diagonal_(0)
-    steps = torch.where(layout.mask(padded.device)[:, :, None, None], steps, identity)
-    while steps.size(1) > 1:
-        if steps.size(1) % 2:
-            steps = torch.cat([steps, identity.expand(len(steps), 1, -1, -1)], dim=1)
-        steps = (steps[:, 0::2].unsqueeze(4) + steps[:, 1::2].unsqueeze(2)).logsumexp(3)
-    return steps[:, 0, 0]
+@_compiled
+def _forward(
+    scores: ndarray, bounds: ndarray, transitions: ndarray, start: ndarray, end: ndarray
+) -> tuple[ndarray, ndarray]:
+    """Each sentence's log partition, and the log weight of all prefixes ending at (word, tag)."""
+    tags = scores.shape[1]
+    into = numpy.ascontiguousarray(transitions.T)
+    shift = into.max()
+    factors = numpy.exp(into - shift)
+    prefixes = numpy.empty(scores.shape)
+    log_partitions = numpy.empty(len(bounds) - 1)
+    shares, spare, zeros = numpy.empty(tags), numpy.empty(tags), numpy.zeros(tags)
+    for sentence in range(len(log_partitions)):
+        first, stop = bounds[sentence], bounds[sentence + 1]
+        prefixes[first] = start + scores[first]
+        for word in range(first + 1, stop):
+            base = _softmax(prefixes[word - 1], zeros, shares) + shift
+            for tag in range(tags):
+                if scores[word, tag] <= RULED_OUT:
+                    prefixes[word, tag] = -inf
+                    continue
+                total = _dot(shares, factors[tag])
+                if total > _TINY:
+                    incoming = base + numpy.log(total)
+                else:
+                    incoming = _softmax(prefixes[word - 1], into[tag], spare)
+                prefixes[word, tag] = incoming + scores[word, tag]
+        log_partitions[sentence] = _softmax(prefixes[stop - 1], end, spare)
+    return log_partitions, prefixes
 
 
-def viterbi(scores: torch.Tensor, layout: Layout, chain: Chain) -> tuple[list[int], list[float]]:
-    """Each word's tag on the best path, and each sentence's score."""
-    _check(scores, layout, chain)
-    if is_compiled_for(scores, chain.transitions):
-        path, totals = kernels.viterbi(as_array(scores), layout.bounds, *chain.arrays())
-        return path.tolist(), totals.tolist()
-    return _viterbi_in_torch(scores.detach(), layout, chain)
+@_compiled
+def _expected_counts(
+    prefixes: ndarray, bounds: ndarray, transitions: ndarray, end: ndarray, weights: ndarray
+) -> tuple[ndarray, ndarray]:
+    """The tags' marginals and the summed marginals of tag pairs, each sentence times its weight.
 
-
-def _viterbi_in_torch(
-    scores: torch.Tensor, layout: Layout, chain: Chain
-) -> tuple[list[int], list[float]]:
-    steps = layout.pad(scores.double()).unbind(1)
-    running = layout.mask(scores.device).unsqueeze(2).unbind(1)
-    unchanged = torch.arange(scores.size(1), device=scores.device)
-    best, pointers = chain.start + steps[0], []
-    for step, is_word in zip(steps[1:], running[1:], strict=True):
-        arriving, previous = (best.unsqueeze(2) + chain.transitions).max(1)
-        best = torch.where(is_word, arriving + step, best)
-        pointers.append(torch.where(is_word, previous, unchanged))
-    totals, last = (best + chain.end).max(1, keepdim=True)
-    path = [last]
-    for previous in reversed(pointers):
-        path.append(previous.gather(1, path[-1]))
-    return layout.unpad(torch.cat(path[::-1], 1)).tolist(), totals.squeeze(1).tolist()
-
-
-class FastConditionalRandomField(ConditionalRandomField):
-    """AllenNLP's CRF, with the same arguments, weights and results. Masked words are skipped."""
-
-    def forward(
-        self, inputs: torch.Tensor, tags: torch.Tensor, mask: Optional[torch.Tensor] = None
-    ) -> torch.Tensor:
-        """The log-likelihood, summed over the batch."""
-        mask = self._real_words(inputs, mask)
-        layout, scores, gold, chain = Layout.of_mask(mask), inputs[mask], tags[mask], Chain.of(self)
-        log_partitions = log_partition(scores, layout, chain)
-        joined = on_device(layout.owners[1:] == layout.owners[:-1], gold.device)
-        gold_terms = (
-            scores.gather(1, gold.unsqueeze(1)),
-            chain.transitions[gold[:-1][joined], gold[1:][joined]],
-            chain.start[gold[torch.from_numpy(layout.starts)]],
-            chain.end[gold[torch.from_numpy(layout.bounds[1:] - 1)]],
-        )
-        gold_score = sum(term.double().sum() for term in gold_terms)
-        return (gold_score - log_partitions.sum()).to(self.transitions.dtype)
-
-    def viterbi_tags(
-        self, logits: torch.Tensor, mask: Optional[torch.Tensor] = None, top_k: Optional[int] = None
-    ) -> list:
-        if top_k is not None:
-            return super().viterbi_tags(logits, mask, top_k)
-        mask = self._real_words(logits, mask)
-        layout, chain = Layout.of_mask(mask), Chain.of(self).constrained(self._constraint_mask)
-        path, totals = viterbi(logits[mask], layout, chain)
-        return list(zip(layout.split(path), totals, strict=True))
-
-    @staticmethod
-    def _real_words(scores: torch.Tensor, mask: Optional[torch.Tensor]) -> torch.Tensor:
-        return scores.new_ones(scores.shape[:2], dtype=torch.bool) if mask is None else mask.bool()
+    These are the gradients of the log partition for `scores` and `transitions`.
+    """
+    tags = prefixes.shape[1]
+    into = numpy.ascontiguousarray(transitions.T)
+    factors = numpy.exp(into - into.max())
+    marginals, pairs = numpy.zeros(prefixes.shape), numpy.zeros((tags, tags))
+    shares, before, zeros = numpy.empty(tags), numpy.empty(tags), numpy.zeros(tags)
+    for sentence in range(len(weights)):
+        first, last = bounds[sentence], bounds[sentence + 1] - 1
+        _softmax(prefixes[last], end, marginals[last])
+        marginals[last] *= weights[sentence]
+        for word in range(last, first, -1):
+            _softmax(prefixes[word - 1], zeros, shares)
+            for tag in range(tags):
+                mass = marginals[word, tag]
+                if mass == 0:
+                    continue
+                # before / total is the distribution of the previous tag, given this one.
+                total = 0.0
+                for previous in range(tags):
+                    before[previous] = shares[previous] * factors[tag, previous]
+                    total += before[previous]
+                if total > _TINY:
+                    mass /= total
+                else:
+                    _softmax(prefixes[word - 1], into[tag], before)
+                for previous in range(tags):
+                    pairs[tag, previous] += mass * before[previous]
+                    marginals[word - 1, previous] += mass * before[previous]
+    return marginals, numpy.ascontiguousarray(pairs.T)

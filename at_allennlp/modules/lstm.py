@@ -1,6 +1,14 @@
-"""Drop-in subclasses of AllenNLP's LSTM encoders that do no work on padding."""
+"""Drop-in subclasses of AllenNLP's LSTM encoders that do next to no work on padding.
 
-from collections.abc import Sequence
+torch's fused LSTM takes only a full grid. So sequences are laid one after another in a few lanes
+of equal length, with a gap after each. One more input marks the gaps, and shuts every gate there,
+so that each sequence starts from a state of zero in both directions.
+"""
+
+import heapq
+import math
+import os
+import warnings
 from typing import Any, NamedTuple, Optional
 
 import numpy
@@ -9,145 +17,110 @@ from allennlp.modules import Seq2SeqEncoder, TokenEmbedder
 from allennlp.modules.seq2seq_encoders import LstmSeq2SeqEncoder
 from allennlp.modules.seq2vec_encoders import LstmSeq2VecEncoder
 from allennlp.modules.token_embedders import TokenCharactersEncoder
-from torch.nn.utils.rnn import PackedSequence
 
-from at_allennlp.data.layout import Layout, on_device
-from at_allennlp.kernels import lstm as kernels
-from at_allennlp.kernels.jobs import Board
-from at_allennlp.kernels.second_core import board_for_kernels, run_both
-from at_allennlp.modules.compiled import (
-    as_array,
-    is_compiled_for,
-    product_precision,
-    uses_second_core,
-)
-from at_allennlp.modules.deferred import DeferredGradients
-from at_allennlp.modules.dropout import drop
+from at_allennlp.data.tensors import mask_of, on_device, packing_of, pad, unpad
+from at_allennlp.words.packing import Packing
 
+FULL_PRECISION = "AT_ALLENNLP_FLOAT32"  # an environment variable
 
-class _Plan(NamedTuple):
-    """A layer's work, in the terms of `kernels.lstm`."""
+_SHUT = -1e4  # A gate's sigmoid is exactly 0 there, and half precision can hold the number.
+_MOST_LANES = 64  # More are no faster on a CPU.
+_STEPS_MULTIPLE = 4  # The fused LSTM is compiled for each shape, so shapes should recur.
+_CPU_HAS_BFLOAT16 = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
 
-    sources: numpy.ndarray
-    starts: numpy.ndarray
-    lengths: numpy.ndarray
-    targets: tuple[numpy.ndarray, numpy.ndarray]  # for each direction
-    output_rows: int
-    remember: bool
-    precision: numpy.ndarray
-    board: Board
-
-    def walk(self, direction: int) -> tuple[numpy.ndarray, numpy.ndarray, bool, numpy.ndarray]:
-        """The kernels' arguments from `starts` to `targets`."""
-        return self.starts, self.lengths, direction == 1, self.targets[direction]
+# cuDNN copies the weights, as they are put together for each call, and warns of that.
+warnings.filterwarnings("ignore", "RNN module weights are not part of", module=__name__)
 
 
-def _plan(layout: Layout, sources: Optional[numpy.ndarray], final_only: bool) -> _Plan:
-    order, positions = layout.longest_first, numpy.arange(layout.size)
-    starts, lengths = layout.starts[order], layout.lengths[order]
-    targets = (positions, positions)
-    if final_only:
-        targets = (numpy.full(layout.size, -1), numpy.full(layout.size, -1))
-        targets[0][starts + lengths - 1] = targets[1][starts] = order
-    rows = len(layout) if final_only else layout.size
-    sources = positions if sources is None else sources
-    remember = torch.is_grad_enabled()
-    board = board_for_kernels(uses_second_core())
-    return _Plan(sources, starts, lengths, targets, rows, remember, product_precision(), board)
+class FastDropout(torch.nn.Dropout):
+    """torch's `Dropout`. Its mask comes from uniform numbers, which a CPU draws twice as fast."""
+
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        if not (self.training and 0 < self.p < 1):
+            return super().forward(input)
+        mask = torch.rand(input.shape, device=input.device).ge_(self.p).div_(1 - self.p)
+        return input * mask.to(input.dtype)
 
 
-class _Layer(torch.autograd.Function):
-    """`weights` is weight_ih, weight_hh, bias_ih, bias_hh, for each direction in turn."""
+class _Grid(NamedTuple):
+    """`cells` says where each position lies in the flattened (steps, lanes)."""
 
-    @staticmethod
-    def forward(ctx: Any, plan: _Plan, inputs: torch.Tensor, *weights: torch.Tensor) -> Any:
-        rows, arrays = as_array(inputs), _in_fours([as_array(weight) for weight in weights])
-        outputs = numpy.zeros((plan.output_rows, len(arrays) * weights[1].size(1)), numpy.float32)
-        calls = [
-            (rows, plan.sources, weight_ih, weight_hh, bias_ih + bias_hh)
-            + (*plan.walk(direction), outputs, plan.remember, plan.precision, plan.board)
-            for direction, (weight_ih, weight_hh, bias_ih, bias_hh) in enumerate(arrays)
-        ]
-        traces = run_both(kernels.forward, kernels.describe_forward, calls, uses_second_core())
-        ctx.plan, ctx.weights, ctx.arrays = plan, weights, arrays
-        # The traces ride on a saved tensor, so that autograd frees them after the backward pass.
-        saved: Any = inputs.detach()
-        saved.traces = traces
-        ctx.save_for_backward(saved)
-        return torch.from_numpy(outputs)
+    steps: int
+    lanes: int
+    cells: numpy.ndarray
 
-    @staticmethod
-    def backward(ctx: Any, gradient: torch.Tensor) -> Any:
-        (saved,) = ctx.saved_tensors
-        rows, traces, d_outputs = as_array(saved), saved.traces, as_array(gradient)
-        later = DeferredGradients.accepting(ctx.weights)
-        calls = [
-            (rows, *ctx.arrays[direction][:2], *ctx.plan.walk(direction), d_outputs)
-            + (*trace, later is None, ctx.plan.board)
-            for direction, trace in enumerate(traces)
-        ]
-        results = run_both(kernels.backward, kernels.describe_backward, calls, uses_second_core())
-        if later is None:
-            found = [d for _, ih, hh, bias in results for d in (ih, hh, bias, bias.copy())]
-            d_weights: list[Optional[torch.Tensor]] = list(map(torch.from_numpy, found))
-        else:
-            d_weights = [None] * len(ctx.weights)
-            adding = kernels.add_weight_gradients, kernels.describe_weight_gradients
-            for own, trace, (*_, d_bias) in zip(_in_fours(ctx.weights), traces, results):
-                # Without the rest of the trace, so that the next pass can reuse its memory.
-                (*_, d_gates), previous_states = trace
-                later.add(*adding, (ctx.plan.board, rows, d_gates, previous_states), own[:2])
-                for bias in own[2:]:
-                    later.total(bias)[:] += d_bias
-        d_inputs = results[0][0]
-        if len(results) == 2:
-            d_inputs += results[1][0]
-        return None, torch.from_numpy(d_inputs), *d_weights
+    @classmethod
+    def of(cls, packing: Packing) -> "_Grid":
+        """Each sequence, longest first, joins the lane that is shortest so far."""
+        order, lengths = packing.longest_first.tolist(), packing.lengths.tolist()
+        lanes = min((packing.size + len(order)) // (max(lengths) + 1), _MOST_LANES)
+        ends = [(0, lane) for lane in range(lanes)]
+        first_cells = numpy.zeros(len(packing), numpy.int64)
+        for sequence in order:
+            step, lane = ends[0]
+            first_cells[sequence] = step * lanes + lane
+            heapq.heapreplace(ends, (step + lengths[sequence] + 1, lane))
+        longest_lane = max(ends)[0] - 1  # Its last gap is needless.
+        steps = math.ceil(longest_lane / _STEPS_MULTIPLE) * _STEPS_MULTIPLE
+        offsets = numpy.arange(packing.size) - packing.starts[packing.owners]
+        return cls(steps, lanes, first_cells[packing.owners] + offsets * lanes)
 
 
-def _in_fours(weights: Sequence[Any]) -> list[Sequence[Any]]:
-    return [weights[first : first + 4] for first in range(0, len(weights), 4)]
+def _precision(lstm: torch.nn.LSTM, inputs: torch.Tensor) -> torch.dtype:
+    """Training rounds to bfloat16 on a CPU that has instructions for it."""
+    is_learning = lstm.training and torch.is_grad_enabled()
+    can_round = _CPU_HAS_BFLOAT16 and inputs.device.type == "cpu"
+    if is_learning and can_round and not os.environ.get(FULL_PRECISION):
+        return torch.bfloat16
+    return next(lstm.parameters()).dtype
 
 
-def _run_in_torch(
-    lstm: torch.nn.LSTM, inputs: torch.Tensor, layout: Layout, final_only: bool
-) -> torch.Tensor:
-    order = layout.longest_first
-    steps = numpy.arange(layout.size) - layout.starts[layout.owners]
-    ranks = numpy.empty(len(layout), numpy.int64)
-    ranks[order] = numpy.arange(len(order))
-    by_step = on_device(numpy.lexsort((ranks[layout.owners], steps)), inputs.device)
-    running = torch.from_numpy(numpy.bincount(steps))
-    states, (finals, _) = lstm(PackedSequence(inputs.index_select(0, by_step), running))
-    if not final_only:
-        return torch.empty_like(states.data).index_copy(0, by_step, states.data)
-    finals = finals[-2 if lstm.bidirectional else -1 :].transpose(0, 1).flatten(1)
-    rows = on_device(order, inputs.device)
-    return finals.new_zeros(len(layout), finals.size(1)).index_copy(0, rows, finals)
-
-
-def _run(
-    lstm: torch.nn.LSTM,
-    inputs: torch.Tensor,
-    layout: Layout,
-    sources: Optional[numpy.ndarray] = None,
-    final_only: bool = False,
-) -> torch.Tensor:
-    """The state at each position, or each sequence's final states."""
-    weights: Any = lstm.all_weights
-    compiled = lstm.bias and is_compiled_for(inputs, weights[0][0])
-    if sources is not None and (torch.is_grad_enabled() or not compiled):
-        inputs, sources = inputs[torch.from_numpy(sources)], None
-    if not compiled:
-        return _run_in_torch(lstm, inputs, layout, final_only)
+def _run_layer(lstm: Any, layer: int, inputs: torch.Tensor, gaps: torch.Tensor) -> torch.Tensor:
+    """`inputs` is (steps, lanes, size), and `gaps` is (steps, lanes, 1)."""
     directions = 2 if lstm.bidirectional else 1
+    weights = []
+    for input_weight, *others in lstm.all_weights[layer * directions : (layer + 1) * directions]:
+        weights.append(torch.nn.functional.pad(input_weight.to(inputs.dtype), (0, 1), value=_SHUT))
+        weights.extend(weight.to(inputs.dtype) for weight in others)
+    zeros = inputs.new_zeros(directions, inputs.size(1), lstm.hidden_size)
+    states, _, _ = torch.lstm(
+        torch.cat([inputs, gaps], dim=2),
+        (zeros, zeros),
+        weights,
+        has_biases=lstm.bias,
+        num_layers=1,
+        dropout=0.0,
+        train=torch.is_grad_enabled(),
+        bidirectional=lstm.bidirectional,
+        batch_first=False,
+    )
+    return states.to(inputs.dtype)
+
+
+def _states_at(
+    lstm: torch.nn.LSTM, inputs: torch.Tensor, packing: Packing, positions: Any = slice(None)
+) -> torch.Tensor:
+    """(all positions, input size) -> (the positions asked for, directions * hidden size)"""
+    grid, dtype = _Grid.of(packing), _precision(lstm, inputs)
+    cells, count = on_device(grid.cells, inputs.device), grid.steps * grid.lanes
+    gaps = inputs.new_ones(count, dtype=dtype).index_fill_(0, cells, 0)
+    states = gaps.new_zeros(count, inputs.size(1)).index_copy_(0, cells, inputs.to(dtype))
+    states, gaps = (each.view(grid.steps, grid.lanes, -1) for each in (states, gaps))
     for layer in range(lstm.num_layers):
         if layer:
-            inputs, sources = drop(inputs, lstm.dropout, lstm.training), None
-        plan = _plan(layout, sources, final_only and layer == lstm.num_layers - 1)
-        own = weights[directions * layer : directions * (layer + 1)]
-        inputs = _Layer.apply(plan, inputs, *(weight for group in own for weight in group))
-    return inputs
+            states = FastDropout(lstm.dropout).train(lstm.training)(states)
+        states = _run_layer(lstm, layer, states, gaps)
+    return states.flatten(0, 1).index_select(0, cells[positions]).to(inputs.dtype)
+
+
+def _final_states(lstm: torch.nn.LSTM, inputs: torch.Tensor, packing: Packing) -> torch.Tensor:
+    """(positions, input size) -> (sequences, directions * hidden size); 0 for an empty sequence."""
+    filled = numpy.flatnonzero(packing.lengths)
+    ends = numpy.concatenate([packing.bounds[filled + 1] - 1, packing.starts[filled]])
+    at_last, at_first = _states_at(lstm, inputs, packing, on_device(ends, inputs.device)).chunk(2)
+    finals = torch.cat([at_last[:, : lstm.hidden_size], at_first[:, lstm.hidden_size :]], dim=1)
+    rows = on_device(filled, inputs.device)
+    return finals.new_zeros(len(packing), finals.size(1)).index_copy_(0, rows, finals)
 
 
 @Seq2SeqEncoder.register("fast_lstm")
@@ -162,8 +135,8 @@ class FastLstmEncoder(LstmSeq2SeqEncoder):
     ) -> torch.Tensor:
         if mask is None or hidden_state is not None or self.stateful:
             return super().forward(inputs, mask, hidden_state)
-        layout = Layout.of_mask(mask)
-        return layout.pad(_run(self._module, layout.unpad(inputs), layout), inputs.size(1))
+        packing = packing_of(mask)
+        return pad(encode_words(self, unpad(inputs, packing), packing), packing, inputs.size(1))
 
 
 @TokenEmbedder.register("fast_character_encoding")
@@ -174,29 +147,26 @@ class FastTokenCharactersEncoder(TokenCharactersEncoder):
         if not isinstance(self._encoder._module, LstmSeq2VecEncoder):
             return super().forward(token_characters)
         ids = token_characters.flatten(0, -2)  # (words, characters)
-        layout = Layout.of_mask(ids != 0)
-        encoded = encode_characters(self, self._embedding._module(layout.unpad(ids)), layout)
+        packing = packing_of(ids != 0)
+        encoded = encode_characters(self, self._embedding._module(unpad(ids, packing)), packing)
         return encoded.view(*token_characters.shape[:-1], -1)
 
 
-def encode_words(
-    encoder: Seq2SeqEncoder, inputs: torch.Tensor, layout: Layout, sources: Optional[numpy.ndarray]
-) -> torch.Tensor:
-    """Run any encoder on flat words. Word i is `inputs[sources[i]]`, so repeats can share a row."""
+def encode_words(encoder: Seq2SeqEncoder, inputs: torch.Tensor, packing: Packing) -> torch.Tensor:
+    """Run any encoder on sentences laid end to end: (words, size) -> (words, its output size)."""
     if isinstance(encoder, FastLstmEncoder) and not encoder.stateful:
-        return _run(encoder._module, inputs, layout, sources)
-    if sources is not None:
-        inputs = inputs[torch.from_numpy(sources)]
-    return layout.unpad(encoder(layout.pad(inputs), layout.mask(inputs.device)))
+        return _states_at(encoder._module, inputs, packing)
+    return unpad(encoder(pad(inputs, packing), mask_of(packing, inputs.device)), packing)
 
 
 def encode_characters(
-    module: TokenCharactersEncoder, vectors: torch.Tensor, layout: Layout
+    module: TokenCharactersEncoder, vectors: torch.Tensor, packing: Packing
 ) -> torch.Tensor:
     """What follows the embedding in any character encoder: (characters, size) -> (words, size)."""
     encoder = module._encoder._module
     if isinstance(module, FastTokenCharactersEncoder) and isinstance(encoder, LstmSeq2VecEncoder):
-        return module._dropout(_run(encoder._module, vectors, layout, final_only=True))
+        return module._dropout(_final_states(encoder._module, vectors, packing))
     # A convolution needs room for its widest filter.
-    width = max(int(layout.lengths.max()), *getattr(encoder, "_ngram_filter_sizes", [1]))
-    return module._dropout(encoder(layout.pad(vectors, width), layout.mask(vectors.device, width)))
+    width = max(int(packing.lengths.max()), *getattr(encoder, "_ngram_filter_sizes", [1]))
+    mask = mask_of(packing, vectors.device, width)
+    return module._dropout(encoder(pad(vectors, packing, width), mask))

@@ -9,13 +9,12 @@ from allennlp.common.checks import ConfigurationError
 from allennlp.data import Vocabulary
 
 from at_allennlp.data.fields import SentenceBatch
-from at_allennlp.data.layout import on_device
+from at_allennlp.data.tensors import on_device, on_host
 from at_allennlp.decoding.decoder import best_labels
 from at_allennlp.decoding.labels import LabelSet, Tags
 from at_allennlp.decoding.results import TaggedColumn
 from at_allennlp.formats.labels.features import composition, in_ud_order
 from at_allennlp.formats.tagged_text import Column
-from at_allennlp.modules.compiled import on_host
 from at_allennlp.modules.heads.head import Head
 from at_allennlp.modules.heads.seen_labels import SeenLabels
 from at_allennlp.sentence import Sentence
@@ -83,10 +82,10 @@ class SoftmaxHead(Head):
     def predict(
         self, scores: torch.Tensor, batch: SentenceBatch, confidences: bool = False, n_best: int = 0
     ) -> list[TaggedColumn]:
-        return best_labels(on_host(scores), batch.layout, self.labels, confidences)
+        return best_labels(on_host(scores), batch.packing, self.labels, confidences)
 
     def distribution(self, scores: torch.Tensor, batch: SentenceBatch) -> Categorical:
-        return Categorical(scores, len(batch.layout))
+        return Categorical(scores, len(batch.packing))
 
     def label_names(self) -> list[str]:
         return self.labels.names

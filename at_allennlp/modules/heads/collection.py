@@ -9,8 +9,8 @@ from allennlp.common.checks import ConfigurationError
 from allennlp.data import Vocabulary
 
 from at_allennlp.data.fields import SentenceBatch
-from at_allennlp.data.layout import on_device
 from at_allennlp.data.seen_words import labelled_words
+from at_allennlp.data.tensors import on_device
 from at_allennlp.decoding.record import ModelRecord
 from at_allennlp.decoding.results import TaggedColumn
 from at_allennlp.decoding.word_list import WordList
@@ -96,7 +96,7 @@ class Heads(torch.nn.Module):
     def forward(self, states: torch.Tensor, batch: SentenceBatch) -> Scores:
         scores = {name: head(states, batch) for name, head in self}
         for name, listed in () if self.training else self.word_lists.items():
-            bonus = listed.bonus(batch.words, batch.layout)
+            bonus = listed.bonus(batch.words, batch.packing)
             scores[name] = scores[name] + on_device(bonus, states.device)
         return scores
 

@@ -73,7 +73,7 @@ class Head(torch.nn.Module, Registrable):
         """The column's labels, once those `seen` are in the vocabulary."""
         # The labels of a lone column were counted with the words, under the vocabulary's settings.
         if self.column.name != TAGS or not label_names(vocab):
-            commonest_first = [label for label, _ in Counter(seen).most_common()]
+            commonest_first = [label for label, _ in Counter(sorted(seen)).most_common()]
             vocab.add_tokens_to_namespace(commonest_first, label_namespace(self.column.name))
         return label_names(vocab, self.column.name)
 

@@ -2,24 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Optional
+from weakref import WeakKeyDictionary
 
 import numpy
 import torch
 
-from at_allennlp.data.fields import SentenceBatch, normalize
-from at_allennlp.data.layout import Layout, on_device
+from at_allennlp.data.fields import SentenceBatch
+from at_allennlp.data.tensors import on_device, on_host, pad
 from at_allennlp.decoding.labels import Tags
 from at_allennlp.decoding.lemmas.choices import LemmaChoices
 from at_allennlp.decoding.lemmas.facts import FACTS
 from at_allennlp.decoding.lemmas.lexicon import LemmaLexicon, collect_entries
 from at_allennlp.decoding.results import TaggedColumn
 from at_allennlp.formats.tagged_text import Column
-from at_allennlp.modules.compiled import on_host
 from at_allennlp.modules.crf import RULED_OUT
 from at_allennlp.modules.heads.categorical import Categorical
 from at_allennlp.modules.heads.head import Head
 from at_allennlp.modules.run_files import stored_json
 from at_allennlp.sentence import Sentence
+from at_allennlp.words.spelling import normalize
 
 
 class _LemmaDistribution(NamedTuple):
@@ -61,11 +62,13 @@ class LemmaHead(Head):
         self.entries = stored_json(
             serialization_dir,
             f"{column.name}_lexicon",
-            lambda: collect_entries(_triples(examples, column.name)),
+            # Sorted, as the corpus's order would spell out its sentences.
+            lambda: collect_entries(sorted(_triples(examples, column.name))),
         )
         self.lexicon = LemmaLexicon(self.entries)
         self.hidden = torch.nn.Linear(input_dim, hidden_size)
         self.projection = torch.nn.Linear(hidden_size, self.lexicon.size)
+        self._of_batch: WeakKeyDictionary[SentenceBatch, LemmaChoices] = WeakKeyDictionary()
 
     def forward(self, states: torch.Tensor, batch: SentenceBatch) -> torch.Tensor:
         """(open words, options)"""
@@ -73,31 +76,29 @@ class LemmaHead(Head):
         states = states.index_select(0, on_device(choices.open_words, device))
         weights = self.projection(self.hidden(states).relu()).to(self.projection.weight.dtype)
         facts = weights.flatten().index_select(0, on_device(choices.places, device))
-        options = Layout(choices.options.lengths)
-        return options.pad(facts.view(-1, FACTS).sum(1), choices.width, RULED_OUT)
+        return pad(facts.view(-1, FACTS).sum(1), choices.options, choices.width, RULED_OUT)
 
     def _choices(self, batch: SentenceBatch) -> LemmaChoices:
-        key = self.column.name, self.training
-        if key not in batch.scratch:
+        if batch not in self._of_batch:
             is_learning = self.training and self.column.name in batch.columns
             own = self._gold_lemmas(batch) if is_learning else []
-            batch.scratch[key] = LemmaChoices(self.lexicon, batch.words, own)
-        return batch.scratch[key]
+            self._of_batch[batch] = LemmaChoices(self.lexicon, batch.words, own)
+        return self._of_batch[batch]
 
     def _gold_lemmas(self, batch: SentenceBatch) -> list[Optional[str]]:
         return [lemma for sentence in self.gold(batch) for lemma in sentence]
 
     def loss(self, scores: torch.Tensor, batch: SentenceBatch) -> torch.Tensor:
         right = self._choices(batch).right_options(self._gold_lemmas(batch))
-        return Categorical(scores, len(batch.layout)).loss(right)
+        return Categorical(scores, len(batch.packing)).loss(right)
 
     def predict(
         self, scores: torch.Tensor, batch: SentenceBatch, confidences: bool = False, n_best: int = 0
     ) -> list[TaggedColumn]:
-        return self._choices(batch).best(on_host(scores), batch.layout, confidences)
+        return self._choices(batch).best(on_host(scores), batch.packing, confidences)
 
     def distribution(self, scores: torch.Tensor, batch: SentenceBatch) -> _LemmaDistribution:
-        return _LemmaDistribution(scores, self._choices(batch), len(batch.layout))
+        return _LemmaDistribution(scores, self._choices(batch), len(batch.packing))
 
     def respell(self, gold: Tags) -> Tags:
         return [lemma and normalize(lemma) for lemma in gold]

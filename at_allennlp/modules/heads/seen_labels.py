@@ -7,12 +7,13 @@ from typing import Optional
 import numpy
 import torch
 
-from at_allennlp.data.fields import SentenceBatch, normalize
-from at_allennlp.data.layout import on_device
+from at_allennlp.data.fields import SentenceBatch
+from at_allennlp.data.tensors import on_device
 from at_allennlp.decoding.label_counts import LEVELS, Hints, LabelCounts
 from at_allennlp.decoding.labels import Tags
 from at_allennlp.modules.run_files import stored_json
 from at_allennlp.sentence import Sentence
+from at_allennlp.words.spelling import normalize
 
 
 class SeenLabels(torch.nn.Module):
@@ -43,14 +44,12 @@ class SeenLabels(torch.nn.Module):
         for sentence in examples:
             ids = self._to_ids(sentence.columns[self._column]).tolist()
             counts.update(zip((normalize(word).lower() for word in sentence.words), ids))
-        return [(word, label, count) for (word, label), count in counts.items() if label >= 0]
+        # Sorted, as the corpus's order would spell out its sentences.
+        return sorted((word, label, n) for (word, label), n in counts.items() if label >= 0)
 
     def forward(self, scores: torch.Tensor, batch: SentenceBatch) -> torch.Tensor:
         """`scores`, (words, labels), with the hints added."""
-        key = self._column, "seen", self.training
-        if key not in batch.scratch:
-            batch.scratch[key] = [on_device(part, scores.device) for part in self._hints(batch)]
-        places, levels, hints = batch.scratch[key]
+        places, levels, hints = (on_device(part, scores.device) for part in self._hints(batch))
         bonus = (self.weights.index_select(0, levels) * hints).sum(1)
         return scores.flatten().index_add(0, places, bonus).view_as(scores)
 

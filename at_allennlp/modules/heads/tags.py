@@ -10,11 +10,11 @@ from allennlp.data import Vocabulary
 from allennlp.modules.conditional_random_field.conditional_random_field import allowed_transitions
 
 from at_allennlp.data.fields import SentenceBatch
+from at_allennlp.data.tensors import on_host
 from at_allennlp.decoding.decoder import best_tags
 from at_allennlp.decoding.labels import LabelSet, Tags, convert, labels_needed
 from at_allennlp.decoding.results import TaggedColumn
 from at_allennlp.formats.tagged_text import Column
-from at_allennlp.modules.compiled import on_host
 from at_allennlp.modules.heads.decoders import Decoder, TagDistribution
 from at_allennlp.modules.heads.head import Head, warn_of_unseen
 from at_allennlp.modules.heads.seen_labels import SeenLabels
@@ -74,7 +74,7 @@ class CrfHead(Head):
         allowed = numpy.concatenate(labelled.targets(name, "allowed", self._allowed))
         if self.training and not batch.is_taught:  # A teacher has had a margin of its own.
             scores = scores + self._head_start
-        losses = self.decoder.negative_log_likelihood(scores, batch.layout, allowed)
+        losses = self.decoder.negative_log_likelihood(scores, batch.packing, allowed)
         return losses.mean().to(scores.dtype)
 
     def _allowed(self, _: Any, gold: Tags) -> numpy.ndarray:
@@ -84,17 +84,17 @@ class CrfHead(Head):
         return self.labels.allowed(gold)
 
     def decode(self, scores: torch.Tensor, batch: SentenceBatch) -> list[list[str]]:
-        paths = batch.layout.split(self.decoder.decode(scores.detach(), batch.layout))
+        paths = batch.packing.split(self.decoder.decode(scores, batch.packing))
         return [self.labels.to_tags(path) for path in paths]
 
     def predict(
         self, scores: torch.Tensor, batch: SentenceBatch, confidences: bool = False, n_best: int = 0
     ) -> list[TaggedColumn]:
         chain = self.decoder.decoding_chain().arrays()
-        return best_tags(on_host(scores), batch.layout, chain, self.labels, confidences, n_best)
+        return best_tags(on_host(scores), batch.packing, chain, self.labels, confidences, n_best)
 
     def distribution(self, scores: torch.Tensor, batch: SentenceBatch) -> TagDistribution:
-        return TagDistribution(self.decoder, scores, batch.layout)
+        return TagDistribution(self.decoder, scores, batch.packing)
 
     def respell(self, gold: Tags) -> Tags:
         return convert(gold, self.column.scheme)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import repeat
-from typing import Any, NamedTuple, Optional
+from typing import Any, Optional
 
 import numpy
 import torch
@@ -10,10 +10,7 @@ from allennlp.common.checks import ConfigurationError
 from allennlp.data import Vocabulary
 from allennlp.modules import Embedding
 
-from at_allennlp.data.layout import on_device
-from at_allennlp.kernels import tables
-from at_allennlp.modules.compiled import as_array, is_compiled_for
-from at_allennlp.modules.deferred import DeferredGradients
+from at_allennlp.data.tensors import on_device
 from at_allennlp.modules.inputs.word_table import WordTable
 
 UNKNOWN = 1  # AllenNLP's id for it in every padded namespace
@@ -42,12 +39,9 @@ def _merge_cases(ids: dict[str, int], counts: torch.Tensor) -> tuple[dict[str, i
 
 
 def moments(table: torch.Tensor, frequencies: torch.Tensor) -> Moments:
-    if is_compiled_for(table):
-        arrays = tables.standardizer(as_array(table), as_array(frequencies), _VARIANCE_FLOOR)
-        return torch.from_numpy(arrays[0]), torch.from_numpy(arrays[1])
-    table = table.detach()
-    mean = (frequencies.unsqueeze(1) * table).sum(0)
-    variance = (frequencies.unsqueeze(1) * (table - mean).square()).sum(0)
+    with torch.no_grad(), torch.autocast(table.device.type, enabled=False):
+        mean = frequencies @ table
+        variance = frequencies @ (table - mean).square_()
     return mean, (variance + _VARIANCE_FLOOR).rsqrt()
 
 
@@ -68,38 +62,8 @@ class _StandardizedRows(torch.autograd.Function):
         # Every row moves the mean and variance, in proportion to its frequency.
         slope = -(direct * rows).sum(0) * scale
         offset = -direct.sum(0) - mean * slope
-        d_table = (table * slope + offset) * frequencies.unsqueeze(1)
+        d_table = torch.addcmul(offset, table, slope).mul_(frequencies.unsqueeze(1))
         return d_table.index_add_(0, ids, direct), None, None
-
-
-class _CompiledRows(torch.autograd.Function):
-    """`_StandardizedRows` on the kernels."""
-
-    @staticmethod
-    def forward(ctx: Any, table: torch.Tensor, ids: torch.Tensor, frequencies: torch.Tensor) -> Any:
-        values, places, weights = as_array(table), as_array(ids), as_array(frequencies)
-        mean, scale = tables.standardizer(values, weights, _VARIANCE_FLOOR)
-        ctx.table, ctx.arrays = table, (values, places, weights, mean, scale)
-        return torch.from_numpy(tables.standardized_rows(values, places, mean, scale))
-
-    @staticmethod
-    def backward(ctx: Any, gradient: torch.Tensor) -> Any:
-        # A copy, since autograd may give the same tensor to someone who changes it.
-        arguments = *ctx.arrays, as_array(gradient).copy()
-        if later := DeferredGradients.accepting([ctx.table]):
-            adding = tables.add_table_gradient, tables.describe_table_gradient
-            later.add(*adding, arguments, [ctx.table])
-            return None, None, None
-        d_table = numpy.zeros(ctx.table.shape, numpy.float32)
-        tables.add_table_gradient(*arguments, d_table)
-        return torch.from_numpy(d_table), None, None
-
-
-class Lookup(NamedTuple):
-    """Where some entries are in a table."""
-
-    ids: torch.Tensor  # after some have been made unknown
-    unlisted: numpy.ndarray  # the places of the entries that the vocabulary lacks
 
 
 class Lexicon(torch.nn.Module):
@@ -148,43 +112,33 @@ class Lexicon(torch.nn.Module):
         self._recent_moments = None
         return super().train(mode)
 
-    def forward(
-        self,
-        embedding: Embedding,
-        entries: Sequence[str],
-        seed: int,
-        lookup: Optional[Lookup] = None,
-    ) -> torch.Tensor:
+    def forward(self, embedding: Embedding, entries: Sequence[str], seed: int) -> torch.Tensor:
         """(entries, size). Calls with one `seed` make the same entries unknown."""
-        table, lookup = embedding.weight, lookup or self.look_up(entries, seed)
+        keys = map(str.casefold, entries) if self.ignore_case else entries
+        listed = numpy.fromiter(map(self.ids.get, keys, repeat(UNKNOWN)), numpy.int64, len(entries))
+        table, ids = embedding.weight, self._with_stand_ins(listed, seed)
         if self._standardize and not embedding.sparse:
-            function = _CompiledRows if is_compiled_for(table) else _StandardizedRows
-            vectors = function.apply(table, lookup.ids, self.frequencies)
+            vectors = _StandardizedRows.apply(table, ids, self.frequencies)
         else:
-            mean, scale = self._moments(embedding, seed)
-            vectors = (torch.embedding(table, lookup.ids, sparse=embedding.sparse) - mean) * scale
-        if isinstance(embedding, WordTable) and len(lookup.unlisted):
-            places, rows = embedding.pretrained_rows(entries, lookup.unlisted)
+            rows = torch.embedding(table, ids, sparse=embedding.sparse)
+            vectors = self.standardized(embedding, rows, seed)
+        if isinstance(embedding, WordTable):
+            places, rows = embedding.pretrained_rows(entries, numpy.flatnonzero(listed == UNKNOWN))
             if len(places):
-                mean, scale = self._moments(embedding, seed)
-                vectors = vectors.index_copy(0, places, (rows - mean) * scale)
+                vectors = vectors.index_copy(0, places, self.standardized(embedding, rows, seed))
         return vectors
 
-    def look_up(self, entries: Sequence[str], seed: int) -> Lookup:
-        """The part of `forward` that needs no weights."""
-        device = self.counts.device
-        keys = map(str.casefold, entries) if self.ignore_case else entries
-        known = numpy.fromiter(map(self.ids.get, keys, repeat(UNKNOWN)), numpy.int64, len(entries))
-        ids = on_device(known, device)
-        if self.training and self._unknown_smoothing:
-            draws = numpy.random.default_rng([seed, len(known)]).random(len(known))
-            # An entry stands in if its draw is below smoothing / (smoothing + count).
-            limits = on_device(self._unknown_smoothing * (1 / draws - 1), device)
-            ids = ids.masked_fill(self.counts.index_select(0, ids) < limits, UNKNOWN)
-        return Lookup(ids, numpy.flatnonzero(known == UNKNOWN))
+    def _with_stand_ins(self, listed: numpy.ndarray, seed: int) -> torch.Tensor:
+        ids = on_device(listed, self.counts.device)
+        if not (self.training and self._unknown_smoothing):
+            return ids
+        draws = numpy.random.default_rng([seed, len(listed)]).random(len(listed))
+        # An entry stands in if its draw is below smoothing / (smoothing + count).
+        limits = on_device(self._unknown_smoothing * (1 / draws - 1), ids.device)
+        return ids.masked_fill(self.counts.index_select(0, ids) < limits, UNKNOWN)
 
-    def standardized(self, embedding: Embedding, rows: torch.Tensor) -> torch.Tensor:
-        mean, scale = self._moments(embedding, seed=0)
+    def standardized(self, embedding: Embedding, rows: torch.Tensor, seed: int = 0) -> torch.Tensor:
+        mean, scale = self._moments(embedding, seed)
         return (rows - mean) * scale
 
     def _moments(self, embedding: Embedding, seed: int) -> Moments:

@@ -17,7 +17,7 @@ from sentencepiece import SentencePieceProcessor
 from tokenizers import Tokenizer
 
 from at_allennlp.data.fields import WORDS
-from at_allennlp.data.layout import on_device
+from at_allennlp.data.tensors import on_device
 from at_allennlp.files import read_json, write_json
 from at_allennlp.modules.inputs.input_table import SOURCE, TABLE, TOKENIZER, cached_input_table
 from at_allennlp.modules.inputs.lexicon import UNKNOWN, moments, training_counts

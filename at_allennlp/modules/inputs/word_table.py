@@ -12,11 +12,12 @@ from allennlp.common.checks import ConfigurationError
 from allennlp.data import Vocabulary
 from allennlp.modules import Embedding, TokenEmbedder
 
-from at_allennlp.data.fields import WORDS, normalize
-from at_allennlp.data.layout import on_device
+from at_allennlp.data.fields import WORDS
+from at_allennlp.data.tensors import on_device
 from at_allennlp.errors import InputError
 from at_allennlp.formats.vectors.reading import read_vectors
 from at_allennlp.modules.run_files import stored_folder, write_once
+from at_allennlp.words.spelling import normalize
 
 logger = logging.getLogger(__name__)
 

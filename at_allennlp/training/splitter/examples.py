@@ -49,6 +49,8 @@ class Examples:
             for text, rewrite in segments:
                 if rewrite:
                     self._stems[rewrite].add(rewrite.stem_of(text) or "")
+        # What is stored is sorted, as the corpus's order would tell of its sentences.
+        self._stems = dict(sorted(self._stems.items()))
         self._labels = {rewrite: label for label, rewrite in enumerate([None, *self._stems])}
         self.rewrite_labels = len(self._labels)
         self._tags = {tag: label for label, tag in enumerate(sorted({t.upos for t in tokens}))}
@@ -57,7 +59,7 @@ class Examples:
         counts: Counter[str] = Counter()
         for character, count in Counter(self._label(sentences)[0].texts).items():
             counts[folded(character)] += count
-        self._seen = [character for character, _ in counts.most_common()]
+        self._seen = sorted(counts, key=lambda character: (-counts[character], character))
         self._alphabet = Alphabet(self._seen)
         self.original = self._example(sentences)
 
@@ -82,7 +84,7 @@ class Examples:
         tokens = [token for sentence in self._sentences for token in sentence.tokens]
         counts = Counter(whole_rewrite(t.form, t.words) for t in tokens if len(t.words) > 1)
         forms = Counter(folded(token.form) for token in tokens)
-        return [rewrite for rewrite, count in counts.items() if 1 < count == forms[rewrite.old]]
+        return sorted(each for each, count in counts.items() if 1 < count == forms[each.old])
 
     def _spaced_kinds(self) -> list[tuple[int, int]]:
         described, endings, *_ = self.original
@@ -92,7 +94,7 @@ class Examples:
         cases = {LOWER: [LOWER, UPPER]}
         return [
             (left, right)
-            for (first, second), count in counts.items()
+            for (first, second), count in sorted(counts.items())
             if count > max(1, _RAREST_SPACE * len(places))
             for left in cases.get(first, [first])
             for right in cases.get(second, [second])

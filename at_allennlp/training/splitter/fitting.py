@@ -10,17 +10,15 @@ import numpy
 import torch
 from tqdm import trange
 
-from at_allennlp.data.layout import Layout
 from at_allennlp.formats.conllu.treebank_text import WrittenSentence
-from at_allennlp.modules.compiled import threads_lent_to_kernels
-from at_allennlp.modules.dropout import FastDropout
-from at_allennlp.modules.lstm import FastLstmEncoder, encode_words
+from at_allennlp.modules.lstm import FastDropout, FastLstmEncoder, encode_words
 from at_allennlp.runtime.splitter import GRAPH, KEYS, SETTINGS
 from at_allennlp.splitting.learnt.characters import PARAGRAPH
 from at_allennlp.splitting.learnt.cutting import ENDINGS, INSIDE
 from at_allennlp.splitting.learnt.features import rows_of
 from at_allennlp.training.optimization import FastAdam
 from at_allennlp.training.splitter.examples import Example, Examples
+from at_allennlp.words.packing import Packing
 
 _EMBEDDING_SIZE, _STATES = 48, 64
 _DROPOUT, _HIDDEN_FEATURES = 0.2, 0.35
@@ -42,12 +40,12 @@ class _Network(torch.nn.Module):
         self.tags = torch.nn.Linear(2 * _STATES, tag_labels)
         self.dropout = FastDropout(_DROPOUT)
 
-    def forward(self, rows: numpy.ndarray, layout: Layout) -> torch.Tensor:
+    def forward(self, rows: numpy.ndarray, packing: Packing) -> torch.Tensor:
         distinct, places = numpy.unique(rows, return_inverse=True)
         vectors = self.table(torch.from_numpy(distinct))
         bags = torch.from_numpy(places).view(rows.shape)
         inputs = self.dropout(torch.nn.functional.embedding_bag(bags, vectors, mode="sum"))
-        return self.dropout(encode_words(self.encoder, inputs, layout, None))
+        return self.dropout(encode_words(self.encoder, inputs, packing))
 
     def loss(self, states: torch.Tensor, example: Example, places: numpy.ndarray) -> torch.Tensor:
         endings, rewrites, tags = (torch.from_numpy(labels[places]) for labels in example[1:])
@@ -68,7 +66,7 @@ def fit_splitter(sentences: Sequence[WrittenSentence], epochs: int) -> dict[str,
     seed = torch.initial_seed()  # the config's
     examples, draw = Examples(sentences), random.Random(seed)
     keys = numpy.union1d(*map(_common_keys, [examples.original, examples.varied(draw)]))
-    with torch.random.fork_rng(devices=[]), threads_lent_to_kernels():
+    with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         network = _Network(len(keys), examples.rewrite_labels, examples.tag_labels)
         optimizer = FastAdam(list(network.named_parameters()), betas=(0.9, 0.99))
@@ -77,11 +75,11 @@ def fit_splitter(sentences: Sequence[WrittenSentence], epochs: int) -> dict[str,
             rows = rows_of(example.described.keys, keys)
             rows *= (torch.rand(rows.shape) >= _HIDDEN_FEATURES).numpy()
             batches = list(_batches(example, draw))
-            for step, (places, layout) in enumerate(batches):
+            for step, (places, packing) in enumerate(batches):
                 progress = (epoch + step / len(batches)) / epochs
                 optimizer.param_groups[0]["lr"] = _LEARNING_RATE * (1 - progress)
                 optimizer.zero_grad(set_to_none=True)
-                network.loss(network(rows[places], layout), example, places).backward()
+                network.loss(network(rows[places], packing), example, places).backward()
                 optimizer.step()
     with torch.no_grad():
         table = network.table.weight * (1 - _HIDDEN_FEATURES)
@@ -94,7 +92,7 @@ def _common_keys(example: Example) -> numpy.ndarray:
     return keys[counts >= min(_FEWEST_SIGHTINGS, counts.max())]
 
 
-def _batches(example: Example, draw: random.Random) -> Iterator[tuple[numpy.ndarray, Layout]]:
+def _batches(example: Example, draw: random.Random) -> Iterator[tuple[numpy.ndarray, Packing]]:
     """The places of windows that lie within paragraphs, in a random order."""
     paragraph_ends = numpy.flatnonzero(example.described.gaps_after == PARAGRAPH) + 1
     windows = []
@@ -105,4 +103,4 @@ def _batches(example: Example, draw: random.Random) -> Iterator[tuple[numpy.ndar
     count = max(_BATCH_CHARACTERS * len(windows) // len(example.endings), 1)
     for start in range(0, len(windows), count):
         batch = windows[start : start + count]
-        yield numpy.concatenate(batch), Layout(list(map(len, batch)))
+        yield numpy.concatenate(batch), Packing(list(map(len, batch)))

@@ -1,1 +1,0 @@
-"""Compiled LSTM, CRF and table arithmetic on NumPy arrays."""
