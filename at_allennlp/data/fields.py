@@ -26,7 +26,11 @@ CHARACTERS = "characters"
 
 @dataclass(eq=False)
 class SentenceBatch:
-    """Sentences, none empty, laid end to end. It stays on the host whatever the model's device."""
+    """Sentences, none empty, laid end to end. It stays on the host whatever the model's device.
+
+    `words` are all their words as the model reads them, and `columns` has each gold column by its
+    name. Nothing changes a batch: `dataclasses.replace` makes a variant.
+    """
 
     sentences: Sequence[Sequence[str]]
     fields: Sequence["SentenceField"] = ()  # one for each sentence, if there are gold columns
@@ -35,23 +39,14 @@ class SentenceBatch:
     is_taught: bool = False  # `columns` are a teacher's tags.
     respell: Optional[Respell] = None  # turns a sentence into what the model is to read
 
-    @cached_property
-    def packing(self) -> Packing:
-        return Packing([len(sentence) for sentence in self.sentences])
-
-    @cached_property
-    def words(self) -> list[str]:
-        """All the words, as the model reads them."""
-        words = normalize_all([word for sentence in self.sentences for word in sentence])
-        if self.respell is None:
-            return words
-        return [word for sentence in self.packing.split(words) for word in self.respell(sentence)]
-
-    @cached_property
-    def columns(self) -> dict[str, list[Tags]]:
-        """Each gold column by its name."""
+    def __post_init__(self) -> None:
+        self.packing = Packing([len(sentence) for sentence in self.sentences])
+        self.words = normalize_all([word for sentence in self.sentences for word in sentence])
+        if self.respell is not None:
+            respelled = map(self.respell, self.packing.split(self.words))
+            self.words = [word for sentence in respelled for word in sentence]
         names = self.fields[0].columns if self.fields else ()
-        return {name: [field.columns[name] for field in self.fields] for name in names}
+        self.columns = {name: [field.columns[name] for field in self.fields] for name in names}
 
     def targets(
         self, column: str, kind: str, encode: Callable[[Sequence[str], Tags], Target]

@@ -74,11 +74,12 @@ class TorchNetwork:
             self.record = reader.record or record_of(model.vocab)
             self._labels = label_set(model.vocab, self.record.columns[0].scheme)
             self.labels = self._labels.spellings()
-        self.language: str = reader.language
+        self.read_options, self.read_file = reader.options, reader._read_file
+        self.language: str = reader.options.language
         settings = "word_column", "tag_column", "sentence_column", "encoding", "columns"
-        self.reader_settings: dict[str, Any] = {name: getattr(reader, name) for name in settings}
+        self.reader_settings = {name: getattr(reader.options, name) for name in settings}
         if self.record.file_kind == "conllu":
-            self.reader_settings["tag_column"] = reader.tag_column or "upos"
+            self.reader_settings["tag_column"] = reader.options.tag_column or "upos"
 
     def predict(
         self, texts: Texts, confidences: bool, n_best: int

@@ -2,9 +2,13 @@
 
 import inspect
 import json
+import pickle
+import re
 import tempfile
+import zipfile
 from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, Optional, TypeVar, Union
 
 import torch
@@ -22,11 +26,35 @@ _SPLITTER = "text-splitter"  # nor this
 Loaded = TypeVar("Loaded")
 
 
+class _DataUnpickler(pickle.Unpickler):
+    """Builds tensors and plain containers, and imports nothing else."""
+
+    _DATA = re.compile(
+        r"collections\.OrderedDict|torch\.(Size|[A-Z]\w+Storage)"
+        r"|torch\._utils\._rebuild_(tensor|tensor_v2|parameter)"
+    )
+
+    def find_class(self, module: str, name: str) -> Any:
+        if not self._DATA.fullmatch(f"{module}.{name}"):
+            raise pickle.UnpicklingError(f"{module}.{name} is not data")
+        return super().find_class(module, name)
+
+
 def load_tensors(path: Union[str, Path]) -> Any:
-    """Tensors and plain data alone, except under Python 3.10's torch, which cannot promise that."""
-    can_restrict = "weights_only" in inspect.signature(torch.load).parameters
-    restriction: dict[str, Any] = {"weights_only": True} if can_restrict else {}
-    return torch.load(path, map_location="cpu", **restriction)
+    """Tensors and plain data alone."""
+    if "weights_only" in inspect.signature(torch.load).parameters:
+        return torch.load(path, map_location="cpu", weights_only=True)
+    # What follows is for Python 3.10's torch, 1.12, which would run an archive of TorchScript.
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            if any(name.endswith("constants.pkl") for name in archive.namelist()):
+                raise pickle.UnpicklingError("TorchScript is not data")
+    restricted = SimpleNamespace(
+        __name__="pickle",
+        Unpickler=_DataUnpickler,
+        load=lambda file, **options: _DataUnpickler(file, **options).load(),
+    )
+    return torch.load(path, map_location="cpu", pickle_module=restricted)
 
 
 def stored_folder(serialization_dir: Optional[str], name: str) -> Optional[Path]:

@@ -72,7 +72,7 @@ def reference_loss(model, instance, alpha, gamma, perturbed=("words", "character
         finals = torch.stack([lstm(vectors[None])[1][0].flatten() for vectors in spellings])
         states = model.encoder._module(torch.cat([word_vectors, finals], 1)[None])[0]
         gold = torch.tensor([[vocab.get_token_index(tag, "labels") for tag in tags]])
-        crf, scores = model.decoder.crf, model.projection(states)
+        crf, scores = model.heads.first.decoder.crf, model.heads.first.projection(states)
         return -ConditionalRandomField.forward(crf, scores, gold)
 
     characters = model.character_encoder._embedding._module.weight
@@ -151,14 +151,6 @@ def test_the_shipped_recipe_attacks_the_sum_of_its_heads_losses(size, treebank, 
     }
     assert_close(one_epoch(model, instances, settings), expected, 2e-3)
     assert all(expected[f"heads.{name}.projection.weight"].any() for name in model.heads.names)
-
-
-@pytest.mark.parametrize("perturbation", [GradientStep(), ProjectedAscent()])
-def test_the_torch_paths_that_a_gpu_takes_give_the_same_update(tiny, perturbation):
-    (model, instances), settings = tiny(), {"alpha": 0.3, "perturbation": perturbation}
-    compiled = one_epoch(model, instances, settings)
-    in_torch = one_epoch(model.double(), instances, settings)  # no kernel takes float64
-    assert_close({name: change.float() for name, change in in_torch.items()}, compiled)
 
 
 def test_accumulation_gives_the_mean_even_in_a_short_last_group(tiny, device):

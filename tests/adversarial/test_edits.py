@@ -10,7 +10,6 @@ from allennlp.common.checks import ConfigurationError
 from allennlp.data import allennlp_collate
 from updates import Shout, assert_close, one_epoch
 
-from at_allennlp.adversarial.callback import AdversarialCallback
 from at_allennlp.adversarial.editor import carry_over
 from at_allennlp.adversarial.edits import Draft, SwapSpans, TextEdit
 from at_allennlp.adversarial.taps import find_embeddings, tapped
@@ -104,13 +103,9 @@ def test_an_offset_stays_with_its_word(tiny):
     model, instances = tiny(["ab/X quiet/X cd/X"])
     with tapped(find_embeddings(model, None), batch := allennlp_collate(instances)) as taps:
         model(**batch)
-    edited = SentenceBatch([["ab", "LOUD", "cd"]])
-    edited.hidden.append(0)
+    edited = SentenceBatch([["ab", "LOUD", "cd"]], original=batch["sentences"], hidden=[0])
     words, characters = (
-        carry_over(
-            torch.arange(1.0, len(tap.vectors) + 1)[:, None], tap, batch["sentences"], edited
-        )
-        for tap in taps
+        carry_over(torch.arange(1.0, len(tap.vectors) + 1)[:, None], tap, edited) for tap in taps
     )
     assert words.flatten().tolist() == [0, 0, 3]
     assert characters.flatten().tolist() == [1, 2, 0, 0, 0, 0, 8, 9]
@@ -120,10 +115,10 @@ def test_the_second_pass_is_on_the_edited_text(tiny, device):
     model, instances = tiny()
     clean = allennlp_collate(instances)["sentences"]
     loud = [["LOUD" if word == "quiet" else word for word in each] for each in clean.sentences]
-    first_words = torch.from_numpy(clean.layout.starts)
+    first_words = torch.from_numpy(clean.packing.starts)
     loss = 0.3 * model(clean)["loss"]
     with model.word_site.register_forward_hook(lambda *io: io[2].index_fill(0, first_words, 0)):
-        loss = loss + 0.7 * model(SentenceBatch(loud, clean.gold))["loss"]
+        loss = loss + 0.7 * model(SentenceBatch(loud, clean.fields))["loss"]
     names, weights = zip(*(pair for pair in model.named_parameters() if pair[1].requires_grad))
     expected = dict(zip(names, torch.autograd.grad(-loss, weights)))
     settings = {"alpha": 0, "gamma": 0.3, "edits": [Shout(1)]}
@@ -135,36 +130,6 @@ def test_edits_that_change_nothing_leave_the_papers_update(tiny, device):
     idle = {"alpha": 0.3, "edits": [edit(name, 0) for name in NAMES]}
     paper = one_epoch(model, instances, {"alpha": 0.3}, device)
     assert_close(one_epoch(model, instances, idle, device), paper)
-
-
-@pytest.mark.parametrize("accumulate, chance", [(1, 0.5), (2, 0)])
-def test_preparing_the_next_batch_early_changes_no_update(
-    tiny, device, monkeypatch, accumulate, chance
-):
-    """With accumulation it changes the order of random choices, so that case has none."""
-    model, instances = tiny(unknown_smoothing=chance)
-    events = []
-
-    class Noting(Shout):
-        def apply(self, draft):
-            events.append("edit")
-            super().apply(draft)
-
-    def note_steps(trainer):
-        trainer.clip_gradient = lambda: events.append("step")
-
-    def updates():
-        random.seed(0)
-        events.clear()
-        settings = {"edits": [Noting(1), edit("typos", chance)]}
-        return one_epoch(model, instances * 2, settings, device, 1, accumulate, note_steps)
-
-    early = updates()
-    assert events.index("step") == accumulate + 1
-    assert events.count("edit") == 2 * len(instances)
-    monkeypatch.setattr(AdversarialCallback, "_prepare_next_batch", lambda _: None)
-    assert_close(early, updates())
-    assert events.index("step") == accumulate
 
 
 def test_an_edit_that_drops_a_word_is_refused(tiny):

@@ -37,27 +37,30 @@ class Halved(MovingAverage):
 
 
 def every_paths_log_probability(model, batch):
-    scores, crf = model.label_scores(batch), model.decoder.crf
+    scores, crf = model.heads.first(model.encode(batch), batch), model.heads.first.decoder.crf
     paths = torch.tensor(list(itertools.product(range(scores.size(1)), repeat=len(scores))))
     totals = scores.T.gather(0, paths).sum(1) + crf.transitions[paths[:, :-1], paths[:, 1:]].sum(1)
     ends = crf.start_transitions[paths[:, 0]] + crf.end_transitions[paths[:, -1]]
     return (totals + ends).log_softmax(0)
 
 
-def test_the_edited_text_learns_the_averaged_models_sharpened_posterior(tiny, tmp_path):
+@pytest.mark.parametrize("mixed, tolerance", [(False, 5e-5), (True, 0.02)])
+def test_the_edited_text_learns_the_averaged_models_sharpened_posterior(
+    tiny, tmp_path, mixed, tolerance
+):
     (tmp_path / "plain.txt").write_text(" ".join(WORDS))
     (model, instances), (teacher, _) = tiny(), tiny()
     for weight in teacher.parameters():
         weight.data.mul_(0.5 if weight.requires_grad else 1)
     target = (4 * every_paths_log_probability(teacher, SentenceBatch([WORDS]))).detach().softmax(0)
-    edited = SentenceBatch([["The", "LOUD", "mice"]])
-    edited.hidden.append(0)
+    edited = SentenceBatch([["The", "LOUD", "mice"]], hidden=[0])
     loss = model(**allennlp_collate(instances))["loss"]
     loss = loss - (target * every_paths_log_probability(model, edited)).sum()
     names, weights = zip(*(pair for pair in model.named_parameters() if pair[1].requires_grad))
     expected = dict(zip(names, torch.autograd.grad(-loss, weights)))
 
     def prepare(trainer):
+        trainer._use_amp = mixed  # AllenNLP refuses use_amp on a CPU.
         trainer._moving_average = Halved(trainer.model)
         trainer._moving_average._parameters = [
             pair for pair in trainer.model.named_parameters() if pair[1].requires_grad
@@ -66,7 +69,7 @@ def test_the_edited_text_learns_the_averaged_models_sharpened_posterior(tiny, tm
         add_self_training(trainer, text_of(tmp_path / "plain.txt"), ratio=0.1)
 
     settings = {"gamma": 1, "edits": [Shout(1)]}
-    assert_close(one_epoch(model, instances, settings, prepare=prepare), expected)
+    assert_close(one_epoch(model, instances, settings, prepare=prepare), expected, tolerance)
 
 
 @pytest.mark.parametrize(

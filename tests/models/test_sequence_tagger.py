@@ -1,14 +1,17 @@
 import random
+from dataclasses import replace
 
 import pytest
 import torch
 from allennlp.common.checks import ConfigurationError
 from allennlp.data import allennlp_collate
 from seqeval import metrics as seqeval
+from updates import Shout, one_epoch
 
-from at_allennlp.data.labels import label_set
 from at_allennlp.formats.labels.schemes import count_ill_formed
 from at_allennlp.modules.heads.metrics import TaggingScores
+from at_allennlp.modules.inputs.parts import Input
+from at_allennlp.modules.site import EmbeddingSite
 
 STOCK = {
     "word_embedding": {"type": "embedding", "embedding_dim": 6, "vocab_namespace": "words"},
@@ -23,7 +26,8 @@ STOCK = {
 
 
 @pytest.mark.parametrize("training", [True, False])
-def test_stock_modules_take_the_same_weights_and_agree(tiny, training, device):
+def test_stock_modules_take_the_same_weights_and_agree(tiny, training, device, monkeypatch):
+    monkeypatch.setenv("AT_ALLENNLP_FLOAT32", "1")
     (fast, instances), (stock, _) = tiny(), tiny(**STOCK)
     stock.load_state_dict(fast.state_dict())
     batch = allennlp_collate(instances)
@@ -59,6 +63,27 @@ def test_any_part_can_go_or_change_and_the_rest_still_overfits(tiny, settings):
     assert model.eval()(**batch)["tags"] == [instance["sentences"].tags for instance in instances]
 
 
+@Input.register("word_length")
+class WordLength(Input):
+    def __init__(self, size: int):
+        self.table, self.site = torch.nn.Embedding(10, size), EmbeddingSite("lengths")
+        super().__init__(size, length_table=self.table, length_site=self.site)
+
+    def embed(self, batch, tokens):
+        vectors = self.table(torch.tensor([len(word) for word in batch.words]))
+        return self.site(vectors, batch.packing.owners, batch.packing.owners)
+
+
+def test_a_registered_input_is_read_trained_perturbed_and_saved(tiny):
+    model, instances = tiny(inputs={"length": {"type": "word_length", "size": 3}})
+    assert model.encoder.get_input_dim() == 6 + 2 * 3 + 3
+    settings = {"embeddings": ["lengths"], "edits": [Shout(1)]}
+    mild, harsh = (one_epoch(model, instances, {**settings, "alpha": alpha}) for alpha in (0, 1))
+    assert mild["length_table.weight"].any()
+    assert not torch.equal(mild["length_table.weight"], harsh["length_table.weight"])
+    assert "length_table.weight" in model.state_dict()
+
+
 def test_a_model_needs_an_input(tiny):
     with pytest.raises(ConfigurationError, match="no input"):
         tiny(word_embedding=None, character_encoder=None)
@@ -70,7 +95,7 @@ def test_the_loss_is_the_mean_over_sentences_and_unknown_tags_are_not_scored(tin
     assert losses[0] > 0 and losses[1] > 0 and losses[2] == 0
     assert model.heads.first.metric._counts["words"] == 3
     assert model(**allennlp_collate(instances))["loss"].item() == pytest.approx(sum(losses) / 3)
-    assert model.labels.names == ["N", "V"]
+    assert model.heads.first.labels.names == ["N", "V"]
 
 
 @pytest.mark.parametrize(
@@ -84,8 +109,9 @@ def test_the_loss_is_the_mean_over_sentences_and_unknown_tags_are_not_scored(tin
 )
 def test_a_span_may_go_on_through_an_unknown_tag(tiny, scheme, tags, expected):
     model, (instance,) = tiny([" ".join(f"w/{tag}" for tag in tags.split())], scheme)
-    names = label_set(model.vocab).names
-    for row, labels in zip(instance["sentences"].allowed, expected, strict=True):
+    label_set = model.heads.first.labels
+    names = label_set.names
+    for row, labels in zip(label_set.allowed(instance["sentences"].tags), expected, strict=True):
         assert {n for n, ok in zip(names, row) if ok} == set(labels.split() if labels else names)
 
 
@@ -93,10 +119,13 @@ def test_a_span_may_go_on_through_an_unknown_tag(tiny, scheme, tags, expected):
 def test_even_an_untrained_model_decodes_well_formed_spans(tiny, decoder):
     row = "a/B-X b/L-X c/O d/U-Y e/B-Y f/I-Y g/L-Y"
     model, instances = tiny([row], "BIOUL", decoder={"type": decoder})
-    layout = allennlp_collate(instances)["sentences"].layout
+    packing = allennlp_collate(instances)["sentences"].packing
     for _ in range(20):
-        path = model.decoder.decode(5 * torch.randn(7, 9), layout)
-        assert count_ill_formed([model.labels.names[label] for label in path], "BIOUL") == 0
+        path = model.heads.first.decoder.decode(5 * torch.randn(7, 9), packing)
+        assert (
+            count_ill_formed([model.heads.first.labels.names[label] for label in path], "BIOUL")
+            == 0
+        )
 
 
 def test_scores_equal_seqeval():
@@ -124,7 +153,7 @@ def test_the_span_margin_raises_the_outside_score_in_training_alone(tiny, scheme
     batch = allennlp_collate(instances)
     assert model.eval()(**batch)["loss"] == plain.eval()(**batch)["loss"]
     if scheme:
-        plain.projection.bias.data[plain.labels.ids["O"]] += 2
+        plain.heads.first.projection.bias.data[plain.heads.first.labels.ids["O"]] += 2
     torch.testing.assert_close(model.train()(**batch)["loss"], plain.train()(**batch)["loss"])
 
 
@@ -132,5 +161,5 @@ def test_a_teachers_tags_get_no_span_margin(tiny):
     rows = ["Ada/B-PER sings/O", "in/O Oslo/B-LOC"]
     (model, instances), (plain, _) = tiny(rows, "IOB2", span_margin=2.0), tiny(rows, "IOB2")
     batch = allennlp_collate(instances)
-    batch["sentences"].is_taught = True
+    batch["sentences"] = replace(batch["sentences"], is_taught=True)
     assert model.train()(**batch)["loss"] == plain.train()(**batch)["loss"]

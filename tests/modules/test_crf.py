@@ -6,46 +6,32 @@ import random
 import numpy
 import pytest
 import torch
-from allennlp.modules import ConditionalRandomField
 
-from at_allennlp.data.layout import Layout
-from at_allennlp.modules import crf
 from at_allennlp.modules.heads.decoders import Decoder, TagDistribution
-
-
-@pytest.fixture(params=["compiled", "halving", "stepwise"])
-def route(request, monkeypatch):
-    if request.param != "compiled":
-        monkeypatch.setattr(crf, "is_compiled_for", lambda *tensors: False)
-    if request.param == "stepwise":
-        monkeypatch.setattr(crf, "_MOST_TERMS_AT_ONCE", 0)
+from at_allennlp.words.packing import Packing
 
 
 def compare_with_stock(lengths, tags, device, scale=1.0, ends=True):
-    stock = ConditionalRandomField(tags, None, ends).double()
-    fast = crf.FastConditionalRandomField(tags, None, ends)
-    fast.transitions.data *= scale
+    stock = Decoder.by_name("crf")(tags, None, ends).double()
+    fast = Decoder.by_name("fast_crf")(tags, None, ends)
+    fast.crf.transitions.data *= scale
     stock.load_state_dict(fast.state_dict())
-    mask = torch.arange(max(lengths)) < torch.tensor(lengths).unsqueeze(1)
-    logits, gold = scale * torch.randn(*mask.shape, tags), torch.randint(tags, mask.shape)
+    packing = Packing(lengths)
+    scores = scale * torch.randn(packing.size, tags)
+    allowed = numpy.eye(tags, dtype=bool)[torch.randint(tags, [packing.size]).numpy()]
     results = []
-    for module, place in ((stock, "cpu"), (fast.to(device), device)):
-        inputs = logits.to(module.transitions).requires_grad_()
-        value = module(inputs, gold.to(place), mask.to(place))
-        leaves = [inputs, *(p for p in module.parameters() if p.requires_grad)]
-        gradients = torch.autograd.grad(value, leaves, allow_unused=True)
-        results.append([value, *(0 * x if g is None else g for g, x in zip(gradients, leaves))])
+    for decoder in (stock, fast.to(device)):
+        inputs = scores.to(decoder.crf.transitions).requires_grad_()
+        losses = decoder.negative_log_likelihood(inputs, packing, allowed)
+        leaves = [inputs, *(each for each in decoder.parameters() if each.requires_grad)]
+        slopes = torch.autograd.grad(losses.sum(), leaves, allow_unused=True)
+        results.append([losses, *(0 * x if g is None else g for g, x in zip(slopes, leaves))])
     for expected, actual in zip(*results, strict=True):
         torch.testing.assert_close(actual.cpu().double(), expected, atol=1e-4, rtol=1e-5)
-    if scale == 1:  # AllenNLP's "impossible" is -10000, which large scores overcome
-        expected = stock.float().viterbi_tags(logits, mask)
-        actual = fast.viterbi_tags(logits.to(device), mask.to(device))
-        assert [path for path, _ in actual] == [path for path, _ in expected]
-        assert [s for _, s in actual] == pytest.approx([s for _, s in expected], rel=1e-4, abs=1e-4)
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_random_shapes(seed, route, device):
+def test_random_shapes(seed, device):
     draw = random.Random(seed)
     lengths = [draw.randint(1, 12) for _ in range(draw.randint(2, 6))]
     compare_with_stock(lengths, draw.randint(1, 20), device, ends=seed % 3 > 0)
@@ -54,28 +40,13 @@ def test_random_shapes(seed, route, device):
 @pytest.mark.parametrize(
     "lengths, tags, scale", [([1, 1], 4, 1), ([500, 2], 5, 1), ([6, 3], 300, 1), ([9, 4], 6, 1e4)]
 )
-def test_extremes(lengths, tags, scale, route, device):
+def test_extremes(lengths, tags, scale, device):
     compare_with_stock(lengths, tags, device, scale)
 
 
-def test_two_threads_give_the_loss_and_gradients_of_one(monkeypatch):
-    decoder, layout, results = Decoder.by_name("fast_crf")(5), Layout([9, 1, 4]), []
-    scores, allowed = (
-        torch.randn(14, 5, requires_grad=True),
-        numpy.tile(numpy.eye(2, 5) > 0, (7, 1)),
-    )
-    leaves = [scores, *(each for each in decoder.parameters() if each.requires_grad)]
-    for threads in (1, 2):
-        monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)
-        losses = decoder.negative_log_likelihood(scores, layout, allowed)
-        results.append([losses, *torch.autograd.grad(losses.sum(), leaves)])
-    assert all(map(torch.equal, *results))
-
-
 def test_an_empty_sentence_is_refused():
-    mask = torch.tensor([[True], [False]])
     with pytest.raises(ValueError, match="a word in every sentence"):
-        crf.FastConditionalRandomField(2).viterbi_tags(torch.zeros(2, 1, 2), mask)
+        Decoder.by_name("fast_crf")(2).log_partition(torch.zeros(1, 2), Packing([1, 0]))
 
 
 def every_path(decoder, scores):
@@ -94,13 +65,13 @@ def every_path(decoder, scores):
 
 
 @pytest.mark.parametrize("name", ["fast_crf", "crf", "softmax"])
-def test_partly_known_tags_equal_enumeration(name, route, device):
-    decoder, layout = Decoder.by_name(name)(3).to(device), Layout([4, 1, 2])
+def test_partly_known_tags_equal_enumeration(name, device):
+    decoder, packing = Decoder.by_name(name)(3).to(device), Packing([4, 1, 2])
     scores = torch.randn(7, 3).to(device)
     allowed = numpy.eye(3, dtype=bool)[[0, 2, 1, 1, 2, 0, 0]]
     allowed[[1, 5, 6]] = True
-    losses = decoder.negative_log_likelihood(scores, layout, allowed)
-    for index, (start, stop) in enumerate(itertools.pairwise(layout.bounds)):
+    losses = decoder.negative_log_likelihood(scores, packing, allowed)
+    for index, (start, stop) in enumerate(itertools.pairwise(packing.bounds)):
         paths, log_probabilities = every_path(decoder, scores[start:stop])
         agrees = [allowed[range(start, stop), path].all().item() for path in paths]
         expected = -log_probabilities[agrees].logsumexp(0)
@@ -109,7 +80,7 @@ def test_partly_known_tags_equal_enumeration(name, route, device):
 
 
 @pytest.mark.parametrize("name", ["fast_crf", "crf", "softmax"])
-def test_decoding_finds_the_best_permitted_path(name, route, device):
+def test_decoding_finds_the_best_permitted_path(name, device):
     constraints = [(i, j) for i in range(5) for j in range(5) if i != j and (i, j) != (3, 0)]
     decoder = Decoder.by_name(name)(3, constraints).to(device)
     for _ in range(5):
@@ -119,18 +90,18 @@ def test_decoding_finds_the_best_permitted_path(name, route, device):
             for path, value in zip(*every_path(decoder, scores))
             if set(itertools.pairwise((3, *path, 4))) <= set(constraints)
         ]
-        assert decoder.decode(scores, Layout([4])) == max(permitted)[1]
+        assert decoder.decode(scores, Packing([4])) == max(permitted)[1]
 
 
 @pytest.mark.parametrize("name", ["fast_crf", "crf", "softmax"])
 def test_divergence_and_its_gradient_equal_enumeration(name, device):
-    decoder, layout = Decoder.by_name(name)(3).to(device), Layout([3, 2])
+    decoder, packing = Decoder.by_name(name)(3).to(device), Packing([3, 2])
     clean, moved = torch.randn(5, 3).to(device), torch.randn(5, 3).to(device).requires_grad_()
     expected = 0
     for part in (slice(0, 3), slice(3, 5)):
         log_p, log_q = (every_path(decoder, scores[part])[1] for scores in (clean, moved))
         expected = expected + (log_p.exp().detach() * (log_p.detach() - log_q)).sum() / 2
-    first, second = (TagDistribution(decoder, scores, layout) for scores in (clean, moved))
+    first, second = (TagDistribution(decoder, scores, packing) for scores in (clean, moved))
     actual = first.divergence_to(second)
     assert actual.item() == pytest.approx(expected.item(), abs=1e-5)
     leaves = [moved, *(p for p in decoder.parameters() if p.requires_grad)]

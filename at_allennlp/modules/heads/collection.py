@@ -14,6 +14,7 @@ from at_allennlp.data.tensors import on_device
 from at_allennlp.decoding.record import ModelRecord
 from at_allennlp.decoding.results import TaggedColumn
 from at_allennlp.decoding.word_list import WordList
+from at_allennlp.evaluation.tagger_scores import named_metrics
 from at_allennlp.formats.tagged_text import Column
 from at_allennlp.modules.heads.decoders import Decoder
 from at_allennlp.modules.heads.head import Distribution, Head
@@ -137,13 +138,8 @@ class Heads(torch.nn.Module):
         return outputs
 
     def get_metrics(self, reset: bool) -> dict[str, float]:
-        scores = {name: head.metric.get_metric(reset) for name, head in self}
-        metrics = dict(scores[self.names[0]])
-        if self.names != [TAGS]:
-            for name, own in scores.items():
-                metrics.update({f"{name}_{metric}": value for metric, value in own.items()})
-            metrics.update(self._treebank.get_metric(reset))
-        return metrics
+        metrics = named_metrics({name: head.metric.get_metric(reset) for name, head in self})
+        return metrics if self.names == [TAGS] else metrics | self._treebank.get_metric(reset)
 
 
 class _JointDistribution:

@@ -62,8 +62,7 @@ class LemmaHead(Head):
         self.entries = stored_json(
             serialization_dir,
             f"{column.name}_lexicon",
-            # Sorted, as the corpus's order would spell out its sentences.
-            lambda: collect_entries(sorted(_triples(examples, column.name))),
+            lambda: collect_entries(_triples(examples, column.name)),
         )
         self.lexicon = LemmaLexicon(self.entries)
         self.hidden = torch.nn.Linear(input_dim, hidden_size)

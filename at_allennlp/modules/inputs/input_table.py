@@ -5,6 +5,7 @@ import json
 import logging
 import pickle
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Optional
 
@@ -13,12 +14,14 @@ import torch
 from allennlp.common import file_utils
 from huggingface_hub import hf_hub_download
 from huggingface_hub.constants import HUGGINGFACE_HUB_CACHE as HF_CACHE
+from huggingface_hub.repocard import metadata_load
 from huggingface_hub.utils import EntryNotFoundError
 from safetensors import SafetensorError, safe_open
 from tokenizers import Tokenizer
+from yaml import YAMLError
 
 from at_allennlp.errors import InputError
-from at_allennlp.files import CACHE_REMEDY, write_json, writing_under
+from at_allennlp.files import CACHE_REMEDY, read_json, write_json, writing_under
 from at_allennlp.modules.run_files import load_tensors, write_once
 
 logger = logging.getLogger(__name__)
@@ -132,7 +135,17 @@ def _extract(model_name: str, revision: Optional[str], folder: Path) -> None:
         ) from error
     (folder / TOKENIZER).write_text(tokenizer.to_str(), encoding="utf-8")
     numpy.save(folder / TABLE, table.half().numpy())
-    write_json(folder / SOURCE, {"model_name": model_name, "revision": files.commit})
+    write_json(folder / SOURCE, source_of(model_name, files.commit))
+
+
+def source_of(model_name: str, commit: Optional[str]) -> dict[str, Optional[str]]:
+    """A model's name, commit and licence, to store with what is made from it. It holds no path."""
+    licence = None
+    with suppress(OSError, ValueError, YAMLError):  # Its card may be out of reach, or malformed.
+        if card := _ModelFiles(model_name, commit).fetch("README.md"):
+            licence = (metadata_load(card) or {}).get("license")
+    name = Path(model_name).resolve().name if Path(model_name).is_dir() else model_name
+    return {"model_name": name, "revision": commit, "license": licence}
 
 
 def cached_input_table(model_name: str, revision: Optional[str] = None) -> Path:
@@ -144,4 +157,8 @@ def cached_input_table(model_name: str, revision: Optional[str] = None) -> Path:
     digest = hashlib.sha256("\n".join(identity).encode()).hexdigest()[:16]
     folder = Path(file_utils.CACHE_ROOT, "input_tables", f"{Path(model_name).name}-{digest}")
     with writing_under(Path(file_utils.CACHE_ROOT), CACHE_REMEDY):
-        return write_once(folder, lambda new: _extract(model_name, revision, new), lambda it: it)
+        write_once(folder, lambda new: _extract(model_name, revision, new), Path)
+        source = read_json(folder / SOURCE) or {}
+        if "license" not in source:  # An earlier release cached the table.
+            write_json(folder / SOURCE, source_of(model_name, source.get("revision")))
+    return folder

@@ -1,7 +1,6 @@
 """Looking words or characters up in a table standardised by their training frequencies."""
 
 from collections.abc import Sequence
-from itertools import repeat
 from typing import Any, Optional
 
 import numpy
@@ -12,6 +11,7 @@ from allennlp.modules import Embedding
 
 from at_allennlp.data.tensors import on_device
 from at_allennlp.modules.inputs.word_table import WordTable
+from at_allennlp.words.spelling import look_up
 
 UNKNOWN = 1  # AllenNLP's id for it in every padded namespace
 _VARIANCE_FLOOR = 1e-8
@@ -114,8 +114,7 @@ class Lexicon(torch.nn.Module):
 
     def forward(self, embedding: Embedding, entries: Sequence[str], seed: int) -> torch.Tensor:
         """(entries, size). Calls with one `seed` make the same entries unknown."""
-        keys = map(str.casefold, entries) if self.ignore_case else entries
-        listed = numpy.fromiter(map(self.ids.get, keys, repeat(UNKNOWN)), numpy.int64, len(entries))
+        listed = look_up(self.ids, entries, UNKNOWN, self.ignore_case)
         table, ids = embedding.weight, self._with_stand_ins(listed, seed)
         if self._standardize and not embedding.sparse:
             vectors = _StandardizedRows.apply(table, ids, self.frequencies)

@@ -60,7 +60,8 @@ class WordInput(Input):
     def embed(self, batch: SentenceBatch, tokens: Optional[TextFieldTensors]) -> torch.Tensor:
         parts = []
         if self._lexicon is not None:
-            parts.append(self._lexicon(self._table, batch.words, batch.seed))
+            seed = batch.seed if self._lexicon.training else 0
+            parts.append(self._lexicon(self._table, batch.words, seed))
         if self._subwords is not None:
             parts.append(self._subwords(batch.words))
         return _offered(self._site, torch.cat(parts, dim=1), batch)
@@ -81,15 +82,19 @@ class CharacterInput(Input):
         )
 
     def embed(self, batch: SentenceBatch, tokens: Optional[TextFieldTensors]) -> torch.Tensor:
-        if self._encoder.training or self._site.is_watched:
+        if self._lexicon.training:
             return self._encode(batch.words, batch.packing.owners, batch.seed)
+        if self._site.is_watched:
+            return self._encode(batch.words, batch.packing.owners)
         # All occurrences of a word are alike, so each distinct one is encoded once.
         rows: dict[str, int] = {}
         places = numpy.array([rows.setdefault(word, len(rows)) for word in batch.words])
-        encoded = self._encode(list(rows), numpy.zeros(len(rows), numpy.int64), batch.seed)
+        encoded = self._encode(list(rows), numpy.zeros(len(rows), numpy.int64))
         return encoded.index_select(0, on_device(places, encoded.device))
 
-    def _encode(self, words: Sequence[str], sentences: numpy.ndarray, seed: int) -> torch.Tensor:
+    def _encode(
+        self, words: Sequence[str], sentences: numpy.ndarray, seed: int = 0
+    ) -> torch.Tensor:
         letters = Packing(list(map(len, words)))
         # (characters, size)
         vectors = self._lexicon(self._encoder._embedding._module, "".join(words), seed)

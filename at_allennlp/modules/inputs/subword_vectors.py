@@ -1,9 +1,10 @@
 """Frozen word vectors pooled from a transformer's input table. No transformer layer runs."""
 
 import json
+import os
 import shutil
 from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
+from functools import partial
 from itertools import filterfalse
 from pathlib import Path
 from typing import Optional
@@ -29,6 +30,7 @@ from at_allennlp.modules.run_files import stored_folder, write_once
 from at_allennlp.words.pieces import (
     CASING_FACTS,
     POOLINGS,
+    Splitter,
     SplitWords,
     split_as_written,
     split_by_sentencepiece,
@@ -87,7 +89,7 @@ class SubwordVectors(TokenEmbedder):
 
     The table is cut to `piece_dim` dimensions and kept in the run folder, not in the weights, so
     checkpoints do not rewrite it. `revision` is a commit, tag or branch of the model; afterwards
-    the attribute holds the commit that was used.
+    the attribute holds the commit that was used, and `source` also the model's name and licence.
 
     With `recase`, the mean is of the word's commonest casing, and a few numbers are added that say
     how much commoner that one is.
@@ -142,24 +144,23 @@ class SubwordVectors(TokenEmbedder):
         if not hasattr(self, "table"):  # else `_write` has just made both, and they are large
             self._read_tokenizer(folder)
             self.table = numpy.load(folder / TABLE)
-        self.revision = (read_json(folder / SOURCE) or {}).get("revision")
+        stored = read_json(folder / SOURCE) or {}
+        self.source = {key: stored.get(key) for key in ("model_name", "revision", "license")}
+        self.revision = self.source["revision"]
+        if os.path.isabs(self.source["model_name"] or ""):  # as an earlier release stored it
+            self.source["model_name"] = Path(self.source["model_name"]).name
         self.mean, self.scale = numpy.load(folder / _STANDARDIZER)
 
     def _read_tokenizer(self, folder: Path) -> None:
         self.tokenizer_json = (folder / TOKENIZER).read_bytes()
-        self._sentencepiece = None
         if (path := folder / _SENTENCEPIECE).exists():
-            self._sentencepiece = SentencePieceProcessor(model_proto=path.read_bytes())
-
-    @cached_property
-    def tokenizer(self) -> Tokenizer:
-        return Tokenizer.from_buffer(self.tokenizer_json)
+            processor = SentencePieceProcessor(model_proto=path.read_bytes())
+            self._splitter: Splitter = partial(split_by_sentencepiece, processor)
+        else:
+            self._splitter = splitter_of(Tokenizer.from_buffer(self.tokenizer_json))
 
     def _split(self, words: Sequence[str]) -> SplitWords:
-        split = split_recased if self.recase else split_as_written
-        if self._sentencepiece is None:
-            return split(splitter_of(self.tokenizer), words)
-        return split(partial(split_by_sentencepiece, self._sentencepiece), words)
+        return (split_recased if self.recase else split_as_written)(self._splitter, words)
 
     def _rows(self, ids: numpy.ndarray) -> numpy.ndarray:
         return torch.from_numpy(self.table[ids]).float().numpy()

@@ -17,7 +17,7 @@ from at_allennlp.data.tensors import on_device
 from at_allennlp.errors import InputError
 from at_allennlp.formats.vectors.reading import read_vectors
 from at_allennlp.modules.run_files import stored_folder, write_once
-from at_allennlp.words.spelling import normalize
+from at_allennlp.words.spelling import look_up_pretrained, normalize
 
 logger = logging.getLogger(__name__)
 
@@ -117,11 +117,6 @@ class WordTable(Embedding):
         self, words: Sequence[str], places: numpy.ndarray
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """Those of `places` whose word has a pretrained vector, and these vectors."""
-        found = {}
-        for place in places.tolist() if self._rows else []:
-            row = self._rows.get(words[place], self._rows.get(words[place].lower()))
-            if row is not None:
-                found[place] = row
-        device = self.weight.device
-        places, rows = numpy.array([list(found), list(found.values())], dtype=numpy.int64)
-        return on_device(places, device), on_device(self._pretrained[rows], device)
+        rows = look_up_pretrained(self._rows, [words[place] for place in places.tolist()])
+        found, device = rows >= 0, self.weight.device
+        return on_device(places[found], device), on_device(self._pretrained[rows[found]], device)
