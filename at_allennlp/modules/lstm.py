@@ -42,15 +42,15 @@ class FastDropout(torch.nn.Dropout):
         return input * mask.to(input.dtype)
 
 
-class _Grid(NamedTuple):
-    """`cells` says where each position lies in the flattened (steps, lanes)."""
+class _Lanes(NamedTuple):
+    """`cells` says where each position lies in the flattened (steps, width) of the lanes."""
 
     steps: int
-    lanes: int
+    width: int
     cells: numpy.ndarray
 
     @classmethod
-    def of(cls, packing: Packing) -> "_Grid":
+    def of(cls, packing: Packing) -> "_Lanes":
         """Each sequence, longest first, joins the lane that is shortest so far."""
         order, lengths = packing.longest_first.tolist(), packing.lengths.tolist()
         lanes = min((packing.size + len(order)) // (max(lengths) + 1), _MOST_LANES)
@@ -101,11 +101,11 @@ def _states_at(
     lstm: torch.nn.LSTM, inputs: torch.Tensor, packing: Packing, positions: Any = slice(None)
 ) -> torch.Tensor:
     """(all positions, input size) -> (the positions asked for, directions * hidden size)"""
-    grid, dtype = _Grid.of(packing), _precision(lstm, inputs)
-    cells, count = on_device(grid.cells, inputs.device), grid.steps * grid.lanes
+    lanes, dtype = _Lanes.of(packing), _precision(lstm, inputs)
+    cells, count = on_device(lanes.cells, inputs.device), lanes.steps * lanes.width
     gaps = inputs.new_ones(count, dtype=dtype).index_fill_(0, cells, 0)
     states = gaps.new_zeros(count, inputs.size(1)).index_copy_(0, cells, inputs.to(dtype))
-    states, gaps = (each.view(grid.steps, grid.lanes, -1) for each in (states, gaps))
+    states, gaps = (each.view(lanes.steps, lanes.width, -1) for each in (states, gaps))
     for layer in range(lstm.num_layers):
         if layer:
             states = FastDropout(lstm.dropout).train(lstm.training)(states)
