@@ -26,7 +26,7 @@ _SPLITTER = "text-splitter"  # nor this
 Loaded = TypeVar("Loaded")
 
 
-class _DataUnpickler(pickle.Unpickler):
+class _TensorUnpickler(pickle.Unpickler):
     """Builds tensors and plain containers, and imports nothing else."""
 
     _DATA = re.compile(
@@ -51,8 +51,8 @@ def load_tensors(path: Union[str, Path]) -> Any:
                 raise pickle.UnpicklingError("TorchScript is not data")
     restricted = SimpleNamespace(
         __name__="pickle",
-        Unpickler=_DataUnpickler,
-        load=lambda file, **options: _DataUnpickler(file, **options).load(),
+        Unpickler=_TensorUnpickler,
+        load=lambda file, **options: _TensorUnpickler(file, **options).load(),
     )
     return torch.load(path, map_location="cpu", pickle_module=restricted)
 
