@@ -11,8 +11,9 @@ from onnx import GraphProto, NodeProto, TensorProto, helper, numpy_helper
 FLOAT, INTEGER, BYTE = TensorProto.FLOAT, TensorProto.INT64, TensorProto.UINT8
 RUNTIMES_OWN = "com.microsoft"  # the domain of the operators that it adds to the standard
 _OPSET, _IR_VERSION = 17, 8  # ONNX Runtime has had these since 1.12.
-_LARGEST_VALUE, _ZERO = 127, numpy.uint8(128)
+_LARGEST_VALUE, ZERO = 127, numpy.uint8(128)
 _LARGEST_WEIGHT = 63  # AVX2 adds pairs of products in 16 bits, which 127 would overflow.
+_LEAST_STEP = 1e-7  # so that a bias, counted in steps, fits in 32 bits
 
 Shapes = Mapping[str, tuple[int, Sequence[int | str]]]  # by name: a type and dimensions
 
@@ -85,21 +86,25 @@ class Coding(NamedTuple):
             return values
         steps = numpy.asarray(self.limits / _LARGEST_VALUE, numpy.float32)
         if steps.ndim:  # Dividing is quicker than QuantizeLinear's own scale for each column.
-            return graph("QuantizeLinear", graph("Div", values, steps), numpy.float32(1), _ZERO)
-        return graph("QuantizeLinear", values, steps, _ZERO)
+            return graph("QuantizeLinear", graph("Div", values, steps), numpy.float32(1), ZERO)
+        return graph("QuantizeLinear", values, steps, ZERO)
 
     def decoded(self, graph: Graph, values: str) -> str:
         if self.limits is None:
             return values
-        whole = graph("DequantizeLinear", values, numpy.float32(1), _ZERO)
+        whole = graph("DequantizeLinear", values, numpy.float32(1), ZERO)
         return graph("Mul", whole, numpy.asarray(self.limits / _LARGEST_VALUE, numpy.float32))
 
     def linear(self, graph: Graph, values: str, weight: torch.Tensor, *bias: torch.Tensor) -> str:
         """Its result is in floats."""
         if self.limits is None:
             return graph.linear(values, weight, *bias)
-        scaled = as_array(weight).T * numpy.reshape(self.limits, (-1, 1)) / _LARGEST_VALUE
-        steps = numpy.abs(scaled).max(0).clip(min=1e-12).astype(numpy.float32) / _LARGEST_WEIGHT
-        integers = (scaled / steps).round().astype(numpy.int8)  # (inputs, outputs)
-        operands = values, integers, numpy.float32(1), steps, _ZERO, "", *bias
+        integers, steps = self.rounded(weight)
+        operands = values, integers, numpy.float32(1), steps, ZERO, "", *bias
         return graph("MatMulIntegerToFloat", *operands, domain=RUNTIMES_OWN)
+
+    def rounded(self, weight: torch.Tensor) -> tuple[numpy.ndarray, numpy.ndarray]:
+        """Integers to multiply its bytes by, (inputs, outputs), and each output's step."""
+        scaled = as_array(weight).T * numpy.reshape(self.limits, (-1, 1)) / _LARGEST_VALUE
+        steps = (numpy.abs(scaled).max(0) / _LARGEST_WEIGHT).clip(min=_LEAST_STEP)
+        return (scaled / steps).round().astype(numpy.int8), steps.astype(numpy.float32)
