@@ -23,6 +23,9 @@ def words_graph(
         states = reader.states(graph, table, "characters", final=True)
         parts.append(reader.outputs.decoded(graph, states))
         inputs |= {"characters": (INTEGER, ["characters"]), "lengths": (INTEGER, ["words"])}
+    if not parts:  # The model reads contextual states alone.
+        parts = [graph("ConstantOfShape", graph("Concat", graph("Shape", "lengths"), [0], axis=0))]
+        inputs = {"lengths": (INTEGER, ["words"])}
     rows = coding.encoded(graph, graph("Concat", *parts, axis=1))
     return graph.serialized(inputs, rows, coding.kind)
 

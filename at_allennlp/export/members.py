@@ -1,6 +1,5 @@
 """A trained model's parts as an export's members."""
 
-import json
 from typing import Any, Optional
 
 import numpy
@@ -20,15 +19,16 @@ from at_allennlp.models.sequence_tagger import SequenceTagger
 from at_allennlp.modules.heads.categorical import FeaturesHead, SoftmaxHead
 from at_allennlp.modules.heads.lemmas import LemmaHead
 from at_allennlp.modules.heads.tags import CrfHead
+from at_allennlp.modules.inputs.context.embedder import ContextualStates
+from at_allennlp.modules.inputs.context.rounding import tokenizer_members
+from at_allennlp.modules.inputs.context.source import NotRoundable
 from at_allennlp.modules.inputs.lexicon import UNKNOWN, Lexicon
-from at_allennlp.modules.inputs.sentencepiece_models import (
-    came_from_sentencepiece,
-    sentencepiece_model,
-)
 from at_allennlp.modules.inputs.subword_vectors import SubwordVectors
 from at_allennlp.modules.inputs.word_table import WordTable
 from at_allennlp.modules.lstm import FastLstmEncoder, FastTokenCharactersEncoder
 from at_allennlp.modules.onnx_graph import Coding, as_array
+from at_allennlp.runtime.exported.container import MANIFEST
+from at_allennlp.runtime.exported.encoder import CONTEXT_SETTINGS, PROJECTION
 from at_allennlp.runtime.exported.network import SENTENCES_GRAPH
 from at_allennlp.runtime.exported.sessions import Session
 from at_allennlp.runtime.exported.words import COMMON_WORDS, WORDS_GRAPH, RowMaker
@@ -44,8 +44,8 @@ _COMMON_WORDS_BYTES = 8_000_000  # 19,000 words or more at the default sizes
 class NotExportable(InputError):
     """The model has a part that an export cannot hold."""
 
-    def __init__(self, name: str, part: Any) -> None:
-        self.reason = f"an export cannot hold its {name}, a {type(part).__name__}"
+    def __init__(self, part: str) -> None:
+        self.reason = f"an export cannot hold its {part}"
         super().__init__(
             f"This model cannot be exported: {self.reason}. Tag with its archive; or distil it, by "
             "training a default config with the settings `teacher` and `unlabeled_data_path`."
@@ -70,11 +70,14 @@ def model_members(model: Model) -> dict[str, Any]:
         members["characters.json"] = listed
         characters = rows, reader._encoder._module._module
         limits.append(numpy.ones(reader.get_output_dim()))
+    if model.context is not None:
+        members |= _context(model.context)
 
     encoder, inputs, outputs = None, Coding(), Coding()
     if model.encoder is not None:
         lstm = model.encoder._module
-        is_rounded = lstm.hidden_size >= _FEWEST_ROUNDED_STATES
+        # Beside a transformer the LSTM's time hardly counts, and floats agree with the archive.
+        is_rounded = lstm.hidden_size >= _FEWEST_ROUNDED_STATES and model.context is None
         encoder = Recurrence(lstm, numpy.concatenate(limits) if is_rounded else None)
         inputs, outputs = encoder.inputs, encoder.outputs
     members[WORDS_GRAPH] = graphs.words_graph(has_vectors, characters, inputs)
@@ -91,7 +94,7 @@ def model_members(model: Model) -> dict[str, Any]:
 def _training_words(commonest_first: list[str], members: dict[str, Any]) -> dict[str, Any]:
     """With the rows of the common ones, just as the export itself would work them out."""
     make_rows = RowMaker(members, Session(members[WORDS_GRAPH]))
-    count = _COMMON_WORDS_BYTES // make_rows(commonest_first[:1]).nbytes
+    count = _COMMON_WORDS_BYTES // max(make_rows(commonest_first[:1]).nbytes, 1)
     common, rare = sorted(commonest_first[:count]), sorted(commonest_first[count:])
     return {"vocabulary.json": common + rare, COMMON_WORDS: make_rows(common)}
 
@@ -99,17 +102,17 @@ def _training_words(commonest_first: list[str], members: dict[str, Any]) -> dict
 def _require(name: str, part: Any, *kinds: type) -> None:
     """A subclass will not do, as it may compute something else."""
     if part is not None and type(part) not in kinds:
-        raise NotExportable(name, part)
+        raise NotExportable(f"{name}, a {type(part).__name__}")
 
 
 def _check_parts(model: SequenceTagger) -> None:
     _require("text_field_embedder", model.text_field_embedder)
-    _require("context", model.context)
+    _require("context", model.context, ContextualStates)
     _require("word_embedding", model.word_embedding, WordTable, Embedding)
     _require("subword_vectors", model.subword_vectors, SubwordVectors)
     _require("encoder", model.encoder, FastLstmEncoder, LstmSeq2SeqEncoder)
     if model.encoder is not None and model.encoder.stateful:
-        raise NotExportable("stateful encoder", model.encoder)
+        raise NotExportable("stateful encoder")
     if (reader := model.character_encoder) is not None:
         _require("character_encoder", reader, FastTokenCharactersEncoder, TokenCharactersEncoder)
         _require("character_encoder.encoder", reader._encoder._module, LstmSeq2VecEncoder)
@@ -151,13 +154,20 @@ def _pieces(vectors: SubwordVectors) -> dict[str, Any]:
         "steps.npy": steps.numpy(),
         "standardizer.npy": numpy.stack([vectors.mean, vectors.scale]),
     }
-    tokenizer = json.loads(vectors.tokenizer_json)
-    if came_from_sentencepiece(tokenizer):
-        every_id = range(len(tokenizer["model"]["vocab"]))
-        members["sentencepiece.model"] = sentencepiece_model(tokenizer, every_id)
-    else:
-        members["tokenizer.model"] = vectors.tokenizer_json
+    members |= tokenizer_members(vectors.tokenizer_json)
     return {f"pieces/{name}": content for name, content in members.items()}
+
+
+def _context(context: ContextualStates) -> dict[str, Any]:
+    try:
+        with context.source.rounded_members() as cached:
+            members = {name: cached[name] for name in cached if name != MANIFEST}
+    except NotRoundable as refusal:
+        raise NotExportable(str(refusal)) from None
+    return members | {
+        CONTEXT_SETTINGS: {"neighbours": context.reads_neighbours, "recase": context.recase},
+        PROJECTION: graphs.head_graph(Coding(), [(context.weight.T, context.bias)], False),
+    }
 
 
 def _limits_of_pieces(vectors: SubwordVectors) -> numpy.ndarray:

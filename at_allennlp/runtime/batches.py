@@ -39,5 +39,6 @@ def tagged(
     def tag(batch: list[Sentence]) -> TaggedBatch:
         return batch, tagger.tag([sentence.words for sentence in batch], n_best, confidences)
 
-    # torch shares out the cores by itself, and a pipe's next sentence may be slow to come.
-    return in_parallel(tag, parts) if tagger.network.is_exported and not stream else map(tag, parts)
+    # torch and an encoder share out the cores themselves; a pipe's next sentence may come late.
+    is_light = tagger.network.is_exported and not tagger.network.is_contextual
+    return in_parallel(tag, parts) if is_light and not stream else map(tag, parts)

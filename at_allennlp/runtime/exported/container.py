@@ -25,6 +25,7 @@ Members = Mapping[str, Any]  # by name: JSON's data, an array or bytes, as its e
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
 _MISFIT = (LookupError, TypeError, ValueError)  # of members that are whole, but are not ours
+_REMEDY = "Copy it again, or make it anew with `at-allennlp export`."
 _FIXED_DATE = (1980, 1, 1, 0, 0, 0)  # so that one model always gives the same bytes
 _LEAST_MAPPED_BYTES = 16_000_000
 _BLOCK_BYTES = 1 << 20
@@ -51,7 +52,7 @@ def _padding(offset: int) -> bytes:
 
 
 @contextmanager
-def open_members(path: Path) -> Iterator[Members]:
+def open_members(path: Path, remedy: str = _REMEDY) -> Iterator[Members]:
     """Take what you need within the block, where any failure is reported as the file's damage."""
     with open_bytes(path) as file:
         try:
@@ -63,8 +64,7 @@ def open_members(path: Path) -> Iterator[Members]:
             raise
         except _DAMAGE + _MISFIT as error:
             raise InputError(
-                f"{path} is damaged, or is not a whole export ({error}). Copy it again, or make "
-                "it anew with `at-allennlp export`."
+                f"{path} is damaged, or is not a whole export ({error}). {remedy}"
             ) from error
 
 

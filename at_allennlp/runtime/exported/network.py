@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 
 import numpy
-from more_itertools import constrained_batches
+from more_itertools import constrained_batches, split_when
 
 from at_allennlp.decoding.labels import Tags
 from at_allennlp.decoding.record import ModelRecord
@@ -14,6 +14,7 @@ from at_allennlp.decoding.results import TaggedColumn
 from at_allennlp.formats.file_reader import FileReader
 from at_allennlp.formats.options import ReadOptions, TextSplitter
 from at_allennlp.runtime.exported.container import MANIFEST, Members, open_members
+from at_allennlp.runtime.exported.encoder import CONTEXT_SETTINGS, ExportedContext
 from at_allennlp.runtime.exported.format_1 import SentenceGraphs, WordGraphs
 from at_allennlp.runtime.exported.heads import Encoded, open_head
 from at_allennlp.runtime.exported.sessions import Session
@@ -30,6 +31,7 @@ SENTENCES_GRAPH = "sentences.onnx"
 
 _BATCH_WORDS = 12_000
 _WORTH_A_THREAD = 500  # words
+_CONTEXTUAL_BATCH_WORDS = 500
 _WORDS_AT_ONCE = 2_000  # in the LSTM, padding included
 _WORDS_A_STEP_COSTS = 8  # The graph pays that however few sentences it has side by side.
 
@@ -49,7 +51,9 @@ class ExportedNetwork:
         self.read_options, self.read_file = ReadOptions(**manifest["reader"]), None
         self.has_own_reader: bool = manifest["has_own_reader"]
         self.language, self.reader_settings = self.reader.language, manifest["reader_settings"]
-        self.reads_neighbours, self.is_exported = False, True
+        self._context = ExportedContext(members) if CONTEXT_SETTINGS in members else None
+        self.reads_neighbours = self._context is not None and self._context.reads_neighbours
+        self.is_exported, self.is_contextual = True, self._context is not None
 
         vocabulary = members["vocabulary.json"]
         self._training_words = known = frozenset(vocabulary)
@@ -71,7 +75,8 @@ class ExportedNetwork:
     ) -> list[dict[str, TaggedColumn]]:
         """Each sentence's columns. No sentence is empty."""
         predict_batch = partial(self._predict_batch, confidences=confidences, n_best=n_best)
-        return list(chain.from_iterable(in_parallel(predict_batch, _batches(texts))))
+        batches = _contextual_batches(texts) if self.is_contextual else _batches(texts)
+        return list(chain.from_iterable(in_parallel(predict_batch, batches)))
 
     def _predict_batch(
         self, texts: Texts, confidences: bool, n_best: int
@@ -79,6 +84,9 @@ class ExportedNetwork:
         sentences = Packing(list(map(len, texts)))
         words = normalize_all(list(chain.from_iterable(map(self._marks.respelled, texts))))
         table, rows = self._rows(words)
+        if self._context is not None:
+            table = numpy.hstack([table[rows], self._context(texts, self._marks.respelled)])
+            rows = numpy.arange(len(words))
         batch = Encoded(sentences, words, self._states(table, rows, sentences))
         columns = {
             name: head.predict(batch, confidences, n_best if place == 0 else 0)
@@ -111,3 +119,12 @@ def _batches(texts: Texts) -> list[Texts]:
         return [texts] if texts else []
     count = max(round(words / _BATCH_WORDS), min(thread_count(), words // _WORTH_A_THREAD))
     return list(constrained_batches(texts, words // count + max(map(len, texts))))
+
+
+def _contextual_batches(texts: Texts) -> list[Texts]:
+    """Small, as a word takes long. None cuts a passage, which would then be read twice."""
+    passages = split_when(texts, lambda _, following: not getattr(following, "start", 0))
+    batches = constrained_batches(
+        passages, _CONTEXTUAL_BATCH_WORDS, get_len=lambda own: sum(map(len, own)), strict=False
+    )
+    return [list(chain.from_iterable(batch)) for batch in batches]

@@ -35,7 +35,7 @@ class RememberedRows:
 
     def __init__(self, make: _Vectors, vocabulary: Sequence[str], common: numpy.ndarray) -> None:
         self._make = make
-        height = len(common) + _REMEMBERED_BYTES // common[0].nbytes
+        height = len(common) + _REMEMBERED_BYTES // max(common[0].nbytes, 1)
         self._table = numpy.empty((height, common.shape[1]), common.dtype)
         self._table[: len(common)] = common
         self._places = dict(zip(vocabulary, range(len(common))))

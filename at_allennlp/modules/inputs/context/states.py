@@ -3,31 +3,24 @@
 import logging
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
 
 import numpy
 from tqdm import tqdm
 
 from at_allennlp.modules.cache import KeptResults, in_parts, key_of
-from at_allennlp.modules.inputs.context.encoder import FrozenEncoder
+from at_allennlp.runtime.context import Excerpt
 
 logger = logging.getLogger(__name__)
 
-
-class Excerpt(NamedTuple):
-    """A sentence, as words `start` to `end` of what the encoder reads."""
-
-    passage: tuple[str, ...]
-    start: int
-    end: int
+Encode = Callable[[Sequence[Excerpt]], list[numpy.ndarray]]
 
 
 class States:
-    """`identity` is all that the states depend on. The encoder is loaded only if it is needed."""
+    """`identity` is all that the states depend on. `encode` is called only for new ones."""
 
-    def __init__(self, identity: object, load_encoder: Callable[[], FrozenEncoder]) -> None:
+    def __init__(self, identity: object, encode: Encode) -> None:
         self._kept = KeptResults("context_states", identity)
-        self._load_encoder = load_encoder
+        self._encode = encode
 
     def of(self, excerpts: Sequence[Excerpt], keep: bool) -> list[numpy.ndarray]:
         """For each, (words, size) in half precision. `keep` adds the new ones to the cache."""
@@ -60,9 +53,7 @@ class States:
         )
 
     def _computed(self, excerpts: Sequence[Excerpt], keep: bool) -> dict[Excerpt, bytes]:
-        passages = list(dict.fromkeys(each.passage for each in excerpts))
-        states = dict(zip(passages, self._load_encoder().states(passages), strict=True))
-        values = {each: states[each.passage][each.start : each.end].tobytes() for each in excerpts}
+        values = {each: own.tobytes() for each, own in zip(excerpts, self._encode(excerpts))}
         if keep:
             self._kept.update({key_of(each): value for each, value in values.items()})
         return values
