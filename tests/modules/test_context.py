@@ -1,5 +1,10 @@
 import json
+import os
 import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
 
 import numpy
 import pytest
@@ -11,10 +16,13 @@ from allennlp.common.checks import ConfigurationError
 from at_allennlp import Tagger
 from at_allennlp.errors import InputError
 from at_allennlp.formats.passages import WordsInPassage
-from at_allennlp.modules.inputs.context import encoder as encoders
-from at_allennlp.modules.inputs.context.encoder import STAND_IN, FrozenEncoder, windows_of
-from at_allennlp.modules.inputs.context.states import Excerpt, States
+from at_allennlp.modules.inputs.context.encoder import STAND_IN
+from at_allennlp.modules.inputs.context.source import EncoderSource
+from at_allennlp.modules.inputs.context.states import States
 from at_allennlp.report.runs import find_runs
+from at_allennlp.runtime.context import Encoder, Excerpt, windows_of
+
+STORED = Path(__file__).parents[2] / "fixtures" / "archives"
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -59,59 +67,85 @@ def run(train, settings):
 
 @pytest.fixture
 def texts_read(monkeypatch):
-    read, states = [], FrozenEncoder.states
+    read, states = [], Encoder.states
 
-    def recording(self, texts):
-        read.extend(" ".join(words) for words in texts if "Lyon" not in words)
-        return states(self, texts)
+    def recording(self, excerpts, recase=False):
+        passages = dict.fromkeys(each.passage for each in excerpts)
+        read.extend(" ".join(words) for words in passages if "Lyon" not in words)
+        return states(self, excerpts, recase)
 
-    monkeypatch.setattr(FrozenEncoder, "states", recording)
+    monkeypatch.setattr(Encoder, "states", recording)
     return read
+
+
+def whole(*texts):
+    return [Excerpt(tuple(words), 0, len(words)) for words in texts]
+
+
+def opened(folder, layers, rounded=True):
+    source = EncoderSource.found(str(folder), None, layers)
+    source.rounded = rounded
+    return source.open(torch.device("cpu"))
 
 
 @pytest.mark.parametrize("width", [1, 2, 8, 12, 508])
 def test_windows_keep_each_piece_once(width):
-    for pieces in [*range(1, 60), 509, 2000]:
-        windows = list(windows_of(0, pieces, width))
-        assert [piece for window in windows for piece in window.kept] == list(range(pieces))
-        for _, start, end, kept in windows:
-            assert 0 <= start <= kept.start < kept.stop <= end <= min(start + width, pieces)
+    for count in [*range(1, 60), 509, 2000]:
+        pieces, windows = range(count), list(windows_of(count, width))
+        assert [piece for read, used in windows for piece in pieces[read][used]] == list(pieces)
+        assert max(len(pieces[read]) for read, _ in windows) <= width
 
 
-def test_a_state_is_the_mean_of_the_whole_models_pieces_and_layers(encoder_folder, monkeypatch):
-    monkeypatch.setattr(encoders, "_cpu_has_bfloat16", bool)
-    inputs = transformers.AutoTokenizer.from_pretrained(encoder_folder)(
-        "le cat", return_tensors="pt"
+@pytest.mark.parametrize("rounded", [False, True])
+@pytest.mark.parametrize("family", ["Bert", "Roberta", "XLMRoberta"])
+def test_a_state_is_the_mean_of_the_whole_models_pieces_and_layers(
+    tiny_transformer, tmp_path, family, rounded
+):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tiny_transformer)
+    tokenizer.save_pretrained(tmp_path)
+    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2}
+    config = getattr(transformers, f"{family}Config")(
+        vocab_size=len(tokenizer), num_hidden_layers=2, initializer_range=0.2, **sizes
     )
-    model = transformers.AutoModel.from_pretrained(encoder_folder)
-    layers = model(**inputs, output_hidden_states=True).hidden_states
+    torch.manual_seed(0)
+    model = transformers.AutoModel.from_config(config).eval()
+    model.save_pretrained(tmp_path)
+    ids = torch.tensor([tokenizer("le cat").input_ids])  # [CLS] le c ##a ##t [SEP]
+    layers = model(ids, output_hidden_states=True).hidden_states
     for chosen in ([1], [1, 2]):
-        pieces = sum(layers[n][0] for n in chosen).detach() / len(chosen)  # [CLS] le c ##a ##t
-        texts = [["le", "cat"], ["a", "longer", "one"]]
-        states = FrozenEncoder(str(encoder_folder), None, chosen).states(texts)[0]
-        numpy.testing.assert_allclose(states, [pieces[1], pieces[2:5].mean(0)], atol=5e-3)
+        pieces = sum(layers[n][0] for n in chosen).detach() / len(chosen)
+        texts = whole(["le", "cat"], ["a", "longer", "one"])
+        states = opened(tmp_path, chosen, rounded).states(texts)[0]
+        numpy.testing.assert_allclose(states, [pieces[1], pieces[2:5].mean(0)], atol=0.1)
 
 
-def test_every_word_of_a_long_or_odd_sentence_gets_a_state(encoder_folder):
-    words = ["\u200b", "a" * 60, *["le", "chat"] * 40]
-    states = FrozenEncoder(str(encoder_folder), None, [2]).states([words])[0]
+def test_a_texts_states_do_not_depend_on_the_batch(encoder_folder):
+    encoder = opened(encoder_folder, [2])
+    texts = whole(*(["le", "chat", "dort", "ici"][: 1 + n % 4] * (1 + n) for n in range(30)))
+    for text, states in zip(texts, encoder.states(texts)):
+        assert numpy.array_equal(states, encoder.states([text])[0])
+
+
+@pytest.mark.parametrize("rounded", [False, True])
+def test_every_word_of_a_long_or_odd_sentence_gets_a_state(encoder_folder, rounded):
+    words = ["\u200b", "[SEP]", "a" * 60, *["le", "chat"] * 40]
+    (states,) = opened(encoder_folder, [2], rounded).states(whole(words))
     assert states.shape == (len(words), 16)
     assert numpy.isfinite(states).all() and states.any(1).all()
 
 
 def test_filling_the_cache_goes_on_where_it_stopped(encoder_folder, texts_read, monkeypatch):
     monkeypatch.setattr("at_allennlp.modules.cache._WORDS_AT_ONCE", 1)
-    encoder = FrozenEncoder(str(encoder_folder), None, [1])
-    excerpts = [Excerpt((word,), 0, 1) for word in "abc"]
+    encoder = opened(encoder_folder, [1])
 
-    def failing():
+    def failing(excerpts):
         if len(texts_read) == 2:
             raise KeyboardInterrupt
-        return encoder
+        return encoder.states(excerpts)
 
     with pytest.raises(KeyboardInterrupt):
-        States("resumed", failing).keep(excerpts)
-    States("resumed", lambda: encoder).keep(excerpts)
+        States("resumed", failing).keep(whole(*"abc"))
+    States("resumed", encoder.states).keep(whole(*"abc"))
     assert texts_read == ["a", "b", "c"]
 
 
@@ -170,31 +204,85 @@ def test_the_adversary_reaches_the_states(train, settings, metrics_of):
 
 
 def test_a_folder_stands_in_only_for_the_same_encoder(
-    run, encoder_folder, tiny_transformer, tmp_path, monkeypatch
+    run, tiny_transformer, encoder_folder, tmp_path, monkeypatch
 ):
-    sentence = [["Jo", "likes", "Oslo"]]
-    expected = Tagger.load(run).tag(sentence)
+    sentence, archive = [["Jo", "likes", "Oslo"]], run / "model.tar.gz"
+    expected = Tagger.load(archive).tag(sentence)
+    monkeypatch.setattr(file_utils, "CACHE_ROOT", tmp_path / "another machine")
     moved = encoder_folder.rename(tmp_path / "moved")
     try:
-        with pytest.raises(InputError, match=f"huggingface-cli download .*{STAND_IN}"):
-            Tagger.load(run).tag(sentence)
-        monkeypatch.setenv(STAND_IN, str(moved))
-        assert Tagger.load(run).tag(sentence) == expected
+        with pytest.raises(InputError, match=f"{STAND_IN} .* `hf download"):
+            Tagger.load(archive).tag(sentence)
         monkeypatch.setenv(STAND_IN, str(tiny_transformer))
         with pytest.raises(InputError, match="not the encoder that this model was trained with"):
-            Tagger.load(run).tag(sentence)
+            Tagger.load(archive).tag(sentence)
+        monkeypatch.setenv(STAND_IN, str(moved))
+        assert Tagger.load(archive).tag(sentence) == expected
     finally:
         moved.rename(encoder_folder)
 
 
 def test_training_goes_on_from_a_contextual_model(run, train, span_file, metrics_of):
     later = train("columns_at", {"train_data_path": str(span_file), "start_from": str(run)})
-    assert Tagger.load(later).network.model.context.layers == [1]
+    assert Tagger.load(later / "model.tar.gz").network.model.context.layers == [1]
 
 
-def test_an_export_is_refused_with_the_way_to_distil(run, cli, tmp_path):
+def assert_export_agrees(run):
+    text = "Ada visits Oslo. JO LINKS LIMA. Москва near " + "the ferries and " * 30 + "Cape Verde."
+    export, archive = (Tagger.load(run / name) for name in ("tagger.zip", "model.tar.gz"))
+    for found, wanted in zip(export.tag_text(text, 2), archive.tag_text(text, 2), strict=True):
+        assert found.tags == wanted.tags and found.n_best[1].tags == wanted.n_best[1].tags
+        assert found.confidences == pytest.approx(wanted.confidences, abs=0.005)
+
+
+def test_the_export_tags_as_the_archive_does(run):
+    assert_export_agrees(run)
+
+
+def test_a_model_of_states_alone_is_exported(train, settings):
+    nothing_else = {"model.word_embedding": None, "model.character_encoder": None}
+    assert_export_agrees(train("context/columns_baseline", settings | nothing_else))
+
+
+def test_the_export_needs_no_torch_encoder_or_cache(run, tmp_path):
+    program = (
+        "import sys; sys.modules.update(torch=None, transformers=None, onnx=None)"
+        "\nfrom at_allennlp import Tagger"
+        "\nprint(*Tagger.load(sys.argv[1]).tag([['Jo', 'likes', 'Oslo']])[0].tags)"
+    )
+    elsewhere = os.environ | {"ALLENNLP_CACHE_ROOT": str(tmp_path), STAND_IN: str(tmp_path)}
+    command = [sys.executable, "-c", program, run / "tagger.zip"]
+    printed = subprocess.check_output(command, env=elsewhere, text=True)
+    assert printed.split() == Tagger.load(run).tag([["Jo", "likes", "Oslo"]])[0].tags
+
+
+def test_the_export_names_its_encoder_and_no_path(run, encoder_folder):
+    with zipfile.ZipFile(run / "tagger.zip") as export:
+        assert json.loads(export.read("encoder/source.json"))["model_name"] == "bert"
+        path = str(encoder_folder.parent).encode()
+        assert not [name for name in export.namelist() if path in export.read(name)]
+
+
+def test_a_released_archive_is_exported_without_its_corpus(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv(STAND_IN, str(STORED / "encoder"))
+    status, _, error = cli("export", STORED / "format_2_context.tar.gz", "-o", tmp_path / "new.zip")
+    assert status == 0, error
+    given = json.loads((STORED / "format_2_context.json").read_bytes())
+    found = Tagger.load(tmp_path / "new.zip").tag_text(given["text"])
+    assert [each.tags for each in found] == [each["tags"] for each in given["tag_text"]]
+
+
+def test_another_kind_of_encoder_trains_and_is_refused_an_export_by_name(
+    train, settings, tiny_transformer, cli, tmp_path
+):
+    transformers.AutoTokenizer.from_pretrained(tiny_transformer).save_pretrained(tmp_path / "small")
+    config = transformers.DistilBertConfig(64, n_layers=1, n_heads=2, dim=16, hidden_dim=16)
+    transformers.DistilBertModel(config).save_pretrained(tmp_path / "small")
+    name = {"model.context.model_name": str(tmp_path / "small")}
+    run = train("context/columns_baseline", settings | name)
+    assert len(Tagger.load(run).tag([["Jo", "likes", "Oslo"]])[0].tags) == 3
     status, _, error = cli("export", run, "-o", tmp_path / "tagger.zip")
-    assert status and "`teacher`" in error
+    assert status and "type distilbert" in error and "`teacher`" in error
 
 
 def test_a_layer_that_the_encoder_lacks_is_refused(train, settings):

@@ -16,6 +16,7 @@ from at_allennlp.errors import InputError
 from at_allennlp.files import CACHE_REMEDY, read_json, write_json, writing_under
 from at_allennlp.modules.cache import key_of
 from at_allennlp.modules.inputs.context.encoder import STAND_IN, EncoderFiles, TransformersEncoder
+from at_allennlp.modules.inputs.input_table import SOURCE, source_of
 from at_allennlp.modules.run_files import write_once
 from at_allennlp.runtime.context import Encoder, Excerpt
 from at_allennlp.runtime.exported import container
@@ -84,7 +85,8 @@ class EncoderSource:
             raise NotRoundable(f"encoder {self.name}, {reason}")
         logger.warning("Rounding %s to 8 bits. This happens once.", self.name)
         manifest = {"format_version": container.EXPORT_VERSION, "probe": _probe_of(encoder)}
-        members = {f"{FOLDER}/{n}": part for n, part in rounding.rounded_members(encoder).items()}
+        own = rounding.rounded_members(encoder) | {SOURCE: source_of(self.name, self.revision)}
+        members = {f"{FOLDER}/{name}": content for name, content in own.items()}
         with (folder / _ROUNDED).open("wb") as file:
             container.write_members(file, {container.MANIFEST: manifest, **members})
 
