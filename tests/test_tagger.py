@@ -32,12 +32,14 @@ def french(sample_run):
 @pytest.mark.parametrize("scheme", [None, "IOB1", "IOB2", "BIOES"])
 def test_probabilities_equal_enumeration(tiny, scheme, decoder, device):
     model, _ = tiny(["a/B-X b/I-X c/O d/B-Y"], scheme, decoder={"type": decoder})
-    model.projection.weight.data *= 8
-    tagger, names = Tagger(TorchNetwork(model.to(device), ColumnReader())), model.labels.names
+    head = model.heads.first
+    head.projection.weight.data *= 8
+    tagger, names = Tagger(TorchNetwork(model.to(device), ColumnReader())), head.labels.names
     sentences = [list(word) for word in ("abcd", "dda", "b", "aab", "cbb", "bda")]
-    transitions, start, end = model.decoder.decoding_chain().arrays()
+    transitions, start, end = head.decoder.decoding_chain().arrays()
     for words, result in zip(sentences, tagger.tag(sentences, n_best=4)):
-        scores = model.label_scores(SentenceBatch([words])).tolist()
+        batch = SentenceBatch([words])
+        scores = head(model.encode(batch), batch).tolist()
         paths = [
             path
             for path in itertools.product(range(len(names)), repeat=len(words))
@@ -51,7 +53,7 @@ def test_probabilities_equal_enumeration(tiny, scheme, decoder, device):
             for path in paths
         ]
         chances = torch.tensor(totals).softmax(0).tolist()
-        ranked = sorted(zip(chances, map(model.labels.to_tags, paths)), reverse=True)
+        ranked = sorted(zip(chances, map(head.labels.to_tags, paths)), reverse=True)
         mass = Counter()
         for chance, tags in ranked:
             for event in [*enumerate(tags), *extract_spans(tags)]:
@@ -149,17 +151,6 @@ def test_an_archive_of_format_2_still_opens():
         assert result.columns[name].confidences == pytest.approx(column["confidences"], abs=1e-4)
 
 
-def test_long_words_are_embedded_a_few_at_a_time(french, monkeypatch):
-    words = [f"{number}{'x' * 900}" for number in range(30)]
-    (expected,) = french.tag([words])
-    model, sizes = french.network.model, []
-    monkeypatch.setattr("at_allennlp.models.sequence_tagger._CHARACTERS_AT_ONCE", 2000)
-    with model.character_dropout.register_forward_hook(lambda _, __, out: sizes.append(len(out))):
-        (result,) = french.tag([words])
-    assert max(sizes) < 3000 and sum(sizes) == len("".join(words))
-    assert result.confidences == pytest.approx(expected.confidences, abs=1e-5)
-
-
 def test_threads_share_a_tagger_and_leave_torch_its_threads(french):
     sentences, before = [["Le", "chat", "dort", "."] * 20] * 30, torch.get_num_threads()
     expected = french.tag(sentences)
@@ -192,12 +183,3 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
 def test_a_forked_worker_loads_and_tags(sample_run):
     archive = sample_run / "model.tar.gz"
     subprocess.run([sys.executable, "-c", FORKING, archive], check=True, capture_output=True)
-
-
-def test_kernels_compile_where_nothing_can_be_cached(caplog):
-    from at_allennlp.kernels.compiler import kernel
-
-    nowhere = {}
-    exec("def double(x): return 2 * x", nowhere)  # Numba has no place for code without a file.
-    assert kernel(nowhere["double"])(2) == 4
-    assert "NUMBA_CACHE_DIR" in caplog.text

@@ -54,6 +54,7 @@ def write_export(
         "reader": reader.options.settings(),
         "reader_settings": network.reader_settings,
         "has_own_reader": network.has_own_reader,
+        "pretrained": [part.source for part in model.modules() if hasattr(part, "source")],
         "training": without_paths({"config": config, **scores}),
     }
     with open_destination(path) as file:

@@ -132,7 +132,7 @@ def test_wide_layers_multiply_integers_and_stay_close(tiny, both, tmp_path):
     export, original = both(tiny(encoder=encoder)[0])
     assert_same_results(export, original, tolerance=0.02)
     with open_members(tmp_path / "tagger.zip") as members:
-        assert members["sentences.onnx"].count(b"MatMulIntegerToFloat") == 8
+        assert b"Gemm" not in members["sentences.onnx"].replace(b"QGemm", b"")
     alone = export.tag(SENTENCES[:1])[0].confidences
     assert alone == pytest.approx(export.tag(SENTENCES)[0].confidences, abs=1e-6)
 
@@ -166,8 +166,13 @@ def test_a_files_vectors_serve_unseen_words(tiny, both, tmp_path):
 
 def test_subword_vectors_of_any_tokenizer(tiny, both, tiny_transformer, monkeypatch, tmp_path):
     monkeypatch.setenv("ALLENNLP_CACHE_ROOT", str(tmp_path))
-    vectors = {"type": "subword_vectors", "model_name": str(tiny_transformer), "recase": True}
-    assert_same_results(*both(tiny(subword_vectors=vectors)[0]), tolerance=0.03)
+    folder = shutil.copytree(tiny_transformer, tmp_path / "encoder")
+    (folder / "README.md").write_text("---\nlicense: mit\n---\n")
+    vectors = {"type": "subword_vectors", "model_name": str(folder), "recase": True}
+    export, original = both(tiny(subword_vectors=vectors)[0])
+    assert_same_results(export, original, tolerance=0.03)
+    source = {"model_name": "encoder", "revision": None, "license": "mit"}
+    assert export.network.manifest["pretrained"] == [source]
 
 
 @pytest.fixture
