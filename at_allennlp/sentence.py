@@ -1,6 +1,6 @@
 """What every reader returns, and the limits on its size."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -8,6 +8,7 @@ from at_allennlp.errors import InputError, quoted
 
 MAX_SENTENCE_WORDS = 10_000
 MAX_WORD_CHARACTERS = 10_000
+MAX_STRAY_LINES = 1_000  # Blank lines and comments go with the next sentence, up to this many.
 UNKNOWN_TAG = "_"
 # The column of a file that is read for one column alone, and two whose names have a meaning.
 TAGS, FEATURES, LEMMAS = "tags", "feats", "lemma"
@@ -35,12 +36,11 @@ class Sentence:
     # CoNLL-U and columns: the lines verbatim, and the index in them of each word's line.
     source_lines: Sequence[str] = field(default=(), compare=False, repr=False)
     word_rows: Sequence[int] = field(default=(), compare=False, repr=False)
-    separator: str = field(default="\t", compare=False, repr=False)
     # Tokenised text: each word's start and end, in characters.
     offsets: list[tuple[int, int]] | None = field(default=None, compare=False, repr=False)
     # JSON: the whole object.
     record: dict[str, Any] | None = field(default=None, compare=False, repr=False)
-    # Columns: each word's row, split.
+    # Tables that are read for named columns: each word's row, split.
     fields: Sequence[list[str]] = field(default=(), compare=False, repr=False)
     columns: dict[str, list[str | None]] = field(default_factory=dict, compare=False)
     # JSON with a text: the string that `offsets` count in.
@@ -61,6 +61,10 @@ class Sentence:
     def line_of(self, position: int) -> int:
         """The line of one of its words."""
         return self.line + (self.word_rows[position] - self.word_rows[0] if self.word_rows else 0)
+
+
+def known_tags(values: Iterable[str]) -> list[str | None]:
+    return [value if value and value != UNKNOWN_TAG else None for value in values]
 
 
 def check_limits(words: Sequence[str], where: str) -> None:

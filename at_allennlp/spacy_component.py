@@ -85,7 +85,7 @@ class DocTagger:
         # Of several columns of spans the last is taken, as entities come after chunks.
         self._entities = next((column.name for column in reversed(columns) if column.scheme), None)
         plain = [column.name for column in columns if column.scheme is None]
-        fields = {name: conllu_field(tagger) if name == TAGS else name for name in plain}
+        fields = {name: conllu_field(tagger.network) if name == TAGS else name for name in plain}
         self._columns = {field: name for name, field in fields.items()}
         others = [name for name in plain if name not in (FEATURES, LEMMAS)]
         self._tag_column = self._columns.get("xpos", others[0] if others else None)

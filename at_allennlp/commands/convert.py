@@ -8,16 +8,14 @@ from at_allennlp.commands.input_flags import add_input_flags, add_splitting_flag
 from at_allennlp.decoding.results import TaggedSentence, TaggedSpan
 from at_allennlp.errors import InputError
 from at_allennlp.formats.conllu.lines import field_for_labels
-from at_allennlp.formats.conllu.plus import tag_index_among
-from at_allennlp.formats.destination import check_destination, open_destination
-from at_allennlp.formats.documents import sentences_in
-from at_allennlp.formats.labels.file_labels import FileLabels, warn_of_ill_formed
+from at_allennlp.formats.destination import check_destination
+from at_allennlp.formats.labels.file_labels import FileLabels, settled_labels, warn_of_ill_formed
 from at_allennlp.formats.labels.schemes import OUTSIDE, SCHEMES, convert, extract_spans
-from at_allennlp.formats.options import Reading, ReadOptions, TagUse
+from at_allennlp.formats.options import TagUse
+from at_allennlp.formats.passages import sentences_in
 from at_allennlp.formats.reading import BY_EXTENSION, open_reading
-from at_allennlp.formats.source import STANDARD_STREAM, open_source
-from at_allennlp.formats.writing import JSON_FORMATS, OUTPUT_FORMATS, SPAN_FORMATS
-from at_allennlp.runtime.writer import Writer
+from at_allennlp.formats.source import STANDARD_STREAM
+from at_allennlp.runtime.writer import OUTPUTS, PAGE, Writer
 from at_allennlp.sentence import UNKNOWN_TAG, Sentence
 
 logger = logging.getLogger(__name__)
@@ -35,7 +33,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     add("-o", "--output", default=STANDARD_STREAM, help="a file; by default standard output")
     add(
         "--output-format",
-        choices=OUTPUT_FORMATS,
+        choices=[name for name in OUTPUTS if name != PAGE],
         help="by default conllu for a .conllu output, jsonl for .jsonl and .json, else columns",
     )
     add("--output-scheme", choices=SCHEMES, default="IOB2", help="for spans; by default IOB2")
@@ -49,43 +47,31 @@ def _convert(args: argparse.Namespace) -> None:
     options = read_options(args, TagUse.KEPT)
     check_destination(args.output, args.input)
     format = args.output_format or _format_for(args.output)
-    with open_source(args.input, args.encoding) as source:
-        reading = open_reading(source, args.format, options)
+    with open_reading(args.input, options) as reading:
         sentences = list(reading.sentences)  # Only the whole file shows what its labels are.
+    name = reading.source.name
     if not any(sentence.words for sentence in sentences):
-        raise InputError(f"{source.name}: there is no sentence in it. Check the path.")
-    labels = FileLabels(source.name)
-    for sentence in sentences:
-        labels.add(sentence.tags, sentence.line_of)
-    labels.settle(args.scheme)
+        raise InputError(f"{name}: there is no sentence in it. Check the path.")
+    labels = settled_labels(name, sentences, args.scheme)
     if labels.scheme:
-        warn_of_ill_formed(source.name, [(s.line, s.tags) for s in sentences], labels.scheme)
-    if format in SPAN_FORMATS:
+        warn_of_ill_formed(name, [(each.line, each.tags) for each in sentences], labels.scheme)
+    if OUTPUTS[format].needs_spans:
         _check_spans(sentences, labels, format)
-    if format not in JSON_FORMATS:
+    if not OUTPUTS[format].is_unicode:
         sentences = [each for document in sentences for each in sentences_in(document)]
 
     in_place = format == reading.format == "conllu"
-    field = _own_field(reading, options) if in_place else field_for_labels(labels.counts)
-    writer = Writer(source, reading, format, field, in_place=in_place, is_gold=True)
-    results = [_result(sentence, labels.scheme and args.output_scheme) for sentence in sentences]
-    with open_destination(args.output) as output:
-        writer.write(output, sentences, results)
-        writer.finish(output)
+    field = reading.tag_field if in_place else field_for_labels(labels.counts)
+    scheme = labels.scheme and args.output_scheme
+    results = [(sentence, _result(sentence, scheme)) for sentence in sentences]
+    Writer(reading, format, field, in_place, is_gold=True).write(args.output, [results])
 
 
 def _format_for(path: str) -> str:
     named = BY_EXTENSION.get(Path(path).suffix.lower())
     if named == "csv":
         logger.warning("%s is written as columns, with tabs between them.", path)
-    return named if named in OUTPUT_FORMATS else "columns"
-
-
-def _own_field(reading: Reading, options: ReadOptions) -> str:
-    if not reading.headings:
-        return str(options.tag_column or "upos")
-    index = tag_index_among(list(reading.headings), options)
-    return "upos" if index is None else reading.headings[index]
+    return named if named in OUTPUTS else "columns"
 
 
 def _check_spans(sentences: list[Sentence], labels: FileLabels, format: str) -> None:

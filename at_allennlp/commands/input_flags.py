@@ -5,13 +5,12 @@ from typing import Any
 
 from at_allennlp.formats.conllu.lines import TAG_FIELDS
 from at_allennlp.formats.labels.file_labels import SCHEME_SETTINGS
-from at_allennlp.formats.options import ReadOptions, TagUse
+from at_allennlp.formats.options import COLUMN_SETTINGS, ReadOptions, TagUse
 from at_allennlp.formats.reading import FORMATS
 from at_allennlp.formats.source import codec_name
-from at_allennlp.formats.text import check_language
+from at_allennlp.splitting.rules.languages import check_language
 
-_COLUMN_FLAGS = ("word_column", "tag_column", "sentence_column", "label_names")
-INPUT_FLAGS = ("format", *_COLUMN_FLAGS, "encoding", "language")
+INPUT_FLAGS = ("format", *COLUMN_SETTINGS, "label_names", "encoding", "language")
 RULES_HELP = "split by the language's rules, not by the model's splitter"
 
 
@@ -60,22 +59,14 @@ def add_splitting_flags(parser: argparse.ArgumentParser, has_model: bool = True)
         add("--rules", action="store_true", help=RULES_HELP)
 
 
-def input_options(args: argparse.Namespace) -> dict[str, Any]:
+def read_options(args: argparse.Namespace, tag_use: TagUse) -> ReadOptions:
+    """Refuses an encoding or a language that there is not."""
     codec_name(args.encoding)
     if args.language is not None:
         check_language(args.language)
-    return {name: getattr(args, name, None) for name in INPUT_FLAGS}
-
-
-def read_options(args: argparse.Namespace, tag_use: TagUse) -> ReadOptions:
-    given = input_options(args)
-    columns = {name: given[name] for name in _COLUMN_FLAGS}
-    return ReadOptions(
-        **columns,
-        language=args.language or "xx",
-        tag_use=tag_use,
-        split_at_lines=getattr(args, "split_at_lines", False),
-    )
+    given = {name: getattr(args, name) for name in INPUT_FLAGS if getattr(args, name) is not None}
+    split_at_lines = getattr(args, "split_at_lines", False)
+    return ReadOptions(**given, tag_use=tag_use, split_at_lines=split_at_lines)
 
 
 def positive_integer(text: str) -> int:

@@ -9,14 +9,12 @@ from dataclasses import dataclass, field
 from sys import intern
 
 from at_allennlp.commands.input_flags import add_input_flags, read_options
-from at_allennlp.commands.printing import print_text
 from at_allennlp.errors import quoted
 from at_allennlp.formats.labels import schemes
 from at_allennlp.formats.labels.file_labels import NO_PREFIX, FileLabels
 from at_allennlp.formats.options import Reading, ReadOptions, TagUse
 from at_allennlp.formats.ptb import read_ptb
 from at_allennlp.formats.reading import open_reading
-from at_allennlp.formats.source import open_source
 from at_allennlp.formats.tables.rows import SEPARATOR_NAMES
 from at_allennlp.sentence import Sentence
 
@@ -45,7 +43,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
 @dataclass
 class _Summary:
     name: str
-    format: str
+    format: str = ""
     sentences: int = 0
     longest: int = 0
     first: Sentence | None = None
@@ -82,29 +80,29 @@ def _inspect_from_args(args: argparse.Namespace) -> None:
     options = read_options(args, TagUse.SHOWN)
     first = None
     for path in args.files:
-        summary = _summarize(path, args, options)
+        summary = _summarize(path, options, args.scheme)
         rows = _rows(summary) + (_comparison(summary, first) if first else [])
         title = summary.name if summary.name.isprintable() else repr(path)
         text = "\n".join([title, *(f"  {name + ':':<15}{value}" for name, value in rows)])
-        print_text("\n" * bool(first) + text)
+        print("\n" * bool(first) + text)
         first = first or summary
 
 
-def _summarize(path: str, args: argparse.Namespace, options: ReadOptions) -> _Summary:
-    if os.path.isdir(path) and args.format in (None, "ptb"):
-        return _Summary(path, "ptb").count(read_ptb(path, encoding=args.encoding), args.scheme)
-    with open_source(path, args.encoding) as source:
-        reading = open_reading(source, args.format, options)
-        description = _describe(reading, options.tag_column)
-        return _Summary(source.name, description).count(reading.sentences, args.scheme)
+def _summarize(path: str, options: ReadOptions, scheme: str | None) -> _Summary:
+    if os.path.isdir(path) and options.format in (None, "ptb"):
+        return _Summary(path, "ptb").count(read_ptb(path, encoding=options.encoding), scheme)
+    with open_reading(path, options) as reading:
+        summary = _Summary(reading.source.name).count(reading.sentences, scheme)
+    summary.format = _describe(reading)
+    return summary
 
 
-def _describe(reading: Reading, tag_column: int | str | None) -> str:
+def _describe(reading: Reading) -> str:
     layout = reading.layout
     if layout is None and reading.headings:
         return f"{reading.format} (columns {', '.join(map(_printable, reading.headings))})"
     if layout is None:
-        detail = f" (tags in column {tag_column or 'upos'})" if reading.format == "conllu" else ""
+        detail = f" (tags in column {reading.tag_field})" if reading.format == "conllu" else ""
         return reading.format + detail
     if layout.width == 1:
         return "columns (a word a line, no tags)"

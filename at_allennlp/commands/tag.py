@@ -4,45 +4,39 @@ import argparse
 import logging
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from at_allennlp.commands import folders
+from more_itertools import constrained_batches
+
 from at_allennlp.commands.input_flags import (
     add_input_flags,
     add_splitting_flags,
-    input_options,
     positive_integer,
     read_options,
 )
 from at_allennlp.commands.plugins import add_package_flag, start_allennlp
 from at_allennlp.decoding.record import ARCHIVE, EXPORT
 from at_allennlp.errors import InputError
-from at_allennlp.formats import streaming, writing
 from at_allennlp.formats.conllu.lines import TAG_FIELDS
-from at_allennlp.formats.destination import check_destination, open_destination
-from at_allennlp.formats.options import ColumnName, Reading, ReadOptions, TagUse
-from at_allennlp.formats.reading import BY_EXTENSION, TABLE, format_of, open_reading
-from at_allennlp.formats.source import STANDARD_STREAM, PathLike, open_bytes, open_source
-from at_allennlp.formats.tables.headings import column_index, index_of
-from at_allennlp.runtime.batches import batches, tagged
+from at_allennlp.formats.destination import check_destination, find_inputs, names_many, process_each
+from at_allennlp.formats.options import Reading, ReadOptions, TagUse
+from at_allennlp.formats.reading import BY_EXTENSION, FORMATS, format_of, open_reading
+from at_allennlp.formats.source import STANDARD_STREAM, PathLike, Source, open_bytes, open_source
+from at_allennlp.formats.tables.headings import index_of
+from at_allennlp.runtime.review import Tagged
 from at_allennlp.runtime.tagger import choose_splitter, conllu_field, with_neighbours
-from at_allennlp.runtime.writer import Writer
+from at_allennlp.runtime.threads import in_parallel
+from at_allennlp.runtime.writer import OUTPUTS, PAGE, Writer
+from at_allennlp.sentence import Sentence
 from at_allennlp.tagger import Tagger, find_export
 
 logger = logging.getLogger(__name__)
 
-_EXTENSIONS = {
-    "conllu": ".conllu",
-    "columns": ".tsv",
-    "jsonl": ".jsonl",
-    "lines": ".txt",
-    "doccano": ".jsonl",
-    "label-studio": ".json",
-    writing.PAGE: ".html",
-}
+_BATCH_WORDS = 12_000
+_CHARACTERS_PER_WORD = 300  # Beyond this, as in JSON with other data, text fills a batch too.
 MODEL_HELP = "an export, a model.tar.gz or a run folder"
 
 
@@ -65,7 +59,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     )
     parser.add_argument(
         "--output-format",
-        choices=writing.MODEL_OUTPUT_FORMATS,
+        choices=OUTPUTS,
         help="by default the input's (conllu for raw text); jsonl has confidences and spans; "
         "doccano and label-studio have spans of characters, for those tools to import; "
         "html is a page to read",
@@ -91,7 +85,6 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
 
 def load_for(args: argparse.Namespace, input_path: str) -> Tagger:
     """Slips in the arguments are reported before the model takes its time to load."""
-    input_options(args)
     check_destination(args.output, input_path, *_model_files(args))
     if input_path != STANDARD_STREAM and not Path(input_path).is_fifo():
         with open_bytes(input_path):
@@ -111,143 +104,163 @@ def load_tagger(path: str, args: argparse.Namespace) -> Tagger:
 
 
 def _tag_from_args(args: argparse.Namespace) -> None:
-    options = input_options(args)
-    options |= {"output_format": args.output_format, "n_best": args.n_best or 0}
-    options |= {"rules": args.rules, "split_at_lines": args.split_at_lines}
+    options = replace(read_options(args, TagUse.IGNORED), by_line=args.stream)
     if args.stream:
-        streaming.check_format(args.format)
-    if folders.names_many(args.inputs, args.output):
-        places = folders.find_inputs(args.inputs, args.output)
-        tagger = load_tagger(args.model, args)
-        check_spans(tagger, args.output_format)
-        process = partial(tag_file, tagger, **options)
-        folders.process_each(places, Path(args.output), partial(_extension, args), process)
+        _check_streams(args.format)
+    places = find_inputs(args.inputs, args.output) if names_many(args.inputs, args.output) else None
+    tagger = load_tagger(args.model, args) if places else load_for(args, args.inputs[0])
+    check_spans(tagger, args.output_format)
+    options = for_model(options, tagger, args.language, args.rules)
+    tag = partial(
+        tag_file, tagger, options=options, output_format=args.output_format, n_best=args.n_best or 0
+    )
+    if places:
+        process_each(
+            places, Path(args.output), partial(_extension, options, args.output_format), tag
+        )
     else:
-        (path,) = args.inputs
-        tag_file(load_for(args, path), path, args.output, stream=args.stream, **options)
+        tag(args.inputs[0], args.output)
 
 
-def _extension(args: argparse.Namespace, path: Path) -> str:
+def _check_streams(format: str | None) -> None:
+    names = [name for name, row in FORMATS.items() if row.streams]
+    if format not in names:
+        raise InputError(
+            "With --stream the input cannot be looked at first. Give --format with one of "
+            f"{', '.join(names)}."
+        )
+
+
+def for_model(
+    options: ReadOptions, tagger: Tagger, language: str | None = None, rules: bool = False
+) -> ReadOptions:
+    """With the model's language, splitter and columns. `language` and `rules` are the flags."""
+    return replace(
+        options,
+        language=language or tagger.language,
+        trained=tagger.network.read_options,
+        splitter=choose_splitter(tagger.network, rules, language),
+    )
+
+
+def _extension(options: ReadOptions, chosen: str | None, path: Path) -> str:
     """An input's own, if its output has its format."""
-    with open_source(path, args.encoding) as source:
-        format = format_of(source, args.format, read_options(args, TagUse.IGNORED))
-    output_format = args.output_format or TABLE[format].output
-    is_table = args.output_format is None and format in ("csv", "hipe")
-    is_kept = output_format == format != "jsonl" or is_table
-    return path.suffix if is_kept else _EXTENSIONS[output_format]
+    with open_source(path, options.encoding) as source:
+        format = format_of(source, options)
+    output_format = chosen or FORMATS[format].output
+    is_table = chosen is None and format in ("csv", "hipe")
+    is_own = output_format == format != "jsonl" or is_table
+    return path.suffix if is_own else OUTPUTS[output_format].extension
 
 
 def tag_file(
     tagger: Tagger,
     input_path: PathLike,
     output_path: PathLike = STANDARD_STREAM,
-    *,
-    format: str | None = None,
+    options: ReadOptions | None = None,
     output_format: str | None = None,
-    word_column: ColumnName = None,
-    tag_column: ColumnName = None,
-    sentence_column: ColumnName = None,
-    label_names: Sequence[str] | None = None,
-    encoding: str = "utf-8",
-    language: str | None = None,
     n_best: int = 0,
-    stream: bool = False,
-    rules: bool = False,
-    split_at_lines: bool = False,
-) -> int:
-    """Tag a file in bounded memory, and return how many words it has. Options are `tag`'s flags."""
+) -> None:
+    """Tag a file in bounded memory."""
+    options = options or for_model(ReadOptions(tag_use=TagUse.IGNORED), tagger)
     check_destination(output_path, input_path)
-    names_field = tag_column in TAG_FIELDS
-    if names_field and tagger.reader_settings.get("columns"):
+    options, field = _take_field(options, tagger)
+    with open_reading(input_path, options) as reading:
+        format = choose_output_format(output_format, reading.format, output_path, n_best)
+        field = _field(tagger, reading, field, options.tag_column is not None)
+        writer = Writer(reading, format, field, _keeps_lines(reading, format, output_format))
+        batches = tagged_batches(tagger, reading, n_best, OUTPUTS[format].shows_confidences)
+        writer.write(output_path, _with_progress(batches, output_path))
+
+
+def _take_field(options: ReadOptions, tagger: Tagger) -> tuple[ReadOptions, str | None]:
+    """`--tag-column upos` or `xpos` says where the tags go, and nothing about the input."""
+    if options.tag_column not in TAG_FIELDS:
+        return options, None
+    if tagger.network.read_options.columns:
         raise InputError("This model writes each column to its own field. Drop --tag-column.")
-    check_spans(tagger, output_format)
-    options = ReadOptions(
-        word_column=word_column,
-        tag_column=None if names_field else tag_column,
-        sentence_column=sentence_column,
-        label_names=label_names,
-        language=language or tagger.language or "xx",
-        tag_use=TagUse.IGNORED,
-        usual_word_column=tagger.reader_settings.get("word_column"),
-        usual_sentence_column=tagger.reader_settings.get("sentence_column"),
-        splitter=choose_splitter(tagger.network, rules, language),
-        split_at_lines=split_at_lines,
-    )
-    with open_source(input_path, encoding, by_line=stream) as source:
-        reading = (streaming.open_arriving if stream else open_reading)(source, format, options)
-        # Asked for by name, columns have tabs between them and not commas.
-        in_place = output_format is None or (
-            output_format == TABLE[reading.format].output and reading.format != "csv"
-        )
-        output_format = choose_output_format(output_format, reading.format, output_path, n_best)
-        writer = Writer(
-            source,
-            reading,
-            output_format,
-            _field(tagger, reading, tag_column),
-            in_place=in_place and output_format in ("conllu", "columns"),
-            columns=tagger.columns,
-        )
-        wants_confidences = output_format in ("jsonl", "label-studio", writing.PAGE)
-        count = 0
-        with open_destination(output_path) as output, _progress(output_path) as advance:
-            read = (
-                reading.sentences if stream else with_neighbours(tagger.network, reading.sentences)
-            )
-            parts = batches(read, source, one_by_one=stream)
-            for batch, results in tagged(tagger, parts, n_best, wants_confidences, stream):
-                writer.write(output, batch, results)
-                words = sum(len(result.tokens) for result in results)
-                count += words
-                advance(words)
-            writer.finish(output)
-    return count
+    return replace(options, tag_column=None), str(options.tag_column)
 
 
-@contextmanager
-def _progress(output_path: PathLike) -> Iterator[Callable[[int], object]]:
+def _field(tagger: Tagger, reading: Reading, named: str | None, is_chosen: bool) -> str:
+    """The column of CoNLL-U that the tags go to. `is_chosen`: by a number or a heading."""
+    if named:
+        return named
+    if reading.format == "conllu" and is_chosen:
+        return reading.tag_field
+    trained = str(tagger.network.read_options.tag_column)
+    is_heading = reading.format == "conllu" and index_of(trained, reading.headings) is not None
+    return trained if is_heading else conllu_field(tagger.network)
+
+
+def _keeps_lines(reading: Reading, format: str, chosen: str | None) -> bool:
+    """Asked for by name, columns have tabs between them and not commas."""
+    is_own = format == FORMATS[reading.format].output and format in ("conllu", "columns")
+    return is_own and not (chosen and reading.format == "csv")
+
+
+def tagged_batches(
+    tagger: Tagger, reading: Reading, n_best: int = 0, confidences: bool = True
+) -> Iterator[list[Tagged]]:
+    """The file's sentences with their results, in order."""
+
+    def tag(batch: Sequence[Sentence]) -> list[Tagged]:
+        results = tagger.tag([each.words for each in batch], n_best, confidences=confidences)
+        return list(zip(batch, results, strict=True))
+
+    if reading.source.by_line:
+        return (tag([sentence]) for sentence in reading.sentences)
+    batches = _batches(with_neighbours(tagger.network, reading.sentences), reading.source)
+    # torch shares out the cores by itself.
+    return in_parallel(tag, batches) if tagger.network.is_exported else map(tag, batches)
+
+
+def _batches(sentences: Iterable[Sentence], source: Source) -> Iterator[Sequence[Sentence]]:
+    counted = 0
+
+    def size(sentence: Sentence) -> int:
+        nonlocal counted
+        characters, counted = source.characters_read - counted, source.characters_read
+        words = len(sentence.words) or len(sentence.source_lines) or 1
+        return max(words, characters // _CHARACTERS_PER_WORD)
+
+    return constrained_batches(sentences, _BATCH_WORDS, get_len=size, strict=False)
+
+
+def _with_progress(
+    batches: Iterable[list[Tagged]], output_path: PathLike
+) -> Iterator[list[Tagged]]:
     # Tagged text on the same terminal would tear the bar, and shows progress by itself.
     to_terminal = os.fspath(output_path) == STANDARD_STREAM and sys.stdout.isatty()
     if to_terminal or not sys.stderr.isatty():
-        yield lambda words: None
+        yield from batches
         return
     from tqdm import tqdm  # Late, as it would add a tenth to the start of a script's every call.
 
     with tqdm(desc="Tagging", unit=" words", unit_scale=True) as bar:
-        yield bar.update
+        for batch in batches:
+            yield batch
+            bar.update(sum(len(sentence.words) for sentence, _ in batch))
 
 
 def check_spans(tagger: Tagger, output_format: str | None) -> None:
-    if output_format in writing.SPAN_FORMATS and not tagger.has_spans:
+    if output_format and OUTPUTS[output_format].needs_spans and not tagger.has_spans:
         raise InputError(
             f"{output_format} holds spans, and this model gives plain tags. Use --output-format "
             "jsonl."
         )
 
 
-def _field(tagger: Tagger, reading: Reading, tag_column: ColumnName) -> str:
-    """The column of CoNLL-U that the tags go to."""
-    if tag_column is None or not (tag_column in TAG_FIELDS or reading.format == "conllu"):
-        trained = str(tagger.reader_settings.get("tag_column"))
-        is_plus = reading.format == "conllu" and index_of(trained, reading.headings) is not None
-        return trained if is_plus else conllu_field(tagger)
-    if reading.format == "conllu" and reading.headings:
-        return reading.headings[column_index(tag_column, reading.headings, "tag_column") or 0]
-    return str(tag_column)
-
-
 def names_page(path: PathLike) -> bool:
-    return Path(path).suffix.lower() == ".html"
+    return Path(path).suffix.lower() == OUTPUTS[PAGE].extension
 
 
 def choose_output_format(chosen: str | None, input_format: str, path: PathLike, n_best: int) -> str:
-    format = chosen or (writing.PAGE if names_page(path) else TABLE[input_format].output)
-    if format not in writing.MODEL_OUTPUT_FORMATS:
-        raise InputError(f"The output formats are {', '.join(writing.MODEL_OUTPUT_FORMATS)}.")
+    format = chosen or (PAGE if names_page(path) else FORMATS[input_format].output)
     if n_best and format != "jsonl":
         raise InputError(f"{format} has no place for --n-best. Add --output-format jsonl.")
     suggested = BY_EXTENSION.get(Path(path).suffix.lower())
-    if not chosen and suggested in writing.OUTPUT_FORMATS and suggested != format:
+    if not chosen and suggested in OUTPUTS and suggested != format:
         logger.warning(
             "%s is written as %s. For %s, add --output-format %s.", path, format, *[suggested] * 2
         )

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Optional
 
+from more_itertools import chunked
+
 from at_allennlp.data.corpora.corpus import existing_paths
 from at_allennlp.data.input_file import files_under
 from at_allennlp.data.readers import TaggedTextReader
 from at_allennlp.errors import InputError
 from at_allennlp.formats.options import ReadOptions, TagUse, TextSplitter
-from at_allennlp.formats.reading import open_reading
-from at_allennlp.formats.source import open_source
+from at_allennlp.formats.reading import read_file
 from at_allennlp.words.spelling import normalize_all
 
 _SHUFFLED_SENTENCES = 20_000
@@ -35,17 +36,18 @@ class PlainText:
 
     def once(self) -> Iterator[list[str]]:
         """Each sentence, in the files' order."""
+        trained = self._reader.options
         options = ReadOptions(
-            language=self._reader.language,
+            self._format,
+            encoding=trained.encoding,
+            language=trained.language,
             tag_use=TagUse.IGNORED,
-            usual_word_column=self._reader.word_column,
+            trained=trained,
             splitter=self.splitter,
         )
         for path in self._paths:
-            with open_source(path, self._reader.encoding) as source:
-                for sentence in open_reading(source, self._format, options).sentences:
-                    for start in range(0, len(sentence.words), _LONGEST_SENTENCE):
-                        yield sentence.words[start : start + _LONGEST_SENTENCE]
+            for sentence in read_file(path, options):
+                yield from chunked(sentence.words, _LONGEST_SENTENCE)
 
     def count_words(self, most: float) -> Counter[str]:
         """Among the first `most` or so that a run will read."""
@@ -57,14 +59,14 @@ class PlainText:
         return counts
 
     def endless(self) -> Iterator[list[str]]:
-        """The sentences over and over, shuffled a stretch at a time; the same at every call."""
+        """The sentences over and over, shuffled many at a time; the same at every call."""
         generator = random.Random(self._seed)
         while True:
             yield from self.shuffled(generator)
 
     def shuffled(self, generator: Optional[random.Random] = None) -> Iterator[list[str]]:
         """Each sentence once, by default in the order in which `endless` begins."""
-        generator, sentences = generator or random.Random(self._seed), self.once()
-        while stretch := list(islice(sentences, _SHUFFLED_SENTENCES)):
-            generator.shuffle(stretch)
-            yield from stretch
+        generator = generator or random.Random(self._seed)
+        for sentences in chunked(self.once(), _SHUFFLED_SENTENCES):
+            generator.shuffle(sentences)
+            yield from sentences

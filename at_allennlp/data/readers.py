@@ -1,6 +1,7 @@
 """Dataset readers: the one part of a config, beside the corpus, that differs between tasks."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Optional, Union
 
@@ -8,19 +9,16 @@ from allennlp.common.checks import ConfigurationError
 from allennlp.data import DatasetReader, Field, Instance, Token, TokenIndexer
 from allennlp.data.fields import TextField
 
-from at_allennlp.data.fields import LabelIdsField, SentenceField, normalize
+from at_allennlp.data.fields import LabelIdsField, SentenceField
 from at_allennlp.decoding.labels import Tags
 from at_allennlp.decoding.record import ModelRecord
-from at_allennlp.formats.file_reader import read_file, read_tagged
 from at_allennlp.formats.labels.file_labels import SCHEME_SETTINGS
-from at_allennlp.formats.named_columns import column_names
-from at_allennlp.formats.options import SETTINGS, ReadOptions
+from at_allennlp.formats.options import ColumnChoice, ReadOptions
 from at_allennlp.formats.ptb import read_ptb
-from at_allennlp.formats.tagged_text import Column, TaggedText
+from at_allennlp.formats.reading import read_file
+from at_allennlp.formats.tagged_text import Column, TaggedText, read_tagged
 from at_allennlp.sentence import TAGS, Sentence
-
-# Written with |, which AllenNLP passes on as it is: its own unions turn an object into a list.
-Columns = list[str] | dict[str, int] | None
+from at_allennlp.words.spelling import normalize
 
 _RESERVED_NAMES = (TAGS, "tokens", "sentence")
 
@@ -33,13 +31,6 @@ class TaggedTextReader(DatasetReader):
     be an object with an entry for each.
     `token_indexers` adds the fields `tokens` and `tags`, for AllenNLP's own embedders and taggers.
     """
-
-    word_column: Union[int, str, None] = None
-    tag_column: Union[int, str, None] = None
-    sentence_column: Union[int, str, None] = None
-    label_names: Optional[list[str]] = None
-    columns: Columns = None
-    format: Optional[str] = None
 
     def __init__(
         self,
@@ -55,19 +46,20 @@ class TaggedTextReader(DatasetReader):
                 raise ConfigurationError(
                     f"scheme is {each!r}; use null or one of {', '.join(SCHEME_SETTINGS)}."
                 )
-        self.encoding, self.language, self.scheme = encoding, language or "xx", scheme
+        self.options = ReadOptions(encoding=encoding, language=language or "xx", scheme=scheme)
         self.token_indexers = token_indexers
         # A reader that comes with a trained model holds files to that model's columns and schemes.
         folder = self.serialization_dir
         self.record = ModelRecord.read(Path(folder)) if folder else None
 
     def _read_file(self, path: Path) -> Iterable[Sentence]:
-        raise NotImplementedError
+        return read_file(path, self.options)
 
-    def _set_columns(self, columns: Columns, has_tag_column: bool) -> None:
+    def _set_columns(self, columns: ColumnChoice, has_tag_column: bool) -> None:
         if columns is None:
             return
-        names = column_names(columns)
+        self.options = replace(self.options, columns=columns)
+        names = list(columns)
         if has_tag_column:
             raise ConfigurationError("The reader has both `columns` and `tag_column`; keep one.")
         if not names or len(set(names)) < len(names):
@@ -78,22 +70,21 @@ class TaggedTextReader(DatasetReader):
                     f"A column cannot be called {name!r}. Use letters, digits and _, as in `ner`, "
                     f"and none of {', '.join(_RESERVED_NAMES)}."
                 )
-        self.columns = columns
-
-    @property
-    def options(self) -> ReadOptions:
-        return ReadOptions(**{name: getattr(self, name) for name in SETTINGS})
 
     @property
     def column_names(self) -> list[str]:
-        return column_names(self.columns) if self.columns else [TAGS]
+        return self.options.column_names
+
+    @property
+    def encoding(self) -> str:
+        return self.options.encoding
 
     def read_text(
         self, paths: Sequence[Path], trained: Optional[Sequence[Column]] = None
     ) -> TaggedText:
         """`trained` are the columns of a model that is to be scored on this text."""
-        if isinstance(self.scheme, dict):
-            for name in self.scheme.keys() - set(self.column_names):
+        if isinstance(self.options.scheme, dict):
+            for name in self.options.scheme.keys() - set(self.column_names):
                 raise ConfigurationError(
                     f"scheme.{name} names no column. The reader has {', '.join(self.column_names)}."
                 )
@@ -103,7 +94,7 @@ class TaggedTextReader(DatasetReader):
                     f"The model learns the column {column.name!r}, which this reader does not "
                     "read. Give it the same `columns` as the training reader."
                 )
-        return read_tagged(self, self._read_file, paths, trained)
+        return read_tagged(paths, self.options, trained, self._read_file)
 
     def _read(self, source: Union[str, Path, TaggedText]) -> Iterator[Instance]:
         if not isinstance(source, TaggedText):
@@ -141,17 +132,12 @@ class TaggedTextReader(DatasetReader):
 class ConlluReader(TaggedTextReader):
     """CoNLL-U: the `tag_column` "upos" or "xpos", or `columns` of upos, xpos, feats and lemma."""
 
-    format = "conllu"
-
     def __init__(
-        self, tag_column: int | str | None = "upos", columns: Columns = None, **kwargs: Any
+        self, tag_column: int | str | None = "upos", columns: ColumnChoice = None, **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
-        self.tag_column = tag_column
+        self.options = replace(self.options, format="conllu", tag_column=tag_column)
         self._set_columns(columns, has_tag_column=tag_column not in (None, "upos"))
-
-    def _read_file(self, path: Path) -> Iterable[Sentence]:
-        return read_file(self, path)
 
 
 @DatasetReader.register("column_tags")
@@ -168,28 +154,30 @@ class ColumnReader(TaggedTextReader):
         word_column: Union[int, str, None] = None,
         tag_column: Union[int, str, None] = None,
         format: Optional[str] = None,
-        columns: Columns = None,
+        columns: ColumnChoice = None,
         sentence_column: Union[int, str, None] = None,
         label_names: Optional[list[str]] = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.word_column, self.tag_column, self.format = word_column, tag_column, format
-        self.sentence_column, self.label_names = sentence_column, label_names
+        self.options = replace(
+            self.options,
+            format=format,
+            word_column=word_column,
+            tag_column=tag_column,
+            sentence_column=sentence_column,
+            label_names=label_names,
+        )
         self._set_columns(columns, has_tag_column=tag_column is not None)
-
-    def _read_file(self, path: Path) -> Iterable[Sentence]:
-        return read_file(self, path)
 
 
 @DatasetReader.register("ptb_tags")
 class PtbReader(TaggedTextReader):
     """Penn Treebank .pos or .mrg: a file, or a folder of them narrowed to `sections`."""
 
-    format = "ptb"
-
     def __init__(self, sections: Optional[str] = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        self.options = replace(self.options, format="ptb")
         self._sections = sections
 
     def _read_file(self, path: Path) -> Iterable[Sentence]:

@@ -2,22 +2,21 @@
 
 import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Optional
 
 from at_allennlp.errors import InputError
-from at_allennlp.formats.conllu.lines import TAG_FIELDS, looks_like_conllu
-from at_allennlp.formats.file_reader import FileReader, Reader
-from at_allennlp.formats.options import ReadOptions
-from at_allennlp.formats.ptb import looks_like_ptb
-from at_allennlp.formats.reading import BY_EXTENSION, format_of
-from at_allennlp.formats.source import codec_name, open_source
+from at_allennlp.formats.conllu.lines import TAG_FIELDS
+from at_allennlp.formats.options import COLUMN_SETTINGS, ReadOptions
+from at_allennlp.formats.reading import BY_EXTENSION, FORMATS, format_of, sentences_of
+from at_allennlp.formats.source import Source, codec_name, open_source
 from at_allennlp.formats.tables.headings import is_name
-from at_allennlp.formats.tagged_text import Column, TaggedText
+from at_allennlp.formats.tagged_text import Column, TaggedText, read_tagged
 from at_allennlp.runtime.tagger import Network, conllu_field
-from at_allennlp.sentence import TAGS
+from at_allennlp.sentence import TAGS, Sentence
 
 logger = logging.getLogger(__name__)
 
@@ -28,12 +27,15 @@ _HEADING_LINES = 100
 
 def read_gold(network: Network, path: Path, flags: Mapping[str, Any]) -> TaggedText:
     given = {name: value for name, value in flags.items() if value is not None}
-    reader, columns = _reader_for(path, network, given), network.record.columns
-    if reader.columns:
-        text = _read_named(path, reader, columns)
+    trained, columns = network.read_options, network.record.columns
+    if path.is_dir() and given:
+        text = _read(path, ReadOptions(**given), columns)
+    elif not given and (path.is_dir() or (network.has_own_reader and network.read_file)):
+        text = _read(path, trained, columns, network.read_file)
     else:
-        named = (column for column in columns if column.name == given.get("tag_column"))
-        text = _read_as(path, reader, next(named, columns[0]))
+        with open_source(path, given.get("encoding") or _usual_encoding(path, network)) as source:
+            options = replace(_options_for(source, network, given), **given)
+            text = _read(path, options, columns, lambda _: sentences_of(source, options))
     if not any(text.values(column.name) for column in text.columns):
         raise InputError(
             f"{path}: no word has a tag (`_` means unknown), so there is nothing to score. Check "
@@ -42,90 +44,85 @@ def read_gold(network: Network, path: Path, flags: Mapping[str, Any]) -> TaggedT
     return text
 
 
-def _read_named(path: Path, reader: Reader, columns: list[Column]) -> TaggedText:
-    shared = [column for column in columns if column.name in reader.column_names]
-    if not shared:
-        names = ", ".join(column.name for column in columns)
-        raise InputError(f"dataset_reader.columns has none of the model's columns: {names}.")
-    return reader.read_text([path], shared)
-
-
-def _read_as(path: Path, reader: Reader, column: Column) -> TaggedText:
-    """The file's one column of tags, under the name that the model has for it."""
-    text = reader.read_text([path], [replace(column, name=TAGS)])
+def _read(
+    path: Path,
+    options: ReadOptions,
+    columns: list[Column],
+    own_reader: Optional[Callable[[Path], Iterable[Sentence]]] = None,
+) -> TaggedText:
+    """The model's `columns` that the file has. A file's only column gets the model's name."""
+    if options.columns:
+        shared = [column for column in columns if column.name in options.column_names]
+        if not shared:
+            names = ", ".join(column.name for column in columns)
+            raise InputError(f"dataset_reader.columns has none of the model's columns: {names}.")
+        return read_tagged([path], options, shared, own_reader)
+    column = next((each for each in columns if each.name == options.tag_column), columns[0])
+    text = read_tagged([path], options, [replace(column, name=TAGS)], own_reader)
     if column.name == TAGS:
         return text
     sentences = [replace(each, columns={column.name: each.tags}) for each in text.sentences]
     return TaggedText(sentences, text.scheme, {column.name: text.scheme})
 
 
-def _reader_for(path: Path, network: Network, given: dict[str, Any]) -> Reader:
-    """The model's own reader for files like those it was trained on, and else one for this file."""
-    reader = network.reader
-    if not given and (network.has_own_reader or path.is_dir()):
-        return reader
-    own = reader.format or _BY_EXTENSION.get(f".{network.record.file_kind}", "columns")
-    encoding = given.get("encoding") or _usual_encoding(path, reader, own)
-    wanted = given.get("format") or _format_of(path, encoding, own, reader.format is not None)
+def _options_for(source: Source, network: Network, given: Mapping[str, Any]) -> ReadOptions:
+    """Training's choice of columns for a file like its own, and else what carries over."""
+    trained = network.read_options
+    format = given.get("format") or _format_of(source, network)
+    options = replace(trained, format=format, scheme=None)
+    if not _is_like_training(source, format, network):
+        options = replace(options, word_column=None, tag_column=None, sentence_column=None)
+        if format in ("conllu", "jsonl"):
+            options = replace(options, columns=trained.columns and trained.column_names)
+        elif format not in _TABLES or not isinstance(trained.columns, dict):
+            options = replace(options, columns=None)
+    if "tag_column" in given:
+        return replace(options, columns=None)
+    if format == "conllu" and not (
+        options.columns or options.tag_column or _training_format(network) == format
+    ):
+        return replace(options, tag_column=conllu_field(network))
+    return options
+
+
+def _training_format(network: Network) -> str:
+    """The training file's format, as far as its reader or its name says."""
+    by_name = _BY_EXTENSION.get(f".{network.record.file_kind}", "columns")
+    return network.read_options.format or by_name
+
+
+def _format_of(source: Source, network: Network) -> str:
+    """One that training stated holds for any file whose name and first lines allow it."""
+    stated = network.read_options.format
+    is_named_alike = source.extension == f".{network.record.file_kind}"
+    name_allows = is_named_alike or source.extension not in _BY_EXTENSION
+    if stated and name_allows and FORMATS[stated].resembles(source):
+        return stated
+    return format_of(source, ReadOptions())
+
+
+def _is_like_training(source: Source, format: str, network: Network) -> bool:
+    """Whether the file is of that kind, and has the headings or keys by which training chose."""
+    trained, own = network.read_options, _training_format(network)
     # A file's first lines may say more than its extension, as those of the training file did.
-    has_own_extension = path.suffix.lower() == f".{network.record.file_kind}"
-    is_named_alike = has_own_extension and not (reader.format or "format" in given)
-    has_own_names = _has_own_names(path, encoding, reader)
-    if (wanted == own or is_named_alike) and has_own_names and not given:
-        return reader
-    is_like_own = has_own_names and (wanted == own or {wanted, own} == _TABLES or is_named_alike)
-    settings: dict[str, Any] = {
-        "format": wanted,
-        "encoding": encoding,
-        "language": reader.language,
-        "label_names": reader.label_names,
-    }
-    if is_like_own:
-        names = "word_column", "tag_column", "sentence_column"
-        settings |= {name: getattr(reader, name) for name in names}
-    elif wanted == "conllu":
-        settings["tag_column"] = conllu_field(network)
-    if reader.columns and "tag_column" not in given:
-        if is_like_own or (wanted in _TABLES and isinstance(reader.columns, dict)):
-            settings |= {"columns": reader.columns, "tag_column": None}
-        elif wanted in ("conllu", "jsonl"):
-            settings |= {"columns": reader.column_names, "tag_column": None}
-    return FileReader(**settings | given)
-
-
-def _usual_encoding(path: Path, reader: Reader, own: str) -> str:
-    """The training file's, except that JSON is UTF-8."""
-    if own != "jsonl" and _BY_EXTENSION.get(path.suffix.lower()) == "jsonl":
-        return "utf-8"
-    if codec_name(reader.encoding) != "utf-8":
-        logger.warning(
-            "%s is read as %s, as the training file was. If it is not, give --encoding.",
-            path,
-            reader.encoding,
-        )
-    return reader.encoding
-
-
-def _has_own_names(path: Path, encoding: str, reader: Reader) -> bool:
-    """Whether the file starts with the headings or keys by which training chose its columns."""
-    chosen = reader.word_column, reader.tag_column, reader.sentence_column
-    names = {str(name).casefold() for name in chosen if is_name(name)}.difference(TAG_FIELDS)
-    if not names or not path.is_file():
-        return True
-    with open_source(path, encoding) as source:
-        start = "".join(source.head()[:_HEADING_LINES]).casefold()
+    is_named_alike = not trained.format and source.extension == f".{network.record.file_kind}"
+    if not (format == own or {format, own} == _TABLES or is_named_alike):
+        return False
+    chosen = (getattr(trained, name) for name in COLUMN_SETTINGS)
+    names = {name.casefold() for name in chosen if is_name(name)}.difference(TAG_FIELDS)
+    start = "".join(islice(source.head.values(), _HEADING_LINES)).casefold()
     return all(name in start or json.dumps(name) in start for name in names)
 
 
-def _format_of(path: Path, encoding: str, own: str, is_stated: bool) -> str:
-    """As the file declares, except that a reader with a stated format takes files of any name."""
-    named = _BY_EXTENSION.get(path.suffix.lower())
-    if named and (not is_stated or own != "columns"):
-        return named
-    if not path.is_file():  # A pipe can be read only once.
-        return own if is_stated else "columns"
-    with open_source(path, encoding) as source:
-        fits = {"conllu": looks_like_conllu, "ptb": looks_like_ptb}.get(own)
-        if is_stated and (fits is None or fits(source)):
-            return own
-        return format_of(source, None, ReadOptions())
+def _usual_encoding(path: Path, network: Network) -> str:
+    """The training file's, except that JSON is UTF-8."""
+    encoding = network.read_options.encoding
+    if _training_format(network) != "jsonl" and _BY_EXTENSION.get(path.suffix.lower()) == "jsonl":
+        return "utf-8"
+    if codec_name(encoding) != "utf-8":
+        logger.warning(
+            "%s is read as %s, as the training file was. If it is not, give --encoding.",
+            path,
+            encoding,
+        )
+    return encoding

@@ -162,7 +162,8 @@ def _main_scores(
     network: Network, columns: Sequence[Column], gold: Columns, predicted: Columns
 ) -> dict[str, float]:
     """CoNLL-U's columns under the CoNLL 2018 names, and then the others."""
-    field = str(network.reader_settings["tag_column"]).lower()
+    usual = "upos" if network.record.file_kind == "conllu" else None
+    field = str(network.read_options.tag_column or usual).lower()
     renamed = {TAGS: field} if field in TAG_FIELDS else {}
     names = {c.name: renamed.get(c.name, c.name) for c in columns if c.scheme is None}
     treebank = {old: new for old, new in names.items() if new in NAMED_FIELDS}

@@ -52,7 +52,6 @@ def write_export(
         "weights_sha256": weights,
         "record": record,
         "reader": reader.options.settings(),
-        "reader_settings": network.reader_settings,
         "has_own_reader": network.has_own_reader,
         "pretrained": [part.source for part in model.modules() if hasattr(part, "source")],
         "training": without_paths({"config": config, **scores}),

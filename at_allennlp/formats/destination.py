@@ -1,10 +1,11 @@
-"""A command's output: a file, a pipe or standard output, and never its own input."""
+"""A command's output: a file, a pipe, or a folder with one for each input. Never an input."""
 
+import logging
 import os
 import shutil
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -12,6 +13,8 @@ from typing import IO
 from at_allennlp.errors import InputError
 from at_allennlp.files import replacing
 from at_allennlp.formats.source import STANDARD_STREAM, PathLike
+
+logger = logging.getLogger(__name__)
 
 
 def check_destination(path: PathLike, *inputs: PathLike) -> None:
@@ -22,12 +25,17 @@ def check_destination(path: PathLike, *inputs: PathLike) -> None:
             raise InputError(f"{name!r} is a folder. Give the output file's name.")
         if not os.path.isdir(os.path.dirname(name) or "."):
             raise InputError(f"{name}: its folder does not exist. Create that first.")
-    identity = _identity(path, sys.stdout)
-    if identity and any(identity == _identity(each, sys.stdin) for each in inputs):
-        raise InputError(
-            f"{'standard output' if name == STANDARD_STREAM else name} is also an input, which "
-            "writing would destroy. Choose another output file."
-        )
+    _refuse_inputs([path], inputs)
+
+
+def _refuse_inputs(outputs: Iterable[PathLike], inputs: Iterable[PathLike]) -> None:
+    identities = {_identity(each, sys.stdin) for each in inputs} - {None}
+    for output in outputs:
+        if _identity(output, sys.stdout) in identities:
+            name = "standard output" if output == STANDARD_STREAM else output
+            raise InputError(
+                f"{name} is also an input, which writing would destroy. Choose another output file."
+            )
 
 
 @contextmanager
@@ -69,3 +77,74 @@ def _identity(path: PathLike, standard: IO[str]) -> tuple[int, int] | None:
     except (OSError, ValueError):
         return None
     return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+
+
+def names_many(inputs: Sequence[str], output: str) -> bool:
+    names_folder = output.endswith("/") or Path(output).is_dir()
+    return names_folder or len(inputs) > 1 or Path(inputs[0]).is_dir()
+
+
+def find_inputs(inputs: Sequence[str], output: str) -> dict[Path, Path]:
+    """Each file, with its place under the output folder. A folder's own layout is kept."""
+    if output == STANDARD_STREAM or Path(output).is_file():
+        raise InputError("Several inputs need a folder for their outputs. Name it with -o.")
+    found: dict[Path, Path] = {}
+    for name in inputs:
+        path = Path(name)
+        if path.is_dir():
+            found |= {file: file.relative_to(path) for file in _files_in(path, Path(output))}
+        elif path.is_file():
+            found[path] = Path(path.name)
+        else:
+            raise InputError(f"{name} is neither a file nor a folder. Check the path.")
+    if not found:
+        raise InputError(f"There is no file in {inputs[0]}. Check the path.")
+    return found
+
+
+def _files_in(folder: Path, output: Path) -> Iterator[Path]:
+    """But for hidden ones, and for what an earlier call wrote there."""
+    if output.resolve() == folder.resolve():
+        raise InputError(f"{folder} is both an input and the output. Give -o another folder.")
+    is_inside = output.resolve().is_relative_to(folder.resolve())
+    for path in sorted(folder.rglob("*")):
+        is_hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
+        is_output = is_inside and path.resolve().is_relative_to(output.resolve())
+        if path.is_file() and not is_hidden and not is_output:
+            yield path
+
+
+def process_each(
+    places: dict[Path, Path],
+    folder: Path,
+    extension_of: Callable[[Path], str],
+    process: Callable[[Path, Path], object],
+) -> None:
+    """One bad file does not stop the others."""
+    sources: dict[Path, Path] = {}
+    failures = []
+    for source, place in places.items():
+        try:
+            target = folder / place.with_suffix(extension_of(source))
+        except InputError as error:
+            failures.append(source)
+            logger.error("%s", error)
+            continue
+        if sources.setdefault(target, source) != source:
+            raise InputError(
+                f"{sources[target]} and {source} would both be written to {target}. Rename one, "
+                "or give them to separate commands."
+            )
+    _refuse_inputs(sources, places)
+    for target, source in sources.items():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            process(source, target)
+        except InputError as error:
+            failures.append(source)
+            logger.error("%s", error)
+    if failures:
+        raise InputError(
+            f"{len(failures)} of the {len(places)} files failed, as said above, starting with "
+            f"{failures[0]}. The others' outputs are in {folder}."
+        )

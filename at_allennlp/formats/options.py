@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
+from at_allennlp.formats.source import Source
+from at_allennlp.formats.tables.rows import ColumnLayout
 from at_allennlp.sentence import TAGS, Sentence
 from at_allennlp.splitting.rules.sentences import Word
-
-if TYPE_CHECKING:
-    from at_allennlp.formats.tables.layout import ColumnLayout
 
 ColumnName = int | str | None  # a number from 1, a heading or a JSON key
 # Fields, keys or headings by their names; or names of one's own, each with a number from 1.
@@ -33,7 +32,7 @@ class TextSplitter(Protocol):
     """A model's own way to split running text, in place of the rules."""
 
     def sentences(self, runs: Iterable[Word], split_at_lines: bool = False) -> Iterator[Sentence]:
-        """`runs` are the stretches of text between spaces."""
+        """`runs` are the pieces of text between spaces."""
 
 
 @dataclass(frozen=True)
@@ -51,11 +50,11 @@ class ReadOptions:
     scheme: str | dict[str, str | None] | None = None
 
     tag_use: TagUse = TagUse.NEEDED
-    stated: bool = False
-    usual_word_column: ColumnName = None
-    usual_sentence_column: ColumnName = None
+    # A model's. Its columns count only where they fit this file.
+    trained: "ReadOptions | None" = None
     splitter: TextSplitter | None = None
     split_at_lines: bool = False
+    by_line: bool = False  # Each sentence is answered before the next is sent.
 
     def settings(self) -> dict[str, Any]:
         """What an export stores."""
@@ -77,11 +76,14 @@ class ReadOptions:
         return self.tag_use >= TagUse.KEPT
 
 
-class Reading(NamedTuple):
+@dataclass
+class Reading:
     """A file whose format is settled, and the stream of its sentences."""
 
+    source: Source
     format: str
     # With wordless ones that carry the lines between the sentences of CoNLL-U and columns.
     sentences: Iterator[Sentence]
-    layout: "ColumnLayout | None" = None
+    layout: ColumnLayout | None = None
     headings: Sequence[str] = ()  # the columns' names, if the file gives them
+    tag_field: str = "upos"  # where CoNLL-U has the tags; sure once the first tag has been read

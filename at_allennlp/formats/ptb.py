@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from at_allennlp.errors import InputError, quoted
+from at_allennlp.formats.options import Reading, ReadOptions
 from at_allennlp.formats.source import PathLike, Source, open_source
 from at_allennlp.sentence import MAX_SENTENCE_WORDS, Sentence, check_limits
 
@@ -25,7 +26,7 @@ def read_ptb(
     """The sentences of a file or folder. `sections` is like "0-18" or "2-21,24"."""
     for file in find_files(path, sections):
         with open_source(file, encoding) as source:
-            yield from read_ptb_source(source)
+            yield from _read(source)
 
 
 def find_files(path: PathLike, sections: str | None = None) -> list[Path]:
@@ -79,14 +80,18 @@ def parse_sections(sections: str, setting: str = "sections") -> set[int]:
 
 def looks_like_ptb(source: Source) -> bool:
     """Whether a .pos file has word/TAG pairs; column files go by that extension too."""
-    pieces = [piece for line in source.head() for piece in line.split() if piece not in "[]"]
+    pieces = [piece for line in source.head.values() for piece in line.split() if piece not in "[]"]
     pieces = [piece for piece in pieces if not piece.startswith(("===", "*x*"))]
     return sum("/" in piece for piece in pieces) > len(pieces) / 2 or not pieces
 
 
-def read_ptb_source(source: Source) -> Iterator[Sentence]:
+def open_ptb(source: Source, options: ReadOptions) -> Reading:
+    return Reading(source, "ptb", _read(source))
+
+
+def _read(source: Source) -> Iterator[Sentence]:
     """Both kinds give one spelling: real brackets and slashes, and the tags -LRB- and -RRB-."""
-    first = next((line for line in source.head() if line.strip() and line[:3] != "*x*"), "")
+    first = next((line for line in source.head.values() if line[:3] != "*x*"), "")
     parsed = first.lstrip().startswith("(") and not first.lstrip().startswith("(/")
     for sentence in _read_trees(source) if parsed else _read_tagged(source):
         check_limits(sentence.words, source.at(sentence.line))

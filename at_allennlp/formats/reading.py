@@ -1,173 +1,185 @@
 """The table of formats, and reading sentences from a file of any of them."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from at_allennlp.errors import InputError, setting
-from at_allennlp.formats import named_columns
-from at_allennlp.formats.conllu.lines import TAG_FIELDS, looks_like_conllu
-from at_allennlp.formats.conllu.plus import is_conllu_plus, open_conllu
-from at_allennlp.formats.documents import sentences_in
+from at_allennlp.formats.conllu.lines import (
+    TAG_FIELDS,
+    is_conllu_plus,
+    looks_like_conllu,
+    open_conllu,
+)
 from at_allennlp.formats.json.jsonl import open_json
 from at_allennlp.formats.json.records import is_json
-from at_allennlp.formats.labels.by_number import name_of
-from at_allennlp.formats.named_columns import ColumnChoice
-from at_allennlp.formats.options import ColumnName, Reading, ReadOptions, TagUse
-from at_allennlp.formats.passages import with_document_starts
-from at_allennlp.formats.ptb import looks_like_ptb, read_ptb_source
+from at_allennlp.formats.labels.prefixes import name_of
+from at_allennlp.formats.options import Reading, ReadOptions, TagUse
+from at_allennlp.formats.passages import sentences_in, with_document_starts
+from at_allennlp.formats.ptb import looks_like_ptb, open_ptb, read_ptb
 from at_allennlp.formats.source import PathLike, Source, open_source
-from at_allennlp.formats.tables.columns import read_columns
-from at_allennlp.formats.tables.hipe import is_hipe, open_hipe
-from at_allennlp.formats.tables.layout import layout_of, looks_like_columns
+from at_allennlp.formats.tables.layout import looks_like_columns
 from at_allennlp.formats.tables.lines import has_tagged_lines, open_lines
-from at_allennlp.formats.tables.rows import CSV_SEPARATORS
-from at_allennlp.formats.tables.sentence_rows import has_sentence_rows, read_sentence_rows
+from at_allennlp.formats.tables.sentences import is_hipe, open_hipe, open_table, open_with_columns
 from at_allennlp.formats.tables.webanno import is_webanno, open_webanno
-from at_allennlp.formats.text import read_text
+from at_allennlp.formats.text import open_text
 from at_allennlp.sentence import Sentence
+
+_CHOICES = ("word_column", "sentence_column", "columns")
 
 
 @dataclass(frozen=True)
 class FileFormat:
-    """One row of the table of formats.
-
-    `declares` tells whether a file's first lines say that it has this format. `settings` are those
-    of `word_column` and `sentence_column` that it takes. `output` is what `tag` writes for it.
-    """
+    """One row of the table of formats."""
 
     open: Callable[[Source, ReadOptions], Reading]
-    output: str
+    output: str  # what `tag` writes for it
     extensions: Sequence[str] = ()
-    declares: Callable[[Source], bool] | None = None
-    settings: Sequence[str] = ("word_column",)
+    choices: Sequence[str] = ()  # those of `_CHOICES` that it takes
+    declares: Callable[[Source], bool] = lambda source: False  # by the file's first lines
+    resembles: Callable[[Source], bool] = lambda source: True  # False if those rule it out
+    is_kind_of_columns: bool = False  # It keeps its own rules when a user says `columns`.
+    streams: bool = False  # It can be read without looking ahead.
 
 
-def _open_columns(source: Source, options: ReadOptions, is_csv: bool = False) -> Reading:
-    layout = layout_of(source, options, is_csv)
-    format = "csv" if layout.separator in CSV_SEPARATORS else "columns"
-    read = read_sentence_rows if has_sentence_rows(source, layout) else read_columns
-    return Reading(format, read(source, layout, options.keeps_tags), layout, layout.headings)
-
-
-def _open_text(source: Source, options: ReadOptions) -> Reading:
-    if options.needs_tags:
-        raise InputError(f"{source.name}: the format text has no tags. Name another format.")
-    sentences = read_text(source, options.language, options.splitter, options.split_at_lines)
-    return Reading("text", sentences)
-
-
-def _open_ptb(source: Source, options: ReadOptions) -> Reading:
-    return Reading("ptb", read_ptb_source(source))
-
-
-_OF_TABLES = ("word_column", "sentence_column")
-TABLE = {
-    "conllu": FileFormat(open_conllu, "conllu", (".conllu", ".conllup"), is_conllu_plus),
-    "columns": FileFormat(_open_columns, "columns", settings=_OF_TABLES),
-    "csv": FileFormat(partial(_open_columns, is_csv=True), "columns", (".csv",), None, _OF_TABLES),
-    "hipe": FileFormat(open_hipe, "columns", declares=is_hipe),
-    "webanno": FileFormat(open_webanno, "columns", declares=is_webanno),
-    "jsonl": FileFormat(open_json, "jsonl", (".jsonl", ".json", ".ndjson"), is_json),
-    "lines": FileFormat(open_lines, "lines", declares=has_tagged_lines, settings=()),
-    "text": FileFormat(_open_text, "conllu", (".txt",), settings=()),
-    "ptb": FileFormat(_open_ptb, "conllu", (".mrg", ".pos"), settings=()),
+FORMATS = {
+    "conllu": FileFormat(
+        open_conllu,
+        output="conllu",
+        extensions=(".conllu", ".conllup"),
+        choices=("word_column", "columns"),
+        declares=is_conllu_plus,
+        resembles=looks_like_conllu,
+        is_kind_of_columns=True,
+        streams=True,
+    ),
+    "columns": FileFormat(
+        partial(open_with_columns, open_table), output="columns", choices=_CHOICES
+    ),
+    "csv": FileFormat(
+        partial(open_with_columns, partial(open_table, is_csv=True)),
+        output="columns",
+        extensions=(".csv",),
+        choices=_CHOICES,
+    ),
+    "hipe": FileFormat(
+        partial(open_with_columns, open_hipe),
+        output="columns",
+        choices=("word_column", "columns"),
+        declares=is_hipe,
+        is_kind_of_columns=True,
+    ),
+    "webanno": FileFormat(
+        open_webanno,
+        output="columns",
+        choices=("word_column",),
+        declares=is_webanno,
+        is_kind_of_columns=True,
+    ),
+    "jsonl": FileFormat(
+        open_json,
+        output="jsonl",
+        extensions=(".jsonl", ".json", ".ndjson"),
+        choices=("word_column", "columns"),
+        declares=is_json,
+        streams=True,
+    ),
+    "lines": FileFormat(
+        partial(open_with_columns, open_lines),
+        output="lines",
+        choices=("columns",),
+        declares=has_tagged_lines,
+        streams=True,
+    ),
+    "text": FileFormat(open_text, output="conllu", extensions=(".txt",), streams=True),
+    "ptb": FileFormat(
+        open_ptb, output="conllu", extensions=(".mrg", ".pos"), resembles=looks_like_ptb
+    ),
 }
-FORMATS = tuple(TABLE)
-BY_EXTENSION = {extension: name for name, row in TABLE.items() for extension in row.extensions}
-
-_COLUMN_EXTENSIONS = (".tsv", ".csv", ".conll", ".iob", ".bio")
-# These are column files too, so they keep their own rules when a user says `columns`.
-_KINDS_OF_COLUMNS = ("conllu", "hipe", "webanno")
+BY_EXTENSION = {extension: name for name, row in FORMATS.items() for extension in row.extensions}
 
 
 def read_sentences(
-    path: PathLike,
-    format: str | None = None,
-    *,
-    word_column: ColumnName = None,
-    tag_column: ColumnName = None,
-    encoding: str = "utf-8",
-    language: str = "xx",
-    tagged: bool = True,
-    columns: ColumnChoice | None = None,
-    sentence_column: ColumnName = None,
-    label_names: Sequence[str] | None = None,
+    path: PathLike, format: str | None = None, *, tagged: bool = True, **settings: Any
 ) -> Iterator[Sentence]:
-    """Stream a file's sentences, with their tags as it spells them; `-` is standard input.
-
-    A column is a number from 1 or a name. With `tagged` the file must have a place for tags, so
-    that .txt means columns. Without it, the empty sentences of JSON lines and pre-tokenised lines
-    are kept. `columns` reads several, in place of `tag_column`.
-    """
+    """`read_file`, with the fields of `ReadOptions` as arguments."""
     tag_use = TagUse.NEEDED if tagged else TagUse.IGNORED
-    options = ReadOptions(
-        None,
-        word_column,
-        tag_column,
-        sentence_column,
-        label_names,
-        language=language,
-        tag_use=tag_use,
-    )
-    with open_source(path, encoding) as source:
-        if columns:
-            reading = _read_named(source, format, options, columns)
-        else:
-            reading = open_reading(source, format, options)
-        for sentence in reading.sentences:
-            if sentence.words and tagged and not columns:
-                yield from sentences_in(sentence)
-            elif sentence.words or not (tagged or sentence.source_lines):
-                yield sentence
+    return read_file(path, ReadOptions(format, tag_use=tag_use, **settings))
 
 
-def read_source(
-    source: Source, format: str | None = None, *, tagged: bool = True, **options: Any
-) -> Reading:
-    """`open_reading`, with the fields of `ReadOptions` as arguments."""
-    tag_use = TagUse.NEEDED if tagged else TagUse.IGNORED
-    return open_reading(source, format, ReadOptions(tag_use=tag_use, **options))
+def read_file(path: PathLike, options: ReadOptions) -> Iterator[Sentence]:
+    """Stream a file's sentences, with their tags as it spells them; `-` is standard input."""
+    if options.format == "ptb" and os.path.isdir(path):
+        yield from read_ptb(path, encoding=options.encoding)
+        return
+    with open_source(path, options.encoding) as source:
+        yield from sentences_of(source, options)
 
 
-def open_reading(source: Source, format: str | None, options: ReadOptions) -> Reading:
-    """Settle the format, and start reading."""
-    extension = Path(source.name).suffix.lower()
-    stated = format is not None or extension.startswith(_COLUMN_EXTENSIONS)
-    format = format_of(source, format, options)
-    for name in _OF_TABLES:
-        if getattr(options, name) is not None and name not in TABLE[format].settings:
+def sentences_of(source: Source, options: ReadOptions) -> Iterator[Sentence]:
+    """Where tags are needed, long texts are cut up and empty sentences are left out."""
+    for sentence in start_reading(source, options).sentences:
+        if sentence.words and options.needs_tags and not options.columns:
+            yield from sentences_in(sentence)
+        elif sentence.words or not (options.needs_tags or sentence.source_lines):
+            yield sentence
+
+
+@contextmanager
+def open_reading(path: PathLike, options: ReadOptions) -> Iterator[Reading]:
+    """For a command that needs the file's format or its lines, beside its sentences."""
+    with open_source(path, options.encoding, options.by_line) as source:
+        yield start_reading(source, options)
+
+
+def start_reading(source: Source, options: ReadOptions) -> Reading:
+    format = format_of(source, options)
+    for name in _CHOICES:
+        if getattr(options, name) is not None and name not in FORMATS[format].choices:
+            remedy = "Use `tag_column`" if name == "columns" else f"Drop {setting(name)}"
             raise InputError(
                 f"{source.name} is read as {format}, which has no choice of "
-                f"{name.replace('_', ' ')}. Drop {setting(name)}."
+                f"{name.replace('_', ' ')}. {remedy}."
             )
-    reading = TABLE[format].open(source, replace(options, stated=stated))
+    reading = FORMATS[format].open(source, options)
     sentences = with_document_starts(reading.sentences, is_one=format == "text")
-    return reading._replace(sentences=_finished(sentences, source, options))
+    reading.sentences = _finished(sentences, source, options)
+    return reading
 
 
-def format_of(source: Source, stated: str | None, options: ReadOptions) -> str:
+def format_of(source: Source, options: ReadOptions) -> str:
     """A flag decides, or else the extension, or else the first lines."""
-    if stated is not None and stated not in TABLE:
-        raise InputError(f"{stated!r} is not a format. Use one of {', '.join(FORMATS)}.")
-    extension = Path(source.name).suffix.lower()
-    named = stated or BY_EXTENSION.get(extension, "columns")
-    if not stated and extension == ".pos" and not looks_like_ptb(source):
+    if options.format:
+        return _stated_format(source, options.format)
+    named = BY_EXTENSION.get(source.extension, "columns")
+    if source.extension == ".pos" and not looks_like_ptb(source):
         named = "columns"
-    is_open = named in ("columns", "csv") or (named == "text" and not stated)
-    if not is_open:
+    if named not in ("columns", "csv", "text"):
         return named
-    for name in _KINDS_OF_COLUMNS if stated else TABLE:
-        if (declares := TABLE[name].declares) and declares(source):
-            return name
-    if stated:
-        return "csv" if extension == ".csv" else stated
+    if declared := _declared_formats(source):
+        return declared[0]
     if not options.word_column and looks_like_conllu(source):
         return "conllu"
-    if named != "text":
-        return named
+    return _text_or_columns(source, options) if named == "text" else named
+
+
+def _stated_format(source: Source, stated: str) -> str:
+    if stated not in FORMATS:
+        raise InputError(f"{stated!r} is not a format. Use one of {', '.join(FORMATS)}.")
+    if stated not in ("columns", "csv"):
+        return stated
+    kinds = (name for name in _declared_formats(source) if FORMATS[name].is_kind_of_columns)
+    return next(kinds, "csv" if source.extension == ".csv" else stated)
+
+
+def _declared_formats(source: Source) -> list[str]:
+    return [name for name, row in FORMATS.items() if row.declares(source)]
+
+
+def _text_or_columns(source: Source, options: ReadOptions) -> str:
     chooses_tags = options.tag_column not in (None, *TAG_FIELDS)
     if options.needs_tags or options.word_column or options.sentence_column or chooses_tags:
         return "columns"
@@ -195,30 +207,4 @@ def _finished(
                     sentence.tags[position] = name_of(int(tag), names, where)
         yield sentence
     if options.tag_use is not TagUse.IGNORED:
-        source.tally.report()
-
-
-def _read_named(
-    source: Source, format: str | None, options: ReadOptions, columns: ColumnChoice
-) -> Reading:
-    format = format_of(source, format, options)
-    if format in ("conllu", "jsonl"):
-        plain = open_reading(source, format, replace(options, tag_use=TagUse.IGNORED))
-        if format == "conllu":
-            named = named_columns.from_conllu(plain.sentences, source, columns, plain.headings)
-        else:
-            named = named_columns.from_jsonl(plain.sentences, source, columns, options.label_names)
-        return plain._replace(sentences=named)
-    if format not in ("columns", "csv", "hipe", "lines"):
-        raise InputError(f"{source.name}: {format} has no named columns. Use `tag_column`.")
-    last = max(columns.values()) if isinstance(columns, Mapping) else None
-    tag_use = TagUse.NEEDED if last else TagUse.IGNORED
-    plain = open_reading(source, format, replace(options, tag_column=last, tag_use=tag_use))
-    indices = named_columns.indices_of(columns, plain.headings, source)
-    word_index = plain.layout.word_index if plain.layout else 0
-    if word_index in indices.values():
-        raise InputError(
-            f"{source.name}: column {word_index + 1} holds the words. Remove it from `columns`, "
-            "or set `word_column`."
-        )
-    return plain._replace(sentences=named_columns.from_columns(plain.sentences, source, indices))
+        source.warn_of_notes()

@@ -1,23 +1,31 @@
-"""A byte stream as text, in bounded pieces, with errors that name the line."""
+"""A file as text, in bounded pieces, with errors and warnings that name the line."""
 
 import codecs
 import io
+import logging
 import os
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import chain
 from typing import IO
 
 from at_allennlp.errors import InputError
-from at_allennlp.formats.tally import Tally
+
+logger = logging.getLogger(__name__)
 
 PathLike = str | os.PathLike[str]
 
 STANDARD_STREAM = "-"
 BOM = "\ufeff"
 MAX_LINE_CHARACTERS = 5_000_000
-_BLOCK_BYTES = 1 << 16
+_BLOCK_CHARACTERS = 1 << 16
+
+# Bytes that are no text become a NUL, which is refused where its line is known.
+_AS_NUL = "at_allennlp.nul"
+codecs.register_error(_AS_NUL, lambda error: ("\0", error.end))  # type: ignore[attr-defined]
 
 
 def codec_name(encoding: str) -> str:
@@ -47,16 +55,15 @@ class Source:
     def __init__(
         self, stream: IO[bytes], name: str, encoding: str = "utf-8", by_line: bool = False
     ) -> None:
-        self._by_line = by_line
-        self.name = name
-        self.encoding = codec_name(encoding)
+        self.name, self.encoding, self.by_line = name, codec_name(encoding), by_line
+        self.extension = os.path.splitext(name)[1].lower()
         self.bom = ""
-        self.bytes_read = 0
-        self.first_line = 1  # of what has not been skipped
-        self.tally = Tally()
-        self._line = 1  # that decoding has reached
-        self._blocks = self._decode(stream)
+        self.characters_read = 0
+        self.text = io.TextIOWrapper(stream, self.encoding, errors=_AS_NUL, newline="")
+        self._blocks = self._read_blocks()
         self._first_blocks: list[str] = []
+        self._note_counts: Counter[str] = Counter()
+        self._first_notes: dict[str, str] = {}
 
     def at(self, line: int) -> str:
         return f"{self.name}, line {line}"
@@ -64,47 +71,45 @@ class Source:
     def error(self, line: int, problem: str) -> InputError:
         return InputError(f"{self.at(line)}: {problem}")
 
-    def head(self) -> list[str]:
-        """The first lines, to tell the layout by. They are not used up."""
-        text = "".join(self._first_blocks)
-        while len(text) < _BLOCK_BYTES:
-            if self._by_line and text.endswith("\n"):
-                return _split_lines(text)
-            block = next(self._blocks, None)
-            if block is None:
-                return _split_lines(text)
-            self._first_blocks.append(block)
-            text += block
-        lines = _split_lines(text)
-        return lines[:-1] or lines  # The last may be cut short.
+    def note(self, where: str, kind: str, detail: str) -> None:
+        """Count something that was left out or decided. `detail` says what became of this one."""
+        self._note_counts[kind] += 1
+        self._first_notes.setdefault(kind, f"{where}: {detail}")
 
-    def peek(self, lines: int, characters: int) -> str:
-        """The first blocks, until they have that many lines or characters. They are not used up."""
-        last_line = self.first_line + lines
-        characters -= sum(map(len, self._first_blocks))
-        while self._line < last_line and characters > 0 and (block := next(self._blocks, "")):
-            self._first_blocks.append(block)
-            characters -= len(block)
-        text = "".join(self._first_blocks)
-        self._first_blocks = [text] if text else []  # `skip` need not join them again.
-        return text
+    def warn_of_notes(self) -> None:
+        for kind, first in self._first_notes.items():
+            logger.warning("%s %s in the file: %d.", first, kind, self._note_counts[kind])
 
-    def skip(self, lines: int, characters: int) -> None:
-        """Use up whole lines from the start of what `peek` gave."""
-        self.first_line += lines
-        rest = "".join(self._first_blocks)[characters:]
-        self._first_blocks = [rest] if rest else []
+    @cached_property
+    def head(self) -> dict[int, str]:
+        """The first lines that are not blank, by number, to tell the layout by."""
+        size, is_cut_short = 0, False
+        for block in self._blocks:
+            self._first_blocks.append(block)
+            size += len(block if size else block.lstrip())
+            is_cut_short = size >= _BLOCK_CHARACTERS
+            if is_cut_short or (size and self.by_line):
+                break
+        lines = enumerate(_split_lines("".join(self._first_blocks)), 1)
+        head = {number: line for number, line in lines if line.strip()}
+        if is_cut_short and len(head) > 1:
+            head.popitem()
+        return head
+
+    @property
+    def first_line(self) -> str:
+        """Where some formats declare themselves."""
+        return next(iter(self.head.values()), "").strip(" \t\r\n")
 
     def blocks(self) -> Iterator[str]:
-        """The text in pieces that may end anywhere but inside a line end."""
+        """The whole text, in pieces that may end anywhere but inside a line end."""
         return chain(self._first_blocks, self._blocks)
 
     def lines(self) -> Iterator[str]:
         return chain.from_iterable(self._line_lists())
 
     def _line_lists(self) -> Iterator[list[str]]:
-        unfinished = ""
-        count = self.first_line - 1
+        unfinished, count = "", 0
         for block in self.blocks():
             lines = _split_lines(block)
             lines[0] = unfinished + lines[0]
@@ -120,47 +125,34 @@ class Source:
         if unfinished:
             yield [unfinished]
 
-    def _decode(self, stream: IO[bytes]) -> Iterator[str]:
-        decoder = codecs.getincrementaldecoder(self.encoding)()
-        held = ""
-        at_start = True
-        while True:
-            if self._by_line:
-                data = stream.readline(_BLOCK_BYTES)
-                final = not data
-            else:
-                data = stream.read(_BLOCK_BYTES)
-                final = len(data) < _BLOCK_BYTES  # A terminal would wait again after its end.
-            self.bytes_read += len(data)
+    def _read_blocks(self) -> Iterator[str]:
+        read = self.text.readline if self.by_line else self.text.read
+        line, held, is_last = 1, "", False
+        while not is_last:
             try:
-                text = held + decoder.decode(data, final)
-            except UnicodeDecodeError as error:
-                before = error.object[: error.start].decode(self.encoding, "replace")
-                line = self._line + count_line_ends(held + before)
-                raise self._not_text(line, f"the byte 0x{error.object[error.start]:02x}") from None
-            except UnicodeError:
-                raise self._not_text(self._line, "a start with no byte-order mark") from None
-            if at_start and text:
-                at_start = False
-                self.bom = text[: len(text) - len(text.lstrip(BOM))]
-                text = text[len(self.bom) :]
-            if "\0" in text:
-                line = self._line + count_line_ends(text.partition("\0")[0])
-                raise self._not_text(line, "a NUL")
-            # A final CR may be the first half of a CRLF.
-            held = text[-2:] if text.endswith("\r\r") else "\r" * text.endswith("\r")
-            if held and not final:
-                text = text[: -len(held)]
-            if text:
-                self._line += count_line_ends(text)
-                yield text
-            if final:
-                return
+                text = read(_BLOCK_CHARACTERS)
+            except UnicodeError:  # UTF-16 with no byte-order mark
+                raise self._not_text(line) from None
+            # A terminal would wait again after its end.
+            is_last = len(text) < (1 if self.by_line else _BLOCK_CHARACTERS)
+            if self.characters_read == len(self.bom):
+                self.bom += text[: len(text) - len(text.lstrip(BOM))]
+                block = text.lstrip(BOM)
+            else:
+                block = held + text
+            self.characters_read += len(text)
+            if "\0" in block:
+                raise self._not_text(line + count_line_ends(block.partition("\0")[0]))
+            # A final CR may be the start of a CRLF.
+            held = "" if is_last else block[len(block.rstrip("\r")) :][-2:]
+            if block := block.removesuffix(held):
+                line += count_line_ends(block)
+                yield block
 
-    def _not_text(self, line: int, cause: str) -> InputError:
+    def _not_text(self, line: int) -> InputError:
         return self.error(
             line,
-            f"{cause} is not {self.encoding} text. Save the file as plain UTF-8 text, or name its "
+            f"this is not {self.encoding} text. Save the file as plain UTF-8 text, or name its "
             "encoding (such as cp1252 or utf-16) with --encoding, or `encoding` in a config.",
         )
 
@@ -186,8 +178,12 @@ def open_bytes(path: PathLike) -> Iterator[IO[bytes]]:
 @contextmanager
 def open_source(path: PathLike, encoding: str = "utf-8", by_line: bool = False) -> Iterator[Source]:
     """Open a file, or standard input for `-`."""
-    if os.fspath(path) == STANDARD_STREAM:
-        yield Source(sys.stdin.buffer, "standard input", encoding, by_line)
-    else:
+    if os.fspath(path) != STANDARD_STREAM:
         with open_bytes(path) as stream:
             yield Source(stream, os.fspath(path), encoding, by_line)
+        return
+    source = Source(sys.stdin.buffer, "standard input", encoding, by_line)
+    try:
+        yield source
+    finally:
+        source.text.detach()  # It would close standard input.

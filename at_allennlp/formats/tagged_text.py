@@ -1,17 +1,21 @@
 """A corpus in memory: its columns, their schemes, and the checks that keep its scores true."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from sys import intern
 from typing import Optional
 
 from at_allennlp.errors import InputError
 from at_allennlp.formats.labels.features import NO_FEATURES
-from at_allennlp.formats.labels.file_labels import FileLabels
+from at_allennlp.formats.labels.file_labels import NO_PREFIX, PLAIN, FileLabels, warn_of_ill_formed
 from at_allennlp.formats.labels.prefixes import STANDARD, Spelling
+from at_allennlp.formats.labels.schemes import SCHEMES, recognize_scheme
+from at_allennlp.formats.options import ReadOptions
 from at_allennlp.formats.passages import in_passages
+from at_allennlp.formats.reading import read_file
 from at_allennlp.sentence import FEATURES, LEMMAS, TAGS, UNKNOWN_TAG, Sentence
 
 logger = logging.getLogger(__name__)
@@ -59,7 +63,67 @@ class TaggedText:
         return TaggedText(sentences, named[names[0]], named, self.spellings)
 
 
-def keep_file(
+def read_tagged(
+    paths: Sequence[Path],
+    options: ReadOptions,
+    trained: Optional[Sequence[Column]] = None,
+    own_reader: Optional[Callable[[Path], Iterable[Sentence]]] = None,
+) -> TaggedText:
+    """`trained` are the columns of a model that is to be scored on this text."""
+    sentences_of = own_reader or partial(read_file, options=options)
+    given = _given_schemes(options)
+    given |= {column.name: PLAIN for column in trained or () if column.scheme is None}
+    required = {column.name: _scheme_setting(column) for column in trained or ()}
+    required = {name: scheme or required.get(name) for name, scheme in given.items()}
+    files = [_read_one(path, sentences_of(path), required) for path in paths]
+    sentences = [sentence for own, _ in files for sentence in own]
+    name = str(paths[0]) + (f" and {len(paths) - 1} more" if paths[1:] else "")
+    if not sentences:
+        raise InputError(f"{name}: there is no sentence in it. Check the path.")
+    schemes, spellings = dict.fromkeys(given), {}
+    for key in files[0][1]:
+        labels = [by_column[key] for _, by_column in files]
+        schemes[key] = _common_scheme(name, sentences, key, labels, given[key])
+        spellings[key] = max(labels, key=lambda each: each.counts.total()).spelling
+    if not options.columns:
+        return TaggedText(sentences, schemes[TAGS], spellings=spellings)
+    text = TaggedText(sentences, next(iter(schemes.values())), schemes, spellings)
+    return text.with_only([column.name for column in trained]) if trained else text
+
+
+def _given_schemes(options: ReadOptions) -> dict[str, Optional[str]]:
+    if isinstance(options.scheme, dict):
+        return {name: options.scheme.get(name) for name in options.column_names}
+    return dict.fromkeys(options.column_names, options.scheme)
+
+
+def _scheme_setting(column: Column) -> Optional[str]:
+    """What a trained model asks of the files that it is scored on."""
+    return column.scheme if column.spelling.prefixes else NO_PREFIX
+
+
+def _common_scheme(
+    name: str,
+    sentences: list[Sentence],
+    column: str,
+    files: list[FileLabels],
+    given: Optional[str],
+) -> Optional[str]:
+    """One column's scheme over all the files, with a warning if spans break it."""
+    with_spans = [labels for labels in files if labels.scheme]
+    if not with_spans:
+        return None
+    for labels in files:
+        if not labels.scheme:  # Alone, a file of nothing but O shows no scheme.
+            labels.settle(with_spans[0].scheme)
+    tags = [(sentence.line, sentence.columns[column]) for sentence in sentences]
+    found = given if given in SCHEMES else recognize_scheme(each for _, each in tags)
+    scheme = found or str(with_spans[0].scheme)
+    warn_of_ill_formed(name, tags, scheme)
+    return scheme
+
+
+def _read_one(
     path: Path, read: Iterable[Sentence], schemes: Mapping[str, Optional[str]]
 ) -> tuple[list[Sentence], dict[str, FileLabels]]:
     """One file's words and columns, with span labels in the standard spelling.

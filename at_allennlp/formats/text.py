@@ -7,7 +7,7 @@ from functools import partial
 from itertools import chain, groupby
 
 from at_allennlp.errors import InputError
-from at_allennlp.formats.options import TextSplitter
+from at_allennlp.formats.options import Reading, ReadOptions, TextSplitter
 from at_allennlp.formats.source import Source, count_line_ends
 from at_allennlp.sentence import MAX_WORD_CHARACTERS, Multiword, Sentence, check_limits
 from at_allennlp.splitting.rules.languages import check_language, tokenizer_for
@@ -20,13 +20,22 @@ from at_allennlp.splitting.rules.words import (
     unspaced_warning,
 )
 
-__all__ = ["check_language", "one_sentence", "read_text", "tokenize"]
+__all__ = ["check_language", "one_sentence", "open_text", "read_text"]
 
 logger = logging.getLogger(__name__)
 
 # spaCy is quicker on short texts: it caches no more words of a text after its first exception.
 _SLICE = re.compile(r".{1,2000}(?:\r{0,2}\n)?", re.DOTALL)
 _SPACE = re.compile(r"\s")
+
+
+def open_text(source: Source, options: ReadOptions) -> Reading:
+    if options.needs_tags:
+        raise InputError(f"{source.name}: the format text has no tags. Name another format.")
+    if source.by_line:
+        return Reading(source, "text", _each_line(source, options))
+    sentences = read_text(source, options.language, options.splitter, options.split_at_lines)
+    return Reading(source, "text", sentences)
 
 
 def read_text(
@@ -59,6 +68,18 @@ def one_sentence(text: str, language: str, splitter: TextSplitter | None = None)
         words += part.words
         offsets += part.offsets or ()
     return Sentence(words, [None] * len(words), offsets=offsets, multiwords=multiwords)
+
+
+def _each_line(source: Source, options: ReadOptions) -> Iterator[Sentence]:
+    """Each line is a sentence, and its offsets count from the line's start."""
+    for number, line in enumerate(source.lines(), 1):
+        try:
+            sentence = one_sentence(line, options.language, options.splitter)
+        except InputError as error:
+            raise source.error(number, str(error)) from None
+        check_limits(sentence.words, source.at(number))
+        sentence.line = number
+        yield sentence
 
 
 def _by_rules(source: Source, language: str, split_at_lines: bool) -> Iterator[Sentence]:

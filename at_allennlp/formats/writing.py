@@ -1,47 +1,43 @@
-"""Tagged sentences as text, in each output format."""
+"""A sentence and its tags as text: in the input's own lines, or anew in each format."""
 
 import csv
 import io
 import json
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, Optional
+from functools import lru_cache
+from typing import Any
 
 from at_allennlp.errors import InputError, quoted
-from at_allennlp.formats.conllu.lines import NAMED_FIELDS, declared_fields
+from at_allennlp.formats.conllu.lines import MISC, NAMED_FIELDS, declared_fields, fields_of
+from at_allennlp.formats.json.spans import SPAN_KEYS, is_task
+from at_allennlp.formats.source import BOM
 from at_allennlp.formats.tables.headings import index_of
-from at_allennlp.formats.tables.rows import CSV_SEPARATORS
-from at_allennlp.sentence import TAGS, Sentence
+from at_allennlp.formats.tables.rows import CSV_SEPARATORS, ColumnLayout, without_needed_quotes
+from at_allennlp.sentence import Sentence
 
-SPAN_FORMATS = ("doccano", "label-studio")
-JSON_FORMATS = ("jsonl", *SPAN_FORMATS)
-OUTPUT_FORMATS = ("conllu", "columns", "jsonl", "lines", *SPAN_FORMATS)
-PAGE = "html"
-MODEL_OUTPUT_FORMATS = (*OUTPUT_FORMATS, PAGE)
+TagsByColumn = Mapping[str, Sequence[str]]  # one sentence's
+ScoredSpan = tuple[str, int, int, float | None]  # label, start, end, and a model's probability
 
-Columns = Mapping[str, Sequence[str]]  # one sentence's, by name
-
-_MISC = 9
 _RESULT_KEYS = ("tags", "confidences", "spans", "n_best", "multiwords")
+# What is about an object's earlier words and labels, and would contradict the new ones.
+_STALE_KEYS = {*SPAN_KEYS, *_RESULT_KEYS, "tokens", "offsets", "columns", "relations"}
 # Legal in JSON strings, but line ends to str.splitlines and to some editors.
 _LINE_SEPARATORS = re.compile("[\x85\u2028\u2029]")
 
 
-def retag_conllu(
-    sentence: Sentence, tags: Sequence[str], tag_index: int, columns: Optional[Columns] = None
-) -> str:
-    """A CoNLL-U sentence's own lines, changed in the model's columns alone."""
+def retag_conllu(sentence: Sentence, columns: TagsByColumn) -> str:
+    """A CoNLL-U sentence's own lines, changed in these columns alone."""
     lines = list(sentence.source_lines)
-    columns = columns or {TAGS: tags}
-    last = max(_field_of(name, tag_index) for name in columns)  # The later ones stay as they are.
+    last = max(NAMED_FIELDS.get(name, MISC) for name in columns)  # The later ones stay joined.
     table = [lines[row].split("\t", last + 1) for row in sentence.word_rows]
-    _fill(table, columns, tag_index)
+    _fill(table, columns)
     for row, fields in zip(sentence.word_rows, table):
         lines[row] = "\t".join(fields)
     return "".join(lines)
 
 
-def retag_conllu_plus(sentence: Sentence, headings: Sequence[str], columns: Columns) -> str:
+def retag_conllu_plus(sentence: Sentence, headings: Sequence[str], columns: TagsByColumn) -> str:
     """Likewise for CoNLL-U Plus, which gains the columns that it lacks."""
     added = [name.upper() for name in columns if index_of(name, headings) is None]
     indices = [index_of(name, [*headings, *added]) or 0 for name in columns]
@@ -51,7 +47,7 @@ def retag_conllu_plus(sentence: Sentence, headings: Sequence[str], columns: Colu
         content = line.rstrip("\r\n")
         fields = [content]
         if row in values or (content.strip() and not content.lstrip('" ').startswith("#")):
-            fields = content.split("\t")[: len(headings)] + ["_"] * len(added)
+            fields = fields_of(line)[: len(headings)] + ["_"] * len(added)
             for index, value in zip(indices, values.get(row, ())):
                 fields[index] = value
         elif added and declared_fields(content):
@@ -60,44 +56,43 @@ def retag_conllu_plus(sentence: Sentence, headings: Sequence[str], columns: Colu
     return "".join(lines)
 
 
-def append_column(
-    sentence: Sentence, tags: Sequence[str], *others: Sequence[str], in_quotes: bool = False
-) -> str:
-    """A column file's own lines, with the model's columns at their ends."""
+def append_columns(sentence: Sentence, layout: ColumnLayout, columns: TagsByColumn) -> str:
+    """A table's own lines, with the columns at their ends and named in each row of headings."""
     lines = list(sentence.source_lines)
-    separator = sentence.separator
+    separator, in_quotes = layout.separator, layout.in_quotes
     if separator not in CSV_SEPARATORS:
-        for values in (tags, *others):
-            _refuse(separator, values, "this column file")
-    for row, *fields in zip(sentence.word_rows, tags, *others, strict=True):
-        lines[row] = with_fields(lines[row], fields, separator, in_quotes)
+        for tags in columns.values():
+            _refuse(separator, tags, "this column file")
+    added = dict(zip(sentence.word_rows, zip(*columns.values()), strict=True))
+    if layout.heading_row:
+        names = tuple(f"predicted_{name}" for name in columns)
+        for row in range(len(lines)):
+            if row not in added and lines[row].lstrip(BOM).rstrip("\r\n") == layout.heading_row:
+                added[row] = names
+    for row, fields in added.items():
+        content = lines[row].rstrip("\r\n")
+        lines[row] = content + _ending(fields, separator, in_quotes) + lines[row][len(content) :]
     return "".join(lines)
 
 
-def with_fields(line: str, fields: Sequence[str], separator: str, in_quotes: bool) -> str:
-    """A row with more fields at its end, quoted as its file's are."""
-    content = line.rstrip("\r\n")
-    if in_quotes or separator in CSV_SEPARATORS:
-        added = io.StringIO()
-        csv.writer(
-            added,
-            delimiter=separator,
-            quoting=csv.QUOTE_ALL if in_quotes else csv.QUOTE_MINIMAL,
-            lineterminator="",
-        ).writerow(fields)
-        fields = [added.getvalue()]
-    return separator.join([content, *fields]) + line[len(content) :]
+@lru_cache(maxsize=1 << 12)
+def _ending(fields: tuple[str, ...], separator: str, in_quotes: bool) -> str:
+    """More fields for a row, quoted as its file's are."""
+    if not in_quotes and separator not in CSV_SEPARATORS:
+        return separator + separator.join(fields)
+    text = io.StringIO()
+    csv.writer(
+        text,
+        delimiter=separator,
+        quoting=csv.QUOTE_ALL if in_quotes else csv.QUOTE_MINIMAL,
+        lineterminator="",
+    ).writerow(fields)
+    return separator + text.getvalue()
 
 
-def as_conllu(
-    sentence: Sentence,
-    tags: Sequence[str],
-    tag_index: int,
-    number: int,
-    columns: Optional[Columns] = None,
-) -> str:
+def as_conllu(sentence: Sentence, columns: TagsByColumn, number: int) -> str:
     """A new CoNLL-U sentence. Offsets go to MISC, as TokenRange and SpaceAfter."""
-    check_for_conllu(sentence.words)
+    _refuse("\t\r\n", sentence.words, "CoNLL-U")
     table = [[str(index), word, *"_" * 8] for index, word in enumerate(sentence.words, 1)]
     offsets = sentence.offsets
     text, rows = [], []
@@ -110,28 +105,20 @@ def as_conllu(
         if offsets:
             start, end = offsets[first][0], offsets[last - 1][1]
             joined = last < len(offsets) and offsets[last][0] == end
-            own[_MISC] = f"{'SpaceAfter=No|' * joined}TokenRange={start}:{end}"
+            own[MISC] = f"{'SpaceAfter=No|' * joined}TokenRange={start}:{end}"
         text.append(form if joined else form + " ")
-    _fill(table, columns or {TAGS: tags}, tag_index)
+    _fill(table, columns)
     lines = "".join("\t".join(fields) + "\n" for fields in rows)
     return f"# sent_id = {number}\n# text = {''.join(text)[:-1]}\n{lines}\n"
 
 
-def check_for_conllu(values: Sequence[str]) -> None:
-    _refuse("\t\r\n", values, "CoNLL-U")
-
-
-def _field_of(column: str, tag_index: int) -> int:
-    return tag_index if column == TAGS else NAMED_FIELDS.get(column, _MISC)
-
-
-def _fill(table: list[list[str]], columns: Columns, tag_index: int) -> None:
+def _fill(table: Sequence[list[str]], columns: TagsByColumn) -> None:
     """Put each column in its field of CoNLL-U's rows, or else in MISC under its name."""
     for name, tags in columns.items():
-        check_for_conllu(tags)
-        index = _field_of(name, tag_index)
-        if index == _MISC:
-            tags = [_with_entry(fields[_MISC], name, tag) for fields, tag in zip(table, tags)]
+        _refuse("\t\r\n", tags, "CoNLL-U")
+        index = NAMED_FIELDS.get(name, MISC)
+        if index == MISC:
+            tags = [_with_entry(fields[MISC], name, tag) for fields, tag in zip(table, tags)]
         for fields, tag in zip(table, tags, strict=True):
             fields[index] = tag
 
@@ -144,17 +131,26 @@ def _with_entry(misc: str, name: str, value: str) -> str:
     return "|".join([*kept, f"{name}={escaped}"]) + misc[len(content) :]
 
 
-def as_columns(sentence: Sentence, tags: Sequence[str], *others: Sequence[str]) -> str:
-    for values in (sentence.words, tags, *others):
+def as_columns(sentence: Sentence, columns: TagsByColumn) -> str:
+    for values in (sentence.words, *columns.values()):
         _refuse("\t\r\n", values, "a column file")
-    rows = ["\t".join(fields) + "\n" for fields in zip(sentence.words, tags, *others, strict=True)]
+    if '"' in "".join(sentence.words):
+        for word in sentence.words:
+            if without_needed_quotes(word) != word:
+                raise InputError(
+                    f"in a column file, the quotes of {quoted(word)} would be read as a "
+                    "spreadsheet's. Use --output-format jsonl or conllu."
+                )
+    rows = [
+        "\t".join(fields) + "\n" for fields in zip(sentence.words, *columns.values(), strict=True)
+    ]
     return "".join(rows) + "\n"
 
 
-def as_line(sentence: Sentence, tags: Sequence[str], *others: Sequence[str]) -> str:
-    for values in (sentence.words, tags, *others):
+def as_line(sentence: Sentence, columns: TagsByColumn) -> str:
+    for values in (sentence.words, *columns.values()):
         _refuse(" \t\r\n", values, "a line of word/TAG pairs")
-    return " ".join(map("/".join, zip(sentence.words, tags, *others, strict=True))) + "\n"
+    return " ".join(map("/".join, zip(sentence.words, *columns.values(), strict=True))) + "\n"
 
 
 def as_json(sentence: Sentence, result: dict[str, Any]) -> str:
@@ -168,6 +164,57 @@ def as_json(sentence: Sentence, result: dict[str, Any]) -> str:
     if sentence.multiwords:
         record["multiwords"] = [token._asdict() for token in sentence.multiwords]
     return json_line(record)
+
+
+def as_doccano(sentence: Sentence, spans: Sequence[ScoredSpan] | None) -> dict[str, Any]:
+    """`spans` is None for a text that is not annotated."""
+    text, offsets = _text_of(sentence)
+    record = {**_other_data(sentence), "text": text}
+    if spans is not None:
+        record["label"] = [[offsets[i][0], offsets[j - 1][1], label] for label, i, j, _ in spans]
+    return record
+
+
+def as_task(sentence: Sentence, spans: Sequence[ScoredSpan] | None, key: str) -> dict[str, Any]:
+    """`key` is `predictions` or `annotations`. The names are those of Label Studio's template."""
+    text, offsets = _text_of(sentence)
+    record = sentence.record or {}
+    task = dict(record) if is_task(record) else {"data": {**_other_data(sentence), "text": text}}
+    if spans is None:
+        return task
+    results = []
+    for number, (label, first, last, probability) in enumerate(spans, 1):
+        start, end = offsets[first][0], offsets[last - 1][1]
+        value = {"start": start, "end": end, "text": text[start:end], "labels": [label]}
+        result = {"id": f"span{number}", "from_name": "label", "to_name": "text", "type": "labels"}
+        score = {} if probability is None else {"score": probability}
+        results.append({**result, "value": value, **score})
+    return {**task, key: [{"result": results}]}
+
+
+def _other_data(sentence: Sentence) -> dict[str, Any]:
+    record = sentence.record or {}
+    if is_task(record):
+        record = record["data"]
+    return {key: value for key, value in record.items() if key not in _STALE_KEYS}
+
+
+def _text_of(sentence: Sentence) -> tuple[str, list[tuple[int, int]]]:
+    """The input's own text, or else the words with a space wherever they did not touch."""
+    given = sentence.offsets
+    if sentence.text is not None and given is not None:
+        return sentence.text, given
+    text, offsets = "", []
+    for first, last, form in sentence.tokens():
+        if first and not (given and given[first - 1][1] == given[first][0]):
+            text += " "
+        if given and last - first > 1 and " " not in form:
+            shift = len(text) - given[first][0]
+            offsets += [(start + shift, end + shift) for start, end in given[first:last]]
+        else:
+            offsets += [(len(text), len(text) + len(form))] * (last - first)
+        text += form
+    return text, offsets
 
 
 def json_line(record: Mapping[str, Any]) -> str:

@@ -76,10 +76,6 @@ class TorchNetwork:
             self.labels = self._labels.spellings()
         self.read_options, self.read_file = reader.options, reader._read_file
         self.language: str = reader.options.language
-        settings = "word_column", "tag_column", "sentence_column", "encoding", "columns"
-        self.reader_settings = {name: getattr(reader.options, name) for name in settings}
-        if self.record.file_kind == "conllu":
-            self.reader_settings["tag_column"] = reader.options.tag_column or "upos"
 
     def predict(
         self, texts: Texts, confidences: bool, n_best: int

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from at_allennlp.errors import InputError
-from at_allennlp.formats.named_columns import column_names
+from at_allennlp.formats.options import ReadOptions
 from at_allennlp.formats.passages import WordsInPassage
 from at_allennlp.models.archives import ARCHIVE
 from at_allennlp.sentence import TAGS
@@ -131,7 +131,7 @@ def check_column(config: dict[str, Any], column: str | None, where: str) -> None
         return
     names = [TAGS, str(reader.get("tag_column") or "upos").lower()]
     if reader.get("columns"):
-        names = column_names(reader["columns"])
+        names = ReadOptions(columns=reader["columns"]).column_names
     if column not in names:
         has = ", ".join(names) if reader.get("columns") else "only one"
         raise InputError(f"{where}: the model has no column {column!r}; it has {has}.")

@@ -3,7 +3,7 @@
 import unicodedata
 import zlib
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from html import escape
 from itertools import groupby
 from typing import NamedTuple
@@ -53,13 +53,13 @@ def start(title: str) -> str:
 """
 
 
-def section(result: TaggedSentence, line: int, disputed: Mapping[int, str]) -> str:
-    """`disputed` has, by position, the labels of the file that the model would change."""
+def section(result: TaggedSentence, line: int, disputed: Sequence[str | None]) -> str:
+    """`disputed` is empty, or has each word's label in the file if the model would change it."""
     columns = list(result.columns.values()) or [TaggedColumn(result.tags, spans=result.spans)]
     marked = next((each for each in reversed(columns) if each.spans is not None), None)
     below = [each.tags for each in columns if each is not marked]
     pieces = [
-        _word(word, [tags[place] for tags in below], disputed.get(place), doubt)
+        _word(word, [tags[place] for tags in below], disputed[place] if disputed else None, doubt)
         for place, (word, doubt) in enumerate(zip(result.tokens, doubts(result), strict=True))
     ]
     usual = _commonest_direction(pieces) or "ltr"

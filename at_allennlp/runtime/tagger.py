@@ -2,10 +2,11 @@
 
 import io
 import logging
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from itertools import repeat
-from typing import TYPE_CHECKING, Any, Optional, Protocol, TypeVar, Union
+from pathlib import Path
+from typing import Optional, Protocol, TypeVar
 
 from at_allennlp.decoding.record import ModelRecord
 from at_allennlp.decoding.results import (
@@ -18,14 +19,11 @@ from at_allennlp.errors import InputError
 from at_allennlp.formats.conllu.lines import TAG_FIELDS, field_for_labels
 from at_allennlp.formats.labels.prefixes import STANDARD, Spelling
 from at_allennlp.formats.labels.schemes import Tags
-from at_allennlp.formats.options import TextSplitter
+from at_allennlp.formats.options import ReadOptions, TextSplitter
 from at_allennlp.formats.passages import WordsInPassage, in_passages, with_document_starts
 from at_allennlp.formats.source import Source
 from at_allennlp.formats.text import check_language, read_text
 from at_allennlp.sentence import Sentence, check_limits
-
-if TYPE_CHECKING:
-    from at_allennlp.formats.file_reader import Reader
 
 logger = logging.getLogger(__name__)
 
@@ -40,15 +38,15 @@ class Network(Protocol):
     record: ModelRecord
     labels: list[str]  # of the first column
     language: str
-    reader_settings: dict[str, Any]
+    read_options: ReadOptions  # of its training files
     has_own_reader: bool  # Its training files were read by a class of the user's.
     splitter: Optional[TextSplitter]
     reads_neighbours: bool  # It gains from words that come as `WordsInPassage`.
     is_exported: bool
 
     @property
-    def reader(self) -> "Reader":
-        """For files like those that it was trained on."""
+    def read_file(self) -> Optional[Callable[[Path], Iterable[Sentence]]]:
+        """An archive's own dataset reader."""
 
     def predict(
         self, texts: Sequence[Sequence[str]], confidences: bool, n_best: int
@@ -77,7 +75,6 @@ class BaseTagger:
         self.labels, self.language = self.network.labels, self.network.language
         if spelling := self._spellings.get(self.columns[0]):
             self.labels = list(dict.fromkeys(map(spelling.write, self.labels)))
-        self.reader_settings = self.network.reader_settings
 
     def with_standard_labels(self: AnyTagger) -> AnyTagger:
         """The same model, giving `B-PER` and `O` however its training file spelled them."""
@@ -166,12 +163,15 @@ def with_neighbours(network: Network, sentences: Iterable[Sentence]) -> Iterable
     return in_passages(sentences) if network.reads_neighbours else sentences
 
 
-def conllu_field(tagger: Union[BaseTagger, Network]) -> str:
+def conllu_field(network: Network) -> str:
     """The CoNLL-U column that a model's tags came from; else UPOS if most of them belong there."""
-    trained = str(tagger.reader_settings.get("tag_column")).lower()
+    trained = str(network.read_options.tag_column).lower()
     if trained in TAG_FIELDS:
         return trained
-    return field_for_labels(tagger.labels)
+    was_read_from_upos = network.record.file_kind == "conllu" and trained == "none"
+    if was_read_from_upos and not network.record.columns[0].scheme:
+        return "upos"
+    return field_for_labels(network.labels)
 
 
 def _respelled(column: TaggedColumn, spelling: Spelling) -> TaggedColumn:

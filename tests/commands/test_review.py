@@ -4,16 +4,17 @@ import argparse
 import json
 import tracemalloc
 from html.parser import HTMLParser
-from types import SimpleNamespace
 
 import conllu
 import pytest
 
 from at_allennlp.commands import review
 from at_allennlp.commands.tag import tag_file
+from at_allennlp.decoding.record import ModelRecord
 from at_allennlp.decoding.results import TaggedColumn, TaggedSpan
 from at_allennlp.errors import InputError
 from at_allennlp.formats.labels.schemes import extract_spans
+from at_allennlp.formats.options import ReadOptions
 from at_allennlp.formats.tagged_text import Column
 from at_allennlp.tagger import Tagger
 
@@ -21,12 +22,12 @@ from at_allennlp.tagger import Tagger
 class Network:
     """A word with a capital is a name. Each q in a word halves the confidence in its tag."""
 
-    language, reader_settings, splitter = "xx", {}, None
+    language, read_options, splitter = "xx", ReadOptions(), None
     reads_neighbours = is_exported = False
 
     def __init__(self, scheme):
         self.labels = ["O", "B-PER", "I-PER"] if scheme else ["NOUN", "PROPN"]
-        self.record = SimpleNamespace(columns=[Column("tags", scheme)])
+        self.record = ModelRecord(columns=[Column("tags", scheme)])
 
     def predict(self, texts, confidences, n_best):
         return [{"tags": self._column(words)} for words in texts]
@@ -77,7 +78,8 @@ def test_a_doubtful_word_is_not_picked_over_and_over(picked):
 
 
 def test_memory_does_not_grow_with_the_file(reviewed, monkeypatch):
-    monkeypatch.setattr("at_allennlp.runtime.batches._BATCH_WORDS", 100)
+    monkeypatch.setattr("at_allennlp.commands.tag._BATCH_WORDS", 100)
+    monkeypatch.setattr("at_allennlp.formats.source._BLOCK_CHARACTERS", 4096)
 
     def peak(count):
         content = "".join(f"w{n}\nq\n\n" for n in range(count))

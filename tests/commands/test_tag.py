@@ -14,11 +14,13 @@ import pytest
 from allennlp.commands import parse_args
 
 import at_allennlp.plugin  # noqa: F401
+from at_allennlp.commands import tag
 from at_allennlp.commands.tag import tag_file
+from at_allennlp.decoding.record import ModelRecord
 from at_allennlp.decoding.results import TaggedSentence
 from at_allennlp.errors import InputError
+from at_allennlp.formats.options import ReadOptions, TagUse
 from at_allennlp.formats.reading import read_sentences
-from at_allennlp.runtime import batches
 from at_allennlp.tagger import Tagger
 
 CASES = Path(__file__).resolve().parents[2] / "fixtures" / "cases"
@@ -28,10 +30,16 @@ class LengthTagger:
     """Tags a word with its length, so that a test can tell where each tag went."""
 
     language, columns, has_spans = "xx", ["tags"], False
-    network = SimpleNamespace(splitter=None, reads_neighbours=False, is_exported=False)
 
-    def __init__(self, labels=("NOUN",), **reader_settings):
-        self.labels, self.reader_settings = labels, reader_settings
+    def __init__(self, labels=("NOUN",), **settings):
+        self.network = SimpleNamespace(
+            labels=labels,
+            read_options=ReadOptions(**settings),
+            record=ModelRecord(),
+            splitter=None,
+            reads_neighbours=False,
+            is_exported=False,
+        )
         self.asked_for_confidences = set()
 
     def tag(self, sentences, n_best, confidences):
@@ -41,10 +49,15 @@ class LengthTagger:
 
 @pytest.fixture
 def tagged(tmp_path):
-    def run(name, content, tagger=None, encoding="utf-8", **options):
+    def run(name, content, tagger=None, encoding="utf-8", output_format=None, n_best=0, **flags):
         (tmp_path / name).write_bytes(content.encode(encoding))
         output = tmp_path / "out"
-        tag_file(tagger or LengthTagger(), tmp_path / name, output, encoding=encoding, **options)
+        tagger = tagger or LengthTagger()
+        options = tag.for_model(
+            ReadOptions(encoding=encoding, tag_use=TagUse.IGNORED, **flags), tagger
+        )
+        tag.check_spans(tagger, output_format)
+        tag_file(tagger, tmp_path / name, output, options, output_format, n_best)
         return output.read_bytes().decode(encoding)
 
     return run
@@ -103,7 +116,7 @@ def test_a_column_file_gains_a_last_column(tagged, template):
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_the_output_has_the_inputs_encoding(tagged, encoding, monkeypatch):
-    monkeypatch.setattr(batches, "_BATCH_WORDS", 1)
+    monkeypatch.setattr(tag, "_BATCH_WORDS", 1)
     assert tagged("a.tsv", "Zoé\n\nà\n", encoding=encoding) == "Zoé\tL3\n\nà\tL1\n"
 
 
@@ -205,7 +218,7 @@ def test_n_best_needs_json(tagged):
 
 @pytest.mark.parametrize("old", [None, "old"])
 def test_a_failure_leaves_no_half_output(tagged, tmp_path, monkeypatch, old):
-    monkeypatch.setattr(batches, "_BATCH_WORDS", 1)
+    monkeypatch.setattr(tag, "_BATCH_WORDS", 1)
     if old:
         (tmp_path / "out").write_text(old)
     with pytest.raises(InputError, match="line 5"):
@@ -262,21 +275,25 @@ def test_an_impossible_output_is_refused(tmp_path, output, cause):
     ],
 )
 def test_standard_input_streams_in_bounded_memory(monkeypatch, tmp_path, format, piece):
-    monkeypatch.setattr(batches, "_BATCH_WORDS", 100)
-    monkeypatch.setattr("at_allennlp.formats.source._BLOCK_BYTES", 4096)
+    monkeypatch.setattr(tag, "_BATCH_WORDS", 100)
+    monkeypatch.setattr("at_allennlp.formats.source._BLOCK_CHARACTERS", 4096)
+
+    first = "owls\n" * piece.isspace()
 
     def peak(characters):
-        content = (piece * (characters // len(piece))).encode()
+        content = (first + piece * (characters // len(piece))).encode()
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
         tracemalloc.start()
         try:
-            tag_file(LengthTagger(), "-", tmp_path / "out", format=format)
+            tag_file(
+                LengthTagger(), "-", tmp_path / "out", ReadOptions(format, tag_use=TagUse.IGNORED)
+            )
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
 
     tag_file(LengthTagger(), CASES / "empty_sentences.jsonl", tmp_path / "out")  # Loads spaCy.
-    assert peak(200_000) < peak(20_000) + 80_000
+    assert peak(250_000) < peak(70_000) + 80_000
 
 
 def test_progress_shows_on_a_terminal_only(tagged, monkeypatch, capsys):
@@ -293,7 +310,7 @@ def test_every_case_with_a_trained_model(sample_run, tmp_path):
     assert len(cases) == 16
     for case in cases:
         words = [sentence.words for sentence in read_sentences(case, tagged=False)]
-        assert tag_file(tagger, case, tmp_path / case.name) == sum(map(len, words))
+        tag_file(tagger, case, tmp_path / case.name)
         written = list(read_sentences(tmp_path / case.name, tagged=False))
         assert [sentence.words for sentence in written] == words
         assert [sentence.tags for sentence in written] == [r.tags for r in tagger.tag(words)]

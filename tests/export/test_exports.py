@@ -36,7 +36,7 @@ SENTENCES = [
 
 def assert_same_results(export, archive, sentences=SENTENCES, n_best=0, tolerance=2e-3):
     assert (export.labels, export.columns) == (archive.labels, archive.columns)
-    assert export.reader_settings == archive.reader_settings
+    assert export.network.read_options == archive.network.read_options
     for ours, theirs in zip(*(each.tag(sentences, n_best) for each in (export, archive))):
         for name, wanted in theirs.columns.items():
             found = ours.columns[name]

@@ -88,7 +88,7 @@ def test_keys_and_numbers_by_name(exported):
 
 @pytest.mark.parametrize("indent", [None, 1])
 def test_an_array_is_read_across_blocks_and_refused_if_cut(indent, read, refusal, monkeypatch):
-    monkeypatch.setattr("at_allennlp.formats.source._BLOCK_BYTES", 64)
+    monkeypatch.setattr("at_allennlp.formats.source._BLOCK_CHARACTERS", 64)
     text = json.dumps([{"tokens": [f"w{n}]"], "tags": ["X"]} for n in range(30)], indent=indent)
     assert read("a.json", text) == [[(f"w{n}]", "X")] for n in range(30)]
     for cut in (1, 9):

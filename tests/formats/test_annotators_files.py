@@ -7,7 +7,7 @@ import pytest
 
 from at_allennlp.errors import InputError
 from at_allennlp.formats.reading import read_sentences
-from at_allennlp.formats.writing import OUTPUT_FORMATS, SPAN_FORMATS
+from at_allennlp.runtime.writer import OUTPUTS, PAGE
 
 CASES = Path(__file__).resolve().parents[2] / "fixtures" / "cases" / "annotators"
 
@@ -134,12 +134,14 @@ def test_the_right_result_or_a_message_whose_remedy_gives_it(name, shown, mended
 @pytest.mark.parametrize("name", RESULTS)
 def test_every_output_format_reads_back_the_same(name, convert, shown, mended, tmp_path):
     has_spans = "[" in RESULTS[name][0]
-    for format in OUTPUT_FORMATS:
-        if (format in SPAN_FORMATS and not has_spans) or (format, name[6:10]) == ("lines", "with"):
+    for format in OUTPUTS.keys() - {PAGE}:
+        if (OUTPUTS[format].needs_spans and not has_spans) or (format, name[6:10]) == (
+            "lines",
+            "with",
+        ):
             continue  # These are refused.
         convert(*mended(name), "--output-format", format, output="once")
-        in_xpos = format == "conllu" and (has_spans or "tag_first" in name)
-        assert shown(tmp_path / "once", *["--tag-column", "xpos"] * in_xpos) == RESULTS[name]
+        assert shown(tmp_path / "once") == RESULTS[name]
 
 
 @pytest.mark.parametrize("name", sorted(RESULTS.keys() - REMEDIES.keys()))

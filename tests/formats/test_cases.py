@@ -9,7 +9,7 @@ from at_allennlp.errors import InputError
 from at_allennlp.formats.labels.schemes import extract_spans, recognize_scheme
 from at_allennlp.formats.ptb import read_ptb
 from at_allennlp.formats.reading import read_sentences
-from at_allennlp.formats.vectors.reading import read_vectors
+from at_allennlp.formats.vectors import read_vectors
 
 CASES = Path(__file__).resolve().parents[2] / "fixtures" / "cases"
 

@@ -1,7 +1,7 @@
 import pytest
 
-from at_allennlp.formats.reading import read_sentences, read_source
-from at_allennlp.formats.source import open_source
+from at_allennlp.formats.options import ReadOptions
+from at_allennlp.formats.reading import open_reading, read_sentences
 from at_allennlp.formats.writing import retag_conllu
 
 
@@ -33,12 +33,12 @@ SAME_CONTENT = {
 
 
 def rewritten(path, change=lambda tag: tag):
-    with open_source(path) as source:
+    with open_reading(path, ReadOptions()) as reading:
         pieces = [
-            retag_conllu(sentence, [change(tag or "_") for tag in sentence.tags], 3)
-            for sentence in read_source(source).sentences
+            retag_conllu(each, {reading.tag_field: [change(tag or "_") for tag in each.tags]})
+            for each in reading.sentences
         ]
-        return (source.bom + "".join(pieces)).encode()
+        return (reading.source.bom + "".join(pieces)).encode()
 
 
 @pytest.mark.parametrize("variant", SAME_CONTENT)

@@ -9,18 +9,18 @@ from at_allennlp.formats.reading import read_sentences
 from at_allennlp.formats.source import Source
 
 
-@pytest.mark.parametrize("block_bytes", [1, 2, 3, 7])
+@pytest.mark.parametrize("block_size", [1, 2, 3, 7])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
 @pytest.mark.parametrize("ends", [("\n", "\r\n"), ("\r",), ("\r\r\n",)])
-def test_lines_do_not_depend_on_where_blocks_end(monkeypatch, block_bytes, encoding, ends):
-    monkeypatch.setattr(source_module, "_BLOCK_BYTES", block_bytes)
+def test_lines_do_not_depend_on_where_blocks_end(monkeypatch, block_size, encoding, ends):
+    monkeypatch.setattr(source_module, "_BLOCK_CHARACTERS", block_size)
     draw = random.Random(0)
     lines = [
         "".join(draw.choices("aé🦉\u2028\x85\f", k=draw.randrange(4))) + draw.choice(ends)
         for _ in range(60)
     ]
     source = Source(io.BytesIO(("\ufeff" + "".join(lines)).encode(encoding)), "a", encoding)
-    source.head()
+    assert source.head
     assert (list(source.lines()), source.bom) == (lines, "\ufeff")
 
 
@@ -63,3 +63,19 @@ def test_bad_paths_and_settings(tmp_path, refusal):
     assert "not a format" in refusal("a.tsv", "", format="xlsx")
     assert "has no tags" in refusal("a.tsv", "", format="text")
     assert "have no tags" in refusal("a.tsv", "Owls hunt", format="lines")
+
+
+@pytest.mark.parametrize(
+    "name, content",
+    [
+        ("a.tsv", "Owls\tNOUN\nhunt\tVERB\n"),
+        ("a.csv", "word,tag\nOwls,NOUN\nhunt,VERB\n"),
+        ("a.json", '[\n{"tokens": ["Owls", "hunt"],\n"tags": ["NOUN", "VERB"]}]'),
+        ("a", "1\tOwls\t_\tNOUN" + "\t_" * 6 + "\n2\thunt\t_\tVERB" + "\t_" * 6),
+        ("a.txt", "Owls/NOUN hunt/VERB\n"),
+    ],
+)
+def test_blank_lines_at_the_start_hide_nothing(write, name, content):
+    [sentence] = read_sentences(write(name, "\n" * 70_000 + content))
+    assert (sentence.words, sentence.tags) == (["Owls", "hunt"], ["NOUN", "VERB"])
+    assert sentence.line > 70_000

@@ -3,7 +3,7 @@ import pytest
 import spacy
 
 from at_allennlp.errors import InputError
-from at_allennlp.formats.vectors.reading import read_vectors
+from at_allennlp.formats.vectors import read_vectors
 
 
 def test_a_pipeline_gives_its_words_with_their_vectors(tmp_path):

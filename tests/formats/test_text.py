@@ -9,9 +9,9 @@ import regex
 from at_allennlp.errors import InputError
 from at_allennlp.formats import source, text
 from at_allennlp.formats.reading import read_sentences
-from at_allennlp.formats.text import tokenize
 from at_allennlp.splitting.rules import languages
 from at_allennlp.splitting.rules import words as word_rules
+from at_allennlp.splitting.rules.words import tokenize
 
 CASES = Path(__file__).parents[2] / "fixtures" / "cases" / "raw_text"
 
@@ -62,7 +62,7 @@ def test_a_language_that_spacy_lacks(caplog):
 @pytest.mark.parametrize("block_bytes", [3, 1 << 16])
 @pytest.mark.parametrize("end", ["\n", "\r\n"])
 def test_sentences(split, monkeypatch, block_bytes, end):
-    monkeypatch.setattr(source, "_BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(source, "_BLOCK_CHARACTERS", block_bytes)
     content = '\ufeffA title\n \nOwls hunt\nat night. "Why?!" Mice (hide.) « Oui ! »\nEnd'
     assert [(each.line, " ".join(each.words)) for each in split(content.replace("\n", end))] == [
         (1, "A title"),
@@ -109,7 +109,7 @@ def test_spacy_is_given_few_signs_at_a_time_and_nothing_is_lost(unit, monkeypatc
     split, given = word_rules._split, []
     monkeypatch.setattr(word_rules, "_split", lambda t, s: given.extend(s.split()) or split(t, s))
     run, address = unit * 600, "https://example.org/" + "page/" * 50
-    words = [word for word, _, _ in text.tokenize(f"See {address} {run} now", "en")]
+    words = [word for word, _, _ in tokenize(f"See {address} {run} now", "en")]
     assert words[:2] == ["See", address] and "".join(words[2:]) == run + "now"
     assert max(piece.count(unit) for piece in given) <= 65
 
@@ -204,5 +204,5 @@ def test_no_character_is_lost_or_changed_and_no_cluster_is_cut(write, monkeypatc
     inside = {place for each in clusters for place in range(each.start() + 1, each.end())}
     assert inside and inside.isdisjoint(edges)
 
-    monkeypatch.setattr(source, "_BLOCK_BYTES", 50)
+    monkeypatch.setattr(source, "_BLOCK_CHARACTERS", 50)
     assert list(read_sentences(path, "text", tagged=False, language=language)) == sentences

@@ -13,7 +13,7 @@ import numpy
 import pytest
 
 from at_allennlp.errors import InputError
-from at_allennlp.formats.vectors.reading import read_vectors
+from at_allennlp.formats.vectors import read_vectors
 
 GLOVE = "route 66 1 -2.5\nété 0.5 2.5e-1\n3 4 5\n"
 VECTORS = [("route 66", [1, -2.5]), ("été", [0.5, 0.25]), ("3", [4, 5])]

@@ -104,7 +104,15 @@ def test_a_column_file_with_tags_chunks_and_entities(train, tmp_path, metrics_of
     path = tmp_path / "eng.train"
     path.write_text("-DOCSTART- -X- -X- O\n\n" + rows * 60)
     settings = {"dataset_reader.columns": {"pos": 2, "ner": 4, "chunk": 3}}
-    run = train("conll2003_at", {**settings, "train_data_path": str(path), "trainer.num_epochs": 8})
+    run = train(
+        "conll2003_at",
+        {
+            **settings,
+            "train_data_path": str(path),
+            "validation_data_path": str(path),
+            "trainer.num_epochs": 8,
+        },
+    )
     assert metrics_of(run)["validation_ner_f1"] == metrics_of(run)["validation_chunk_f1"] == 1
     tagger = Tagger.load(run)
     (result,) = tagger.tag([["Ada", "saw", "Cape", "Verde"]])

@@ -8,7 +8,8 @@ from at_allennlp import Tagger
 from at_allennlp.decoding.labels import LabelSet
 from at_allennlp.decoding.word_list import WordList
 from at_allennlp.errors import InputError
-from at_allennlp.formats.file_reader import FileReader
+from at_allennlp.formats.options import ReadOptions
+from at_allennlp.formats.tagged_text import read_tagged
 from at_allennlp.formats.word_lists import read_word_list
 from at_allennlp.modules.run_files import stored_word_lists
 from at_allennlp.training.word_lists import store_word_lists
@@ -58,7 +59,7 @@ def test_the_longest_name_is_found_within_a_sentence_however_it_is_split():
 def stored(span_file, tmp_path):
     def store(content):
         (tmp_path / "names.tsv").write_text(content)
-        corpus = FileReader().read_text([span_file])
+        corpus = read_tagged([span_file], ReadOptions())
         store_word_lists([tmp_path / "names.tsv"], "utf-8", corpus, tmp_path)
         return stored_word_lists(tmp_path)["tags"]
 

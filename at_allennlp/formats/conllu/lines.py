@@ -1,39 +1,40 @@
-"""CoNLL-U. Lines are kept verbatim, so that a file can be written back byte for byte."""
+"""CoNLL-U and CoNLL-U Plus. Lines are kept, so that a file can be written back byte for byte."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from conllu.parser import DEFAULT_FIELDS
 
-from at_allennlp.errors import InputError, quoted
+from at_allennlp.errors import InputError, quoted, setting
+from at_allennlp.formats.options import ColumnName, Reading, ReadOptions
 from at_allennlp.formats.source import BOM, Source
+from at_allennlp.formats.tables.headings import column_index, index_of, listed, named_indices
 from at_allennlp.formats.tables.rows import is_in_quotes, without_needed_quotes
-from at_allennlp.sentence import MAX_SENTENCE_WORDS, UNKNOWN_TAG, Sentence, check_limits
+from at_allennlp.sentence import (
+    MAX_SENTENCE_WORDS,
+    MAX_STRAY_LINES,
+    TAGS,
+    UNKNOWN_TAG,
+    Sentence,
+    check_limits,
+    known_tags,
+)
 
 # With CONJ, which UD 1 had for CCONJ.
 UNIVERSAL_TAGS = frozenset(
     "ADJ ADP ADV AUX CCONJ CONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SCONJ SYM VERB X".split()
 )
 WIDTH = len(DEFAULT_FIELDS)
-FORM, _HEAD = DEFAULT_FIELDS.index("form"), DEFAULT_FIELDS.index("head")
+FORM, _HEAD, MISC = map(DEFAULT_FIELDS.index, ("form", "head", "misc"))
 _DECLARATION = re.compile(r"# ?global\.columns ?=(.*)")
 TAG_FIELDS = {name: DEFAULT_FIELDS.index(name) for name in ("upos", "xpos")}
 NAMED_FIELDS = {name: DEFAULT_FIELDS.index(name) for name in (*TAG_FIELDS, "feats", "lemma")}
-RANGE_OR_EMPTY_NODE = re.compile(r"\d+[-.]\d+")
-_NEXT_IDS = tuple(map(str, range(1, MAX_SENTENCE_WORDS + 2)))
-_MAX_LINES = 10 * MAX_SENTENCE_WORDS
+_RANGE_OR_EMPTY_NODE = re.compile(r"\d+[-.]\d+")
+_NEXT_IDS = [f"{number}\t" for number in range(1, MAX_SENTENCE_WORDS + 2)]
+_MAX_LINES = 20 * MAX_SENTENCE_WORDS
+_AROUND_VALUES = re.compile(r'[ "\r\n]')
 
-
-def tag_field(tag_column: int | str | None) -> int:
-    """The index of the tag among a line's fields."""
-    name = "upos" if tag_column is None else str(tag_column).lower()
-    for known, index in TAG_FIELDS.items():
-        if name in (known, str(index + 1)):
-            return index
-    raise InputError(
-        f"A CoNLL-U file's tag column is upos or xpos, not {tag_column!r}. Set --tag-column "
-        "(`tag_column` in a config) to one of them."
-    )
+_Place = int | str  # a field's index, or a key of MISC
 
 
 def field_for_labels(labels: Collection[str]) -> str:
@@ -41,13 +42,14 @@ def field_for_labels(labels: Collection[str]) -> str:
     return "upos" if len(UNIVERSAL_TAGS.intersection(labels)) > len(labels) / 2 else "xpos"
 
 
-def looks_like_conllu(source: Source) -> bool:
-    """Whether the first row has ten fields, numbers its word, and has a place for a head."""
-    rows = (line.split("\t") for line in source.head() if line.strip() and line[0] != "#")
-    first = next(rows, [])
-    if len(first) != WIDTH or first[0].partition("-")[0] != "1":
-        return False
-    return first[_HEAD] == UNKNOWN_TAG or first[_HEAD].isdecimal()
+def fields_of(line: str) -> list[str]:
+    return line.lstrip(BOM).rstrip("\r\n").split("\t")
+
+
+def column_of(sentence: Sentence, index: int) -> list[str]:
+    """Each word's field, as it is written. To split on demand is quicker than to keep each row."""
+    lines = sentence.source_lines
+    return [lines[row].split("\t", index + 1)[index] for row in sentence.word_rows]
 
 
 def declared_fields(line: str) -> list[str] | None:
@@ -56,77 +58,231 @@ def declared_fields(line: str) -> list[str] | None:
     return match[1].split() if match else None
 
 
-def read_conllu(source: Source, tag_column: int | str | None, tagged: bool) -> Iterator[Sentence]:
-    """Every line of the file, in sentences; those that hold no word carry stray lines."""
-    return read_fields(source, DEFAULT_FIELDS, FORM, tag_field(tag_column), tagged)
+def is_conllu_plus(source: Source) -> bool:
+    return bool(declared_fields(source.first_line))
 
 
-def read_fields(
-    source: Source, names: Sequence[str], word_index: int, tag_index: int | None, tagged: bool
+def looks_like_conllu(source: Source) -> bool:
+    """Whether the first row has ten fields, numbers its word, and has a place for a head."""
+    first = next(_first_rows(source), [])
+    if len(first) != WIDTH or first[0].partition("-")[0] != "1":
+        return False
+    return first[_HEAD] == UNKNOWN_TAG or first[_HEAD].isdecimal()
+
+
+def open_conllu(source: Source, options: ReadOptions) -> Reading:
+    """Plain CoNLL-U, unless the file declares its columns."""
+    headings = declared_fields(source.first_line) or []
+    reading = Reading(source, "conllu", iter(()), headings=headings)
+    names = [heading.lower() for heading in headings or DEFAULT_FIELDS]
+    try:
+        word = _word_index(headings, options)
+        places = _places(source, headings, options)
+    except InputError as error:
+        raise source.error(1, str(error)) from None
+    sentences = _read_rows(source, names, word)
+    if places or headings:
+        place = next(iter(places.values()), "upos")
+        reading.tag_field = names[place] if isinstance(place, int) else place
+        reading.sentences = (_with_tags(each, places, source, options) for each in sentences)
+    else:
+        reading.sentences = _with_upos_or_xpos(sentences, reading, options)
+    return reading
+
+
+def _first_rows(source: Source) -> Iterator[list[str]]:
+    return (fields_of(line) for line in source.head.values() if line[0] != "#")
+
+
+def _word_index(headings: list[str], options: ReadOptions) -> int:
+    if headings:
+        return _index_among(headings, options.word_column or "FORM", "word_column")
+    if str(options.word_column or 2).lower() not in ("2", "form"):
+        raise InputError(
+            f"conllu has no choice of word column. Drop {setting('word_column')}, or use --format "
+            "columns."
+        )
+    return FORM
+
+
+def _index_among(headings: list[str], choice: ColumnName, name: str) -> int:
+    index = column_index(choice, headings, name) or 0
+    if index >= len(headings):
+        raise InputError(
+            f"the file has {len(headings)} columns. Choose among {listed(headings)} with "
+            f"{setting(name)}."
+        )
+    return index
+
+
+def _places(source: Source, headings: list[str], options: ReadOptions) -> Mapping[str, _Place]:
+    """Where each column is. Empty if the file has no tags, or must itself show where they are."""
+    if options.columns and headings:
+        return named_indices(options, headings)
+    if options.columns:
+        return {name: _named_place(name, source, options) for name in options.column_names}
+    if options.tag_column is None:
+        return _usual_place(headings, options) if headings else {}
+    if headings:
+        return {TAGS: _index_among(headings, options.tag_column, "tag_column")}
+    chosen = str(options.tag_column)
+    for name, index in TAG_FIELDS.items():
+        if chosen.lower() in (name, str(index + 1)):
+            return {TAGS: index}
+    if _is_misc_key(chosen, source):
+        return {TAGS: chosen}
+    raise InputError(
+        f"a CoNLL-U file's tag column is upos or xpos, or a key of its MISC, not "
+        f"{options.tag_column!r}. Set {setting('tag_column')} to one of them."
+    )
+
+
+def _named_place(name: str, source: Source, options: ReadOptions) -> _Place:
+    if name in NAMED_FIELDS:
+        return NAMED_FIELDS[name]
+    if _is_misc_key(name, source):
+        return name
+    if isinstance(options.columns, dict) and options.columns[name] <= WIDTH:
+        return options.columns[name] - 1
+    raise InputError(f"CoNLL-U has no column {name!r}. Choose among {', '.join(NAMED_FIELDS)}.")
+
+
+def _usual_place(headings: list[str], options: ReadOptions) -> dict[str, int]:
+    """In CoNLL-U Plus: UPOS, or else the one other column that could hold tags."""
+    if (upos := index_of("upos", headings)) is not None:
+        return {TAGS: upos}
+    other_fields = set(DEFAULT_FIELDS) - set(TAG_FIELDS)
+    candidates = [name for name in headings if name.lower() not in other_fields]
+    if len(candidates) == 1:
+        return {TAGS: headings.index(candidates[0])}
+    if options.needs_tags or (candidates and options.keeps_tags):
+        raise InputError(
+            f"this CoNLL-U Plus has no UPOS. Say which of {listed(candidates or headings)} holds "
+            f"the tags, with {setting('tag_column')}."
+        )
+    return {}
+
+
+def _is_misc_key(key: str, source: Source) -> bool:
+    rows = (fields for fields in _first_rows(source) if len(fields) >= WIDTH)
+    return any(_in_misc(fields[MISC], key) != UNKNOWN_TAG for fields in rows)
+
+
+def _in_misc(misc: str, key: str) -> str:
+    entries = dict(entry.partition("=")[::2] for entry in misc.rstrip().split("|"))
+    escaped = entries.get(key, UNKNOWN_TAG)
+    return "\\".join(part.replace("\\p", "|") for part in escaped.split("\\\\"))
+
+
+def _with_upos_or_xpos(
+    sentences: Iterator[Sentence], reading: Reading, options: ReadOptions
 ) -> Iterator[Sentence]:
-    """`read_conllu` for any fields. `names` are in lower case."""
-    width = len(names)
-    is_numbered_first = names[0] == "id"
-    words: list[str] = []
-    tags: list[str] = []
-    rows: list[int] = []
+    """UPOS, unless only XPOS is filled, as it is where we wrote tags that are not universal."""
+    source, upos, xpos = reading.source, TAG_FIELDS["upos"], TAG_FIELDS["xpos"]
+    is_settled = _is_filled(row[upos] for row in _first_rows(source) if len(row) >= WIDTH)
+    for sentence in sentences:
+        if not is_settled and _is_filled(column_of(sentence, upos)):
+            if reading.tag_field == "xpos" and options.keeps_tags:
+                raise source.error(
+                    sentence.line,
+                    "this sentence has UPOS, and the earlier ones only XPOS. Say which to read "
+                    f"with {setting('tag_column')}.",
+                )
+            is_settled = True
+        elif not is_settled and _is_filled(column_of(sentence, xpos)):
+            reading.tag_field = "xpos"
+        yield _with_tags(sentence, {TAGS: TAG_FIELDS[reading.tag_field]}, source, options)
+
+
+def _is_filled(values: Iterable[str]) -> bool:
+    return any(value.strip() != UNKNOWN_TAG for value in values)
+
+
+def _with_tags(
+    sentence: Sentence, places: Mapping[str, _Place], source: Source, options: ReadOptions
+) -> Sentence:
+    columns = {}
+    for name, place in places.items():
+        if isinstance(place, int):
+            values = _values(sentence, place)
+        else:
+            values = [_in_misc(misc, place) for misc in column_of(sentence, MISC)]
+        if options.keeps_tags:
+            _refuse_empty(values, f"column {name}" if options.columns else "tag", sentence, source)
+        columns[name] = known_tags(values)
+    sentence.tags = next(iter(columns.values()), sentence.tags)
+    sentence.columns = columns if options.columns else {}
+    return sentence
+
+
+def _values(sentence: Sentence, index: int, keeps_spaces: bool = False) -> list[str]:
+    """A column, without any line end, padding or spreadsheet's quotes around its values."""
+    values = column_of(sentence, index)
+    if not _AROUND_VALUES.search("".join(values)):
+        return values
+    bare = [value.rstrip("\r\n") for value in values]
+    bare = [value.strip(" ") or value * keeps_spaces for value in bare]
+    # A spreadsheet would have put such a comment in quotes too.
+    has_own_quotes = any(line[0] == "#" and '"' in line for line in sentence.source_lines)
+    return bare if has_own_quotes else list(map(without_needed_quotes, bare))
+
+
+def _refuse_empty(values: list[str], what: str, sentence: Sentence, source: Source) -> None:
+    if "" in values:
+        raise source.error(
+            sentence.line_of(values.index("")),
+            f"the {what} is empty. CoNLL-U writes _ for a value that is not known.",
+        )
+
+
+def _read_rows(source: Source, names: list[str], word_index: int) -> Iterator[Sentence]:
+    """Every line of the file, in sentences with no tags yet. `names` are in lower case."""
+    tabs, is_numbered_first = len(names) - 1, names[0] == "id"
     lines: list[str] = []
-    first = source.first_line  # The number of lines[0].
+    word_rows: list[int] = []
+    first = 1  # The number of lines[0].
 
     def finish() -> Sentence:
-        sentence = Sentence(words, [], first + (rows[0] if rows else 0), lines, rows)
-        check_limits(words, source.at(sentence.line))
-        known_words, known_tags = words, tags
-        joined = "".join(words + tags)
-        if " " in joined or '"' in joined:
-            known_words = [without_needed_quotes(word.strip(" ") or word) for word in words]
-            known_tags = [without_needed_quotes(tag.strip(" ")) for tag in tags]
-        if "" in words or (tagged and "" in known_tags):
-            position = words.index("") if "" in words else known_tags.index("")
-            raise source.error(
-                first + rows[position],
-                f"the {'word' if '' in words else 'tag'} is empty. CoNLL-U writes _ for a "
-                "value that is not known.",
-            )
-        sentence.words = known_words
-        sentence.fields = [lines[row].split("\t") for row in rows]
-        sentence.tags = [tag if tag and tag != UNKNOWN_TAG else None for tag in known_tags]
+        line = first + (word_rows[0] if word_rows else 0)
+        sentence = Sentence([], [], line, lines, word_rows)
+        sentence.words = _values(sentence, word_index, keeps_spaces=True)
+        sentence.tags = [None] * len(word_rows)
+        check_limits(sentence.words, source.at(line))
+        _refuse_empty(sentence.words, "word", sentence, source)
         return sentence
 
     for line in source.lines():
-        fields = line.rstrip("\r\n").split("\t")
-        is_next = is_numbered_first and len(fields) == width and fields[0] == _NEXT_IDS[len(words)]
-        if is_next or _is_word(line, names, words, source, first + len(lines)):
-            words.append(fields[word_index])
-            tags.append(UNKNOWN_TAG if tag_index is None else fields[tag_index])
-            rows.append(len(lines))
+        count = len(word_rows)
+        is_next = line.startswith(_NEXT_IDS[count]) and line.count("\t") == tabs
+        if (is_next and is_numbered_first) or _is_word(
+            line, names, count, source, first + len(lines)
+        ):
+            word_rows.append(len(lines))
             lines.append(line)
-            if len(words) > MAX_SENTENCE_WORDS:
+            if count == MAX_SENTENCE_WORDS:
                 finish()  # It refuses.
             continue
         lines.append(line)
-        if not line.lstrip(BOM).strip() or (not words and len(lines) > _MAX_LINES):
+        is_ended = not line.lstrip(BOM).strip() if count else len(lines) >= MAX_STRAY_LINES
+        if is_ended:
             yield finish()
             first += len(lines)
-            words, tags, rows, lines = [], [], [], []
-        elif len(lines) > 2 * _MAX_LINES:
+            lines, word_rows = [], []
+        elif len(lines) > _MAX_LINES:
             raise source.error(first, "the sentence never ends. End it with a blank line.")
     if lines:
         yield finish()
 
 
-def _is_word(
-    line: str, names: Sequence[str], words: list[str], source: Source, number: int
-) -> bool:
-    """Judge a line that is not plainly the next word."""
+def _is_word(line: str, names: list[str], count: int, source: Source, number: int) -> bool:
+    """Judge a line that is not plainly the next word. `count` words came before it."""
     content = line.lstrip(BOM + " ").rstrip()  # Files joined by `cat` keep their marks.
     if not content:
         return False
     fields = content.split("\t")
     is_word_first = names[0] != "id" and len(fields) == len(names) > 1
     if content.startswith(("#", '"# ')) and not is_word_first:
-        declared = declared_fields(content.lower())
-        if declared is not None and declared != list(names):
+        if declared_fields(content.lower()) not in (None, names):
             raise source.error(
                 number,
                 "CoNLL-U Plus names its columns once, on its first line. Move this line there, or "
@@ -141,16 +297,16 @@ def _is_word(
         )
     if "id" not in names:
         return True
-    word_id = line.lstrip(BOM).split("\t")[names.index("id")].strip()
-    if RANGE_OR_EMPTY_NODE.fullmatch(word_id):
+    word_id = fields_of(line)[names.index("id")].strip()
+    if _RANGE_OR_EMPTY_NODE.fullmatch(word_id):
         return False
-    if word_id != str(len(words) + 1):
+    if word_id != str(count + 1):
         remedy = "Put a blank line between sentences" if word_id == "1" else "Mend the numbering"
-        if not words:
+        if not count:
             remedy = "Remove any blank line inside the sentence, or mend the numbering"
         if is_in_quotes(word_id):
             remedy = "Save the file without quotes around its fields"
         raise source.error(
-            number, f"word {len(words) + 1} should come next, not {quoted(word_id)}. {remedy}."
+            number, f"word {count + 1} should come next, not {quoted(word_id)}. {remedy}."
         )
     return True

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from conllu.parser import DEFAULT_FIELDS
 
+from at_allennlp.formats.conllu.lines import fields_of, open_conllu
 from at_allennlp.formats.options import ReadOptions, TagUse
-from at_allennlp.formats.reading import format_of, open_reading
+from at_allennlp.formats.reading import format_of
 from at_allennlp.formats.source import BOM, PathLike, open_source
 from at_allennlp.sentence import UNKNOWN_TAG, Sentence
 
@@ -39,11 +40,10 @@ class WrittenSentence(NamedTuple):
 
 def read_written(path: PathLike, encoding: str = "utf-8") -> list[WrittenSentence]:
     """All the sentences, or none if the file is no CoNLL-U or never records its spacing."""
-    options = ReadOptions(tag_use=TagUse.IGNORED)
     with open_source(path, encoding) as source:
-        if format_of(source, None, ReadOptions()) != "conllu":
+        if format_of(source, ReadOptions()) != "conllu":
             return []
-        reading = open_reading(source, "conllu", options)
+        reading = open_conllu(source, ReadOptions(tag_use=TagUse.IGNORED))
         names = [name.lower() for name in reading.headings or DEFAULT_FIELDS]
         written = [_as_written(each, names) for each in reading.sentences if each.words]
     return written if any(sentence.has_spacing for sentence in written) else []
@@ -60,8 +60,8 @@ def text_of(sentences: Iterable[WrittenSentence]) -> str:
 
 
 def _as_written(sentence: Sentence, names: Sequence[str]) -> WrittenSentence:
-    lines = [line.lstrip(BOM).rstrip("\r\n") for line in sentence.source_lines]
-    rows = [dict(zip(names, line.split("\t"))) for line in lines]
+    lines = [line.lstrip(BOM) for line in sentence.source_lines]
+    rows = [dict(zip(names, fields_of(line))) for line in lines]
     ranges = {}
     for row in rows:
         if match := _RANGE.fullmatch(row.get("id", "")):

@@ -6,62 +6,47 @@ from typing import Any
 
 from at_allennlp.errors import InputError, setting
 from at_allennlp.formats.conllu.lines import TAG_FIELDS
-from at_allennlp.formats.json.label_studio import add_task_spans, is_task, text_of_task
 from at_allennlp.formats.json.records import SHAPES, read_records
-from at_allennlp.formats.json.spans import add_spans, keys_with_spans
-from at_allennlp.formats.labels.by_number import name_of
+from at_allennlp.formats.json.spans import (
+    add_spans,
+    add_task_spans,
+    is_task,
+    keys_with_spans,
+    text_of_task,
+)
 from at_allennlp.formats.labels.character_spans import Note
+from at_allennlp.formats.labels.prefixes import name_of
 from at_allennlp.formats.options import Reading, ReadOptions, TagUse, TextSplitter
 from at_allennlp.formats.source import Source
 from at_allennlp.formats.tables.headings import is_name, listed
-from at_allennlp.formats.tally import Tally
 from at_allennlp.formats.text import one_sentence
 from at_allennlp.sentence import UNKNOWN_TAG, Sentence, check_limits
 from at_allennlp.splitting.rules.words import unspaced_warning
 
 _WORD_KEYS = ("tokens", "sentence", "words", "text", "data")
 _TAG_KEYS = ("tags", "ner_tags", "labels", "label", "ner")
+_TAG_TYPES = {str, int, type(None)}
 
 
 def open_json(source: Source, options: ReadOptions) -> Reading:
     def sentences() -> Iterator[Sentence]:
         for line, where, record in read_records(source):
-            sentence = _sentence(record, where, options, source.tally)
+            sentence = _sentence(record, where, options, partial(source.note, where))
             sentence.line = line
             yield sentence
 
-    return Reading("jsonl", sentences())
+    return Reading(source, "jsonl", sentences())
 
 
 def sentence_from_json(
-    record: Any,
-    where: str,
-    language: str = "xx",
-    tagged: bool = False,
-    splitter: TextSplitter | None = None,
+    record: Any, where: str, language: str = "xx", splitter: TextSplitter | None = None
 ) -> Sentence:
-    """The sentence in a decoded object. `tokens` wins over `sentence`."""
-    tag_use = TagUse.NEEDED if tagged else TagUse.IGNORED
-    options = ReadOptions(language=language, tag_use=tag_use, splitter=splitter)
-    return _sentence(record, where, options, Tally())
+    """The words in a decoded object. `tokens` wins over `sentence`."""
+    options = ReadOptions(language=language, tag_use=TagUse.IGNORED, splitter=splitter)
+    return _sentence(record, where, options, note=lambda kind, detail: None)
 
 
-def tags_from_json(
-    values: Any, length: int, key: str, label_names: Sequence[str] | None = None
-) -> list[str | None]:
-    """The list under `key` as a tag for each of `length` words."""
-    if isinstance(values, list) and len(values) == length:
-        tags = [name_of(v, label_names, f'"{key}"') if type(v) is int else v for v in values]
-        if all(tag is None or (isinstance(tag, str) and tag.strip()) for tag in tags):
-            return [None if tag is None or tag == UNKNOWN_TAG else tag.strip() for tag in tags]
-    raise InputError(
-        f'"{key}" must be a list with a string for each of the {length} tokens. Write null for an '
-        "unknown tag."
-    )
-
-
-def _sentence(record: Any, where: str, options: ReadOptions, tally: Tally) -> Sentence:
-    note = partial(tally.add, where)
+def _sentence(record: Any, where: str, options: ReadOptions, note: Note) -> Sentence:
     try:
         if not isinstance(record, dict):
             raise InputError(f"this is not a JSON object. {SHAPES}")
@@ -75,9 +60,12 @@ def _sentence(record: Any, where: str, options: ReadOptions, tally: Tally) -> Se
             if not (was_split and options.splitter):
                 _add_tags(sentence, record, options, note)
         except InputError as error:
-            if options.keeps_tags:
+            if options.keeps_tags and not options.columns:
                 raise
-            note("Objects whose tags cannot be read", str(error))
+            if not options.columns:
+                note("Objects whose tags cannot be read", str(error))
+        if options.columns:
+            _add_columns(sentence, record, options)
     except InputError as error:
         raise InputError(f"{where}: {error}") from None
     check_limits(sentence.words, where)
@@ -87,7 +75,7 @@ def _sentence(record: Any, where: str, options: ReadOptions, tally: Tally) -> Se
 
 def _words(record: Mapping[str, Any], options: ReadOptions) -> Sentence:
     key = str(options.word_column) if options.word_column else None
-    usual = str(options.usual_word_column)
+    usual = str(options.trained.word_column if options.trained else None)
     if is_task(record):
         key = key or (usual if usual in record["data"] else None)
         return _split(text_of_task(record, key), options)
@@ -100,7 +88,7 @@ def _words(record: Mapping[str, Any], options: ReadOptions) -> Sentence:
             f'there is no "{key or "tokens"}" list or "sentence" or "text" string. Name one of the '
             f"keys {listed(list(record))} with {setting('word_column')}. {SHAPES}"
         )
-    if isinstance(value, list) and all(isinstance(word, str) for word in value):
+    if isinstance(value, list) and _types(value) <= {str}:
         if "" in value:
             raise InputError(f"token {value.index('') + 1} is empty. Remove it.")
         _check_unicode("".join(value))
@@ -149,20 +137,59 @@ def _add_tags(
     if is_task(record):
         add_task_spans(sentence, record, key, options, note)
         return
-    has_tags = _is_word_list(record.get(key or "tags"), sentence)
-    if sentence.text is not None and (not has_tags or (not key and keys_with_spans(record))):
-        add_spans(sentence, record, key, options, note)
-        return
+    if sentence.text is not None:
+        has_tags = _is_word_list(record.get(key or "tags"), sentence)
+        if not has_tags or (not key and keys_with_spans(record)):
+            add_spans(sentence, record, key, options, note)
+            return
     key = key or _tag_key(record, sentence) or "tags"
     is_expected = options.needs_tags or key != "tags"
     if record.get(key) or (is_expected and sentence.words):
         count = len(sentence.words)
-        sentence.tags = tags_from_json(record.get(key), count, key, options.label_names)
+        sentence.tags = _tags(record.get(key), count, key, options.label_names)
+
+
+def _add_columns(sentence: Sentence, record: Mapping[str, Any], options: ReadOptions) -> None:
+    """Each is a key, or an entry of `columns` as `tag` writes it. The first may also be `tags`."""
+    first, count, written = options.column_names[0], len(sentence.words), record.get("columns")
+    for name in options.column_names:
+        entry = written.get(name) if isinstance(written, dict) else None
+        values = entry.get("tags") if isinstance(entry, dict) else record.get(name)
+        if values is None:
+            values = sentence.tags if name == first else [None] * count
+        try:
+            label_names = options.label_names if name == first else None
+            sentence.columns[name] = _tags(values, count, name, label_names)
+        except InputError as error:
+            remedy = "" if name == first else " Only the first column can hold numbers."
+            raise InputError(f"{error}{remedy}") from None
+    sentence.tags = sentence.columns[first]
+
+
+def _tags(values: Any, count: int, key: str, names: Sequence[str] | None) -> list[str | None]:
+    """The list under `key` as a tag for each of `count` words. `names` are those of numbers."""
+    if isinstance(values, list) and len(values) == count and _types(values) <= _TAG_TYPES:
+        read = {each: _tag(each, key, names) for each in dict.fromkeys(values)}
+        if "" not in read.values():
+            return [read[each] for each in values]
+    raise InputError(
+        f'"{key}" must be a list with a string for each of the {count} tokens. Write null for an '
+        "unknown tag."
+    )
+
+
+def _tag(value: str | int | None, key: str, names: Sequence[str] | None) -> str | None:
+    tag = name_of(value, names, f'"{key}"') if isinstance(value, int) else value
+    return None if tag is None or tag == UNKNOWN_TAG else tag.strip()
+
+
+def _types(values: list[Any]) -> set[type]:
+    return set(map(type, values))
 
 
 def _is_word_list(value: Any, sentence: Sentence) -> bool:
     """Whether the value has a tag for each word, rather than spans or a text's own keywords."""
-    is_flat = isinstance(value, list) and not any(isinstance(each, (list, dict)) for each in value)
+    is_flat = isinstance(value, list) and _types(value).isdisjoint((list, dict))
     return is_flat and 0 < len(value) == len(sentence.words)
 
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from at_allennlp.errors import InputError, quoted
@@ -18,14 +19,18 @@ _BETWEEN = re.compile(rf"[\s,{BOM}]*")
 
 
 def is_json(source: Source) -> bool:
-    return _START.match("".join(source.head()[:20])) is not None
+    return _START.match(_start_of(source)) is not None
 
 
 def read_records(source: Source) -> Iterator[Record]:
     decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
-    if _SPREAD_OVER_LINES.match("".join(source.head()[:20])):
+    if _SPREAD_OVER_LINES.match(_start_of(source)):
         return _spread_records(source, decoder)
     return _line_records(source, decoder)
+
+
+def _start_of(source: Source) -> str:
+    return "".join(islice(source.head.values(), 20))
 
 
 def _line_records(source: Source, decoder: json.JSONDecoder) -> Iterator[Record]:

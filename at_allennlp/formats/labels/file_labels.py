@@ -3,7 +3,7 @@
 import logging
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from at_allennlp.errors import InputError, quoted
@@ -21,6 +21,7 @@ from at_allennlp.formats.labels.schemes import (
     count_ill_formed,
     recognize_scheme,
 )
+from at_allennlp.sentence import Sentence
 
 logger = logging.getLogger(__name__)
 
@@ -207,3 +208,12 @@ def warn_of_ill_formed(name: str, sentences: Sequence[tuple[int, Tags]], scheme:
 def _as_it_looks(label: str) -> str:
     plain = unicodedata.normalize("NFKC", label).casefold()
     return "".join(sign for sign in plain if sign.isprintable() and not sign.isspace())
+
+
+def settled_labels(name: str, sentences: Iterable[Sentence], scheme: str | None) -> FileLabels:
+    """Puts the sentences' tags in the standard spelling."""
+    labels = FileLabels(name)
+    for sentence in sentences:
+        labels.add(sentence.tags, sentence.line_of)
+    labels.settle(scheme)
+    return labels

@@ -1,10 +1,11 @@
-"""The ways in which files spell span labels. Inside the program they are all `B-PER` and `O`."""
+"""The ways in which files spell labels. Inside the program, those of spans are `B-PER` and `O`."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
+from at_allennlp.errors import InputError, setting
 from at_allennlp.formats.labels.schemes import OUTSIDE
 
 OUTSIDE_SPELLINGS = (OUTSIDE, "o", "0")
@@ -88,3 +89,18 @@ def likeliest_spelling(counts: Mapping[str, int]) -> Spelling:
     prefixes = "".join(own.get(letter.upper(), letter) for letter in unused)
     outside = max(OUTSIDE_SPELLINGS, key=lambda label: counts.get(label, 0))
     return replace(form, prefixes=prefixes, outside=outside)
+
+
+def name_of(number: int, names: Sequence[str] | None, key: str) -> str | None:
+    """None for a negative number, as data sets mark unknown tags so. `key` is what holds it."""
+    if not names:
+        raise InputError(
+            f"{key} holds numbers, and the file does not say what they mean. List the names of 0, "
+            f"1, 2 and so on with {setting('label_names')}, as in --label-names O,B-PER,I-PER."
+        )
+    if number >= len(names):
+        raise InputError(
+            f"{key} holds the number {number}, but the {len(names)} label names are those of 0 to "
+            f"{len(names) - 1}. Give them all to {setting('label_names')}."
+        )
+    return names[number] if number >= 0 else None

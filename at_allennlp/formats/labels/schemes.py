@@ -24,7 +24,7 @@ Tags = Sequence[str | None]
 
 
 class Span(NamedTuple):
-    """A labelled stretch of words."""
+    """A labelled run of words."""
 
     label: str
     start: int
@@ -107,21 +107,11 @@ def count_ill_formed(tags: Tags, scheme: str) -> int:
     return count
 
 
-def count_tag_pairs(tags: Tags, pairs: Counter[tuple[str | None, str | None]]) -> None:
-    """Add a sentence to the counts that `scheme_of_pairs` needs."""
-    pairs.update(pairwise((OUTSIDE, *tags)))
-
-
 def recognize_scheme(tag_sequences: Iterable[Tags]) -> str | None:
     """The scheme that the tags follow, or None for plain tags such as parts of speech."""
     pairs: Counter[tuple[str | None, str | None]] = Counter()
     for tags in tag_sequences:
-        count_tag_pairs(tags, pairs)
-    return scheme_of_pairs(pairs)
-
-
-def scheme_of_pairs(pairs: Counter[tuple[str | None, str | None]]) -> str | None:
-    """`recognize_scheme` from counts of neighbouring tags, for callers that stream."""
+        pairs.update(pairwise((OUTSIDE, *tags)))
     counts: Counter[str] = Counter()
     for (_, tag), count in pairs.items():
         if tag is not None:

@@ -25,13 +25,13 @@ from at_allennlp.formats.tables.headings import (
 
 logger = logging.getLogger(__name__)
 
-Columns = Sequence[Sequence[str]]  # the first rows' values, by column
+ColumnValues = Sequence[Sequence[str]]  # the first rows' values, by column
 
 _BOTH = "--word-column and --tag-column (`word_column` and `tag_column` in a config)"
 
 
 def choose_columns(
-    columns: Columns, headings: Sequence[str], options: ReadOptions, numbered: bool, row: str
+    columns: ColumnValues, headings: Sequence[str], options: ReadOptions, numbered: bool, row: str
 ) -> tuple[int, int | None, list[int]]:
     """The indices of the words, the tags and the sentence ids. `row` is shown in messages."""
     word = column_index(options.word_column, headings, "word_column")
@@ -59,14 +59,14 @@ def choose_columns(
 
 
 def _word_index(
-    columns: Columns,
+    columns: ColumnValues,
     headings: Sequence[str],
     options: ReadOptions,
     taken: Collection[int],
     tag: int | None,
     row: str,
 ) -> int:
-    usual = _usual_index(options.usual_word_column, headings)
+    usual = _usual_index(options.trained.word_column if options.trained else None, headings)
     named = [index for index in word_headings(headings) if index != tag]
     if named and usual not in named:
         return named[0]
@@ -93,7 +93,7 @@ def _word_index(
 
 
 def choose_tag_index(
-    columns: Columns,
+    columns: ColumnValues,
     headings: Sequence[str],
     options: ReadOptions,
     word: int,
@@ -124,7 +124,7 @@ def choose_tag_index(
     return None
 
 
-def _by_custom(columns: Columns, word: int, after: list[int]) -> list[int]:
+def _by_custom(columns: ColumnValues, word: int, after: list[int]) -> list[int]:
     """The last column holds the tags in CoNLL's layout, but elsewhere lemmas, scores or remarks."""
     if len(after) < 2 or word > 0:
         return after
@@ -137,7 +137,10 @@ def _by_custom(columns: Columns, word: int, after: list[int]) -> list[int]:
 
 
 def find_unnamed_ids(
-    columns: Columns, headings: Sequence[str], options: ReadOptions, used: Collection[int | None]
+    columns: ColumnValues,
+    headings: Sequence[str],
+    options: ReadOptions,
+    used: Collection[int | None],
 ) -> list[int]:
     """For a table with no blank rows, which would otherwise be read as one long sentence."""
     found = [
@@ -147,7 +150,7 @@ def find_unnamed_ids(
     ]
     if not found:
         return []
-    usual = _usual_index(options.usual_sentence_column, headings)
+    usual = _usual_index(options.trained.sentence_column if options.trained else None, headings)
     if usual is not None and usual in found:
         return [usual]
     raise InputError(

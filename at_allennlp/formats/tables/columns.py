@@ -1,16 +1,17 @@
-"""Column files and tables: a word a row. A blank row or a new sentence id ends a sentence."""
+"""The checked rows of a column file or a table."""
 
 import re
 from collections.abc import Iterable, Iterator
 
 from at_allennlp.errors import quoted, setting
 from at_allennlp.formats.source import BOM, Source, count_line_ends
-from at_allennlp.formats.tables.contents import is_number, look_like_tags
-from at_allennlp.formats.tables.layout import ColumnLayout
+from at_allennlp.formats.tables.contents import look_like_tags
 from at_allennlp.formats.tables.rows import (
     BLANKS,
     CSV_SEPARATORS,
     SEPARATOR_NAMES,
+    ColumnLayout,
+    Row,
     count_filled,
     is_document_marker,
     is_metadata,
@@ -20,76 +21,10 @@ from at_allennlp.formats.tables.rows import (
     unquote,
     without_needed_quotes,
 )
-from at_allennlp.sentence import MAX_SENTENCE_WORDS, UNKNOWN_TAG, Sentence, check_limits
-
-# A line and its fields. They are empty if it ends a sentence, and None if it says nothing.
-Row = tuple[str, list[str] | None]
+from at_allennlp.sentence import UNKNOWN_TAG
 
 _UNUSUAL_STARTS = frozenset("#-\t\r\n \f\v\xa0\u3000" + BOM)
 _OPEN_QUOTE = re.compile(r'"[^"]+')
-_FORMULA_ERROR = re.compile(r"#[^\Wa-z\d]{3,8}[?!]|Err:5\d\d")
-
-
-def read_columns(source: Source, layout: ColumnLayout, tagged: bool) -> Iterator[Sentence]:
-    """Every line of the file, in sentences; those that hold no word carry stray lines."""
-    rows = read_rows(source, layout, tagged)
-    if layout.sentence_indices:
-        rows = _ended_by_ids(rows, layout)
-    elif layout.first_number:
-        rows = _ended_by_numbers(rows, layout.first_number)
-    return gather(rows, source, layout)
-
-
-def gather(rows: Iterable[Row], source: Source, layout: ColumnLayout) -> Iterator[Sentence]:
-    """Sentences from rows. A row with no line ends a sentence where the file has no blank one."""
-    word_index, tag_index = layout.word_index, layout.tag_index
-    word_rows: list[int] = []
-    lines: list[str] = []
-    table: list[list[str]] = []
-    first = 1  # The number of lines[0].
-
-    def finish() -> Sentence:
-        words = [fields[word_index] for fields in table]
-        found = [UNKNOWN_TAG if tag_index is None else fields[tag_index] for fields in table]
-        tags = [None if tag == UNKNOWN_TAG else tag for tag in found]
-        line = first + (word_rows[0] if word_rows else 0)
-        check_limits(words, source.at(line))
-        return Sentence(words, tags, line, lines, word_rows, layout.separator, fields=table)
-
-    for line, fields in rows:
-        if fields:
-            table.append(fields)
-            word_rows.append(len(lines))
-            lines.append(line)
-            if len(table) > MAX_SENTENCE_WORDS:
-                finish()  # It refuses.
-            continue
-        if line:
-            lines.append(line)
-        if lines and (fields is not None or not table):
-            yield finish()
-            first += len(lines)
-            word_rows, lines, table = [], [], []
-    if lines:
-        yield finish()
-
-
-def _ended_by_ids(rows: Iterable[Row], layout: ColumnLayout) -> Iterator[Row]:
-    """An id may be on each of its sentence's rows, or on the first. Blank rows then say nothing."""
-    current = dict.fromkeys(layout.sentence_indices, "")
-    for line, fields in rows:
-        if fields and (new := {i: fields[i] for i in current if fields[i] not in ("", current[i])}):
-            current |= new
-            yield "", []
-        yield line, fields or None
-
-
-def _ended_by_numbers(rows: Iterable[Row], first_number: str) -> Iterator[Row]:
-    for line, fields in rows:
-        if fields and fields[0] == first_number:
-            yield "", []
-        is_range = fields and is_number(fields[0]) and not fields[0].isdecimal()
-        yield line, None if is_range else fields
 
 
 def read_rows(
@@ -97,7 +32,8 @@ def read_rows(
 ) -> Iterator[Row]:
     """Each line with its checked fields. `inner_comments` allows comments inside a sentence."""
     separator, width = layout.separator, layout.width
-    other_separator = " " if separator == "\t" else "\t"
+    blank = "\t" if separator == " " else " "
+    needed = [index for index in (layout.word_index, layout.tag_index) if index is not None]
     is_csv = separator in CSV_SEPARATORS or (layout.in_quotes and separator == "\t")
     heading_line, headings = layout.heading_line or 0, list(layout.headings)
     # Where ids or numbers end the sentences, a comment cannot be mistaken for an end.
@@ -113,12 +49,11 @@ def read_rows(
             yield line, None
             continue
         if (
-            is_csv
-            or len(fields) != width
+            len(fields) != width
             or line[0] in _UNUSUAL_STARTS
-            or other_separator in line
             or '"' in line
-            or "" in fields
+            or (blank in line and (blank == "\t" or fields != [f.strip(" ") for f in fields]))
+            or ("" in fields and (blank == "\t" or not all(fields[index] for index in needed)))
         ):
             content = line.lstrip(BOM).strip(BLANKS)
             if content[:1] == "#" and _is_comment(content, fields, layout):
@@ -139,7 +74,8 @@ def read_rows(
             row = line.rstrip("\r\n")  # Padded, so that a new column goes under its heading.
             line = row + separator * missing + line[len(row) :]
         # Tables joined by `cat` repeat their headings.
-        in_sentence = not headings or [fields[0].lstrip(BOM), *fields[1:]] != headings
+        may_repeat = headings and fields[-1] == headings[-1]
+        in_sentence = not may_repeat or [fields[0].lstrip(BOM), *fields[1:]] != headings
         yield line, fields if in_sentence else []
 
 
@@ -218,13 +154,6 @@ def _check(
         if "\n" in text.strip() or "\r" in text.strip():
             start = number - count_line_ends("".join(fields))
             raise unpaired_quote(source, start, f'"{text.splitlines()[0]}')
-    if layout.separator != " " and _FORMULA_ERROR.fullmatch(word):
-        source.tally.add(
-            source.at(number),
-            "Such words",
-            f"{quoted(word)} is what a spreadsheet leaves of a word that it took for a formula. "
-            "Restore the word, in a column formatted as text.",
-        )
     if layout.tag_index is not None:
         tag = fields[layout.tag_index].strip()
         if tagged and not tag:

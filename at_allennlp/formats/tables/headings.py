@@ -7,7 +7,7 @@ from itertools import islice
 
 from at_allennlp.errors import InputError, quoted, setting
 from at_allennlp.formats.labels.prefixes import OUTSIDE_SPELLINGS, has_prefix
-from at_allennlp.formats.options import ColumnName
+from at_allennlp.formats.options import ColumnName, ReadOptions
 from at_allennlp.formats.tables.contents import is_number, look_like_tags
 from at_allennlp.formats.tables.rows import Table, commonest, count_filled
 
@@ -76,6 +76,22 @@ def column_index(choice: ColumnName, headings: Sequence[str], name: str) -> int 
         f"a column of this file is a number from 1 up{names} not {choice!r}. "
         f"Set {setting(name)} to one."
     )
+
+
+def named_indices(options: ReadOptions, headings: Sequence[str]) -> dict[str, int]:
+    """The place from 0 of each of the `columns`, by its number or else by its heading."""
+    if isinstance(options.columns, dict):
+        return {name: options.columns[name] - 1 for name in options.column_names}
+    indices = {}
+    for name in options.column_names:
+        if (index := index_of(name, headings)) is None:
+            known = f" (it has {listed(headings)})" if headings else ""
+            raise InputError(
+                f"the file has no heading {name!r}{known}, so `columns` must give each name's "
+                'number, as in {"pos": 2, "ner": 4}.'
+            )
+        indices[name] = index
+    return indices
 
 
 def index_of(name: str, headings: Sequence[str]) -> int | None:

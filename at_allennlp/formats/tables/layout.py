@@ -2,12 +2,11 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise, zip_longest
 
 from at_allennlp.errors import InputError, quoted
 from at_allennlp.formats.options import ReadOptions
-from at_allennlp.formats.source import Source
+from at_allennlp.formats.source import BOM, Source
 from at_allennlp.formats.tables.choice import choose_columns, find_unnamed_ids
 from at_allennlp.formats.tables.contents import count_words, is_lone_first, look_like_tags
 from at_allennlp.formats.tables.headings import find_heading_line, find_unlike_row, heads_words
@@ -15,6 +14,7 @@ from at_allennlp.formats.tables.rows import (
     BLANKS,
     CSV_SEPARATORS,
     SEPARATOR_NAMES,
+    ColumnLayout,
     Table,
     commonest,
     count_filled,
@@ -26,22 +26,7 @@ from at_allennlp.formats.tables.rows import (
 
 logger = logging.getLogger(__name__)
 
-
-@dataclass(frozen=True)
-class ColumnLayout:
-    """How one column file is laid out. Indices count from 0."""
-
-    separator: str
-    width: int
-    word_index: int
-    tag_index: int | None
-    heading_line: int | None
-    in_quotes: bool = False  # A spreadsheet put every text in quotes.
-    last_fields: frozenset[str] = frozenset()
-    headings: Sequence[str] = ()
-    sentence_indices: Sequence[int] = ()  # the columns whose change starts a sentence
-    first_number: str | None = None  # of a sentence's first word, if column 1 numbers the words
-    bare_quotes: bool = False  # A quote stands alone, so no spreadsheet saved the file.
+_EXTENSIONS = (".tsv", ".csv", ".conll", ".iob", ".bio")  # They say that a file is no running text.
 
 
 def looks_like_columns(source: Source) -> bool:
@@ -87,13 +72,14 @@ def layout_of(source: Source, options: ReadOptions, is_csv: bool = False) -> Col
     if not table:  # Any layout fits, so only the lines are kept.
         return ColumnLayout(separator, 1, 0, None, heading_line)
 
+    is_stated = bool(options.format) or source.extension.startswith(_EXTENSIONS)
     line = next(iter(table))
     row = quoted(rows[line])
     try:
-        if separator == " " and _are_words_alone(table, rows, options):
+        if separator == " " and _are_words_alone(table, rows, options, is_stated):
             separator, table = "\t", {n: [rows[n].strip(BLANKS)] for n in table}
         headings, columns = _columns(heading_row, list(table.values()), separator)
-        is_chosen = options.stated or options.needs_tags or options.word_column or headings
+        is_chosen = is_stated or options.needs_tags or options.word_column or headings
         if separator == " " and not is_chosen:
             _refuse_sentences(columns, row)
         word, tag, ids = choose_columns(columns, headings, options, numbered, row)
@@ -118,6 +104,7 @@ def layout_of(source: Source, options: ReadOptions, is_csv: bool = False) -> Col
         in_quotes,
         frozenset(columns[-1]),
         headings,
+        heading_row=rows[heading_line].lstrip(BOM) if heading_line and headings else "",
         sentence_indices=ids,
         first_number=numbers[0] if numbered else None,
         bare_quotes=any('"' in row.split("\t") for row in rows.values()),
@@ -145,7 +132,8 @@ def _has_quoted_column(rows: dict[int, str], separator: str) -> bool:
 
 def _heading_line(source: Source, table: Table, options: ReadOptions, is_csv: bool) -> int | None:
     chosen = options.word_column, options.tag_column, options.sentence_column
-    number = find_heading_line(table, chosen if any(chosen) else [options.usual_word_column])
+    usual = options.trained.word_column if options.trained else None
+    number = find_heading_line(table, chosen if any(chosen) else [usual])
     first = next(iter(table), 0)
     if number is None and is_csv and table and heads_words(table):
         number = first
@@ -174,7 +162,9 @@ def _unstated_separator(rows: dict[int, str], needs_tags: bool) -> str | None:
     return separator if fits else None
 
 
-def _are_words_alone(table: Table, rows: dict[int, str], options: ReadOptions) -> bool:
+def _are_words_alone(
+    table: Table, rows: dict[int, str], options: ReadOptions, is_stated: bool
+) -> bool:
     """Whether each line is one word, which may hold spaces."""
     if separator := _unstated_separator(rows, options.keeps_tags):
         raise InputError(
@@ -185,7 +175,7 @@ def _are_words_alone(table: Table, rows: dict[int, str], options: ReadOptions) -
     if commonest(map(len, table.values())) > 1:
         return False
     ends = [fields[-1] for fields in table.values() if len(fields) > 1]
-    return not ends or (options.stated and not options.needs_tags and not look_like_tags(ends))
+    return not ends or (is_stated and not options.needs_tags and not look_like_tags(ends))
 
 
 def _columns(

@@ -10,7 +10,7 @@ from at_allennlp.formats.tables.choice import choose_tag_index
 from at_allennlp.formats.tables.contents import look_like_tags
 from at_allennlp.formats.tables.headings import column_index
 from at_allennlp.formats.tables.rows import split_on_spaces
-from at_allennlp.sentence import UNKNOWN_TAG, Sentence, check_limits
+from at_allennlp.sentence import UNKNOWN_TAG, Sentence, check_limits, known_tags
 
 _MARKS = "/|"
 _LINES_TO_JUDGE = 200
@@ -19,21 +19,21 @@ _MOST = 2 / 3  # The rest are slips, which get an error with their line.
 
 def has_tagged_lines(source: Source) -> bool:
     """Whether the file shows by itself that it is lines of words with their tags."""
-    lines = [line.strip() for line in source.head()[:_LINES_TO_JUDGE]]
+    lines = [line.strip() for line in islice(source.head.values(), _LINES_TO_JUDGE)]
     if any("\t" in line for line in lines) or not any(" " in line for line in lines):
         return False
     return _mark(_first_pieces(source)) is not None
 
 
 def open_lines(source: Source, options: ReadOptions) -> Reading:
-    pieces = _first_pieces(source)
+    pieces = [] if source.by_line else _first_pieces(source)
     mark = _mark(pieces, is_expected=options.needs_tags or options.tag_column is not None)
     if mark is None:
         if options.needs_tags and pieces:
             raise InputError(
                 f"{source.name}: these lines have no tags. Write each word as word/TAG."
             )
-        return Reading("lines", read_lines(source))
+        return Reading(source, "lines", _read_lines(source))
     counts = sorted(piece[1:].count(mark) for piece in pieces if mark in piece[1:])
     count = counts[len(counts) // 5]  # More marks than most pieces have are the word's own.
     rows = [fields for piece in pieces if len(fields := piece.rsplit(mark, count)) > count]
@@ -49,10 +49,10 @@ def open_lines(source: Source, options: ReadOptions) -> Reading:
             )
     except InputError as error:
         raise source.error(1, str(error)) from None
-    return Reading("lines", _read_tagged(source, mark, count, index, options.tag_use))
+    return Reading(source, "lines", _read_tagged(source, mark, count, index, options.tag_use))
 
 
-def read_lines(source: Source) -> Iterator[Sentence]:
+def _read_lines(source: Source) -> Iterator[Sentence]:
     """Words between spaces or tabs. An empty line is an empty sentence."""
     for number, line in enumerate(source.lines(), 1):
         words = split_on_spaces(line.rstrip("\r\n"))
@@ -64,7 +64,7 @@ def _read_tagged(
     source: Source, mark: str, count: int, index: int | None, tag_use: TagUse
 ) -> Iterator[Sentence]:
     """The tags are the last `count` parts, so that a word may hold the mark."""
-    for sentence in read_lines(source):
+    for sentence in _read_lines(source):
         if not sentence.words:
             continue
         table = [piece.lstrip(BOM).rsplit(mark, count) for piece in sentence.words]
@@ -79,12 +79,13 @@ def _read_tagged(
                 )
             table[position] = [piece, *[UNKNOWN_TAG] * count]
         tags = [UNKNOWN_TAG if index is None else fields[index] for fields in table]
-        known = [None if tag == UNKNOWN_TAG else tag for tag in tags]
-        yield Sentence([fields[0] for fields in table], known, sentence.line, fields=table)
+        yield Sentence(
+            [fields[0] for fields in table], known_tags(tags), sentence.line, fields=table
+        )
 
 
 def _first_pieces(source: Source) -> list[str]:
-    lines = islice(source.head(), _LINES_TO_JUDGE)
+    lines = islice(source.head.values(), _LINES_TO_JUDGE)
     return [piece for line in lines for piece in split_on_spaces(line.rstrip("\r\n"))]
 
 

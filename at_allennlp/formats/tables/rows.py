@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 from at_allennlp.errors import quoted
 from at_allennlp.formats.source import BOM, Source
@@ -13,11 +14,31 @@ CSV_SEPARATORS = (";", ",", "|", "/")
 SEPARATOR_NAMES = dict(zip("\t ;,|/", "tabs spaces semicolons commas bars slashes".split()))
 
 Table = dict[int, list[str]]  # rows by line number
+# A line and its fields. They are empty if it ends a sentence, and None if it says nothing.
+Row = tuple[str, list[str] | None]
 
 _ROWS_TO_JUDGE = 500
 _DOCUMENT_MARKER = re.compile(r"-DOCSTART-([\s,;]|$)|#(begin|end) document")
 _METADATA = re.compile(r"# ?[^\W\d][\w. :-]*? =( |$)|# ?[^\W\d][\w.-]*=\S*$|# new(doc|par)$")
 _HAD_TO_BE_QUOTED = re.compile(r'"[^"]*(""|[,;])(""|[^"])*"')
+
+
+@dataclass(frozen=True)
+class ColumnLayout:
+    """How one column file is laid out. Indices count from 0."""
+
+    separator: str
+    width: int
+    word_index: int
+    tag_index: int | None
+    heading_line: int | None
+    in_quotes: bool = False  # A spreadsheet put every text in quotes.
+    last_fields: frozenset[str] = frozenset()
+    headings: Sequence[str] = ()
+    heading_row: str = ""  # as it is written
+    sentence_indices: Sequence[int] = ()  # the columns whose change starts a sentence
+    first_number: str | None = None  # of a sentence's first word, if column 1 numbers the words
+    bare_quotes: bool = False  # A quote stands alone, so no spreadsheet saved the file.
 
 
 def split_on_spaces(content: str) -> list[str]:
@@ -56,16 +77,11 @@ def commonest(widths: Iterable[int]) -> int:
     return Counter(widths).most_common(1)[0][0]
 
 
-def first_line(source: Source) -> str:
-    """The first line with anything on it, where some formats declare themselves."""
-    return next((line.strip(BLANKS) for line in source.head() if line.strip()), "")
-
-
 def head_rows(source: Source) -> dict[int, str]:
     """The first lines that are surely rows, by line number."""
     rows: dict[int, str] = {}
     doubtful: dict[int, str] = {}
-    for number, line in enumerate(source.head(), 1):
+    for number, line in source.head.items():
         content = line.lstrip(BOM).strip(BLANKS)
         if content.strip() and not is_document_marker(content) and not is_metadata(content):
             (doubtful if content.startswith("# ") else rows)[number] = line.rstrip("\r\n")
@@ -102,27 +118,33 @@ def csv_separator(rows: dict[int, str]) -> str | None:
     return best if 2 * count_regular(best) > filled else None
 
 
-def read_csv_rows(source: Source, separator: str) -> Iterator[tuple[str, list[str] | None]]:
+def read_csv_rows(source: Source, separator: str) -> Iterator[Row]:
     """Each line with its fields. A row of several lines has them at its last."""
+    lines = enumerate(source.lines(), 1)
+    # Strict reading allows no blanks after a quote.
+    blanks_after_quote = re.compile(f'" +(?=[{separator}\r\n]|$)')
+    waiting: list[str] = []
     taken: list[str] = []
 
-    def lines() -> Iterator[str]:
-        for line in source.lines():
-            taken.append(line)
-            # A comment's quotes need not pair up, and strict reading allows no blanks after one.
-            if len(taken) == 1 and is_metadata(line):
-                yield "\n"
-            else:
-                yield re.sub(f'" +(?=[{separator}\r\n]|$)', '"', line.lstrip(BOM))
+    def take() -> str:
+        taken.append(waiting.pop() if waiting else next(lines)[1])
+        return blanks_after_quote.sub('"', taken[-1].lstrip(BOM))
 
-    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=True)
-    try:
-        for fields in reader:
-            yield from ((line, None) for line in taken[:-1])
+    reader = csv.reader(iter(take, None), delimiter=separator, skipinitialspace=True, strict=True)
+    for number, line in lines:
+        if line[0] == "#" and is_metadata(line):  # A comment's quotes need not pair up.
+            yield line, []
+        elif '"' not in line:
+            yield line, line.lstrip(BOM).rstrip("\r\n").split(separator)
+        else:
+            waiting.append(line)
+            try:
+                fields = next(reader)
+            except csv.Error:
+                raise unpaired_quote(source, number, line) from None
+            yield from ((each, None) for each in taken[:-1])
             yield taken[-1], fields
             taken.clear()
-    except csv.Error:
-        raise unpaired_quote(source, reader.line_num - len(taken) + 1, taken[0]) from None
 
 
 def unpaired_quote(source: Source, number: int, line: str) -> Exception:

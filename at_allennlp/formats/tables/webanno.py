@@ -12,7 +12,7 @@ from at_allennlp.formats.labels.schemes import Span
 from at_allennlp.formats.options import Reading, ReadOptions
 from at_allennlp.formats.source import BOM, Source
 from at_allennlp.formats.tables.headings import column_index, is_name, listed
-from at_allennlp.formats.tables.rows import first_line, is_in_quotes, unquote, without_needed_quotes
+from at_allennlp.formats.tables.rows import is_in_quotes, unquote, without_needed_quotes
 from at_allennlp.sentence import Sentence, check_limits
 
 _FIRST_COLUMNS = ["id", "offsets", "word"]
@@ -33,12 +33,12 @@ class _TokenRow(NamedTuple):
 
 
 def is_webanno(source: Source) -> bool:
-    return first_line(source).lstrip('"').startswith("#FORMAT=WebAnno")
+    return source.first_line.lstrip('"').startswith("#FORMAT=WebAnno")
 
 
 def open_webanno(source: Source, options: ReadOptions) -> Reading:
     try:
-        if not re.match(r'"?#FORMAT=WebAnno TSV 3[.\d]*"?$', first_line(source)):
+        if not re.match(r'"?#FORMAT=WebAnno TSV 3[.\d]*"?$', source.first_line):
             raise InputError(
                 "this does not start as WebAnno TSV 3 does. Export it again as WebAnno TSV 3, or "
                 "as CoNLL 2002."
@@ -49,13 +49,13 @@ def open_webanno(source: Source, options: ReadOptions) -> Reading:
         raise source.error(1, str(error)) from None
     groups = groupby(_rows(source, index), key=lambda row: row.sentence)
     sentences = (_sentence(list(rows), source, headings, index) for _, rows in groups)
-    return Reading("webanno", sentences, headings=headings)
+    return Reading(source, "webanno", sentences, headings=headings)
 
 
 def _span_features(source: Source) -> list[str]:
     """Names such as NamedEntity.value. Span layers come before those of chains and relations."""
     names = []
-    for line in source.head():
+    for line in source.head.values():
         if (content := line.strip('"\t\r\n ')).startswith("#T_SP="):
             layer, *features = content.removeprefix("#T_SP=").split("|")
             layer = layer.rpartition(".")[2]
@@ -137,7 +137,7 @@ def _sentence(
             earlier = spans.get(key, Span("", start, end))
             spans[key] = Span(label or layer, min(start, earlier.start), max(end, earlier.end))
     spaced = Sentence(words, [], offsets=offsets, text=text)
-    lay_spans(spaced, spans.values(), partial(source.tally.add, where))
+    lay_spans(spaced, spans.values(), partial(source.note, where))
     return Sentence(spaced.words, spaced.tags, sentence.line)
 
 

@@ -15,7 +15,7 @@ from allennlp.modules import Embedding, TokenEmbedder
 from at_allennlp.data.fields import WORDS
 from at_allennlp.data.tensors import on_device
 from at_allennlp.errors import InputError
-from at_allennlp.formats.vectors.reading import read_vectors
+from at_allennlp.formats.vectors import read_vectors
 from at_allennlp.modules.run_files import stored_folder, write_once
 from at_allennlp.words.spelling import look_up_pretrained, normalize
 

@@ -11,7 +11,6 @@ from more_itertools import constrained_batches, split_when
 from at_allennlp.decoding.labels import Tags
 from at_allennlp.decoding.record import ModelRecord
 from at_allennlp.decoding.results import TaggedColumn
-from at_allennlp.formats.file_reader import FileReader
 from at_allennlp.formats.options import ReadOptions, TextSplitter
 from at_allennlp.runtime.exported.container import MANIFEST, Members, open_members
 from at_allennlp.runtime.exported.encoder import CONTEXT_SETTINGS, ExportedContext
@@ -47,10 +46,9 @@ class ExportedNetwork:
     def __init__(self, members: Members) -> None:
         self.manifest = manifest = members[MANIFEST]
         self.record = ModelRecord.from_json(manifest["record"])
-        self.reader = FileReader(**manifest["reader"])
         self.read_options, self.read_file = ReadOptions(**manifest["reader"]), None
         self.has_own_reader: bool = manifest["has_own_reader"]
-        self.language, self.reader_settings = self.reader.language, manifest["reader_settings"]
+        self.language = self.read_options.language
         self._context = ExportedContext(members) if CONTEXT_SETTINGS in members else None
         self.reads_neighbours = self._context is not None and self._context.reads_neighbours
         self.is_exported, self.is_contextual = True, self._context is not None
