@@ -150,6 +150,7 @@ def _pieces(vectors: SubwordVectors) -> dict[str, Any]:
     steps = rows.abs().amax(1).clamp(min=1e-12) / _LARGEST_INT8
     members: dict[str, Any] = {
         "settings.json": {"pooling": vectors.pooling, "recase": vectors.recase},
+        "source.json": vectors.source,
         "rows.npy": (rows / steps[:, None]).round_().to(torch.int8).numpy(),
         "steps.npy": steps.numpy(),
         "standardizer.npy": numpy.stack([vectors.mean, vectors.scale]),

@@ -53,7 +53,7 @@ def write_export(
         "record": record,
         "reader": reader.options.settings(),
         "has_own_reader": network.has_own_reader,
-        "pretrained": [part.source for part in model.modules() if hasattr(part, "source")],
+        "pretrained": [members[name] for name in members if name.endswith("/source.json")],
         "training": without_paths({"config": config, **scores}),
     }
     with open_destination(path) as file:

@@ -14,7 +14,7 @@ from at_allennlp.signals import signals_held
 Task = TypeVar("Task")
 Done = TypeVar("Done")
 
-_MOST_THREADS = 4  # More would only wait for Python, which reads and writes on one.
+_MOST_THREADS = 16  # Each holds a batch in memory.
 _WORKER = "at_allennlp_worker"
 
 

@@ -6,8 +6,9 @@ import pytest
 
 from at_allennlp.decoding.lemmas.facts import FACTS
 from at_allennlp.decoding.lemmas.lexicon import LemmaLexicon, collect_entries
-from at_allennlp.decoding.lemmas.rules import Rule, letters, lower, swapped, with_marks
+from at_allennlp.decoding.lemmas.rules import Rule, letters, swapped, with_marks
 from at_allennlp.formats.labels.features import in_ud_order
+from at_allennlp.words.spelling import lower
 
 
 def lexicon_of(*pairs):

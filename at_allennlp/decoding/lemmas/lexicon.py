@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cache, partial
 from typing import Any, NamedTuple, Optional
 
-from at_allennlp.decoding.lemmas import facts as facts
+from at_allennlp.decoding.lemmas import facts
 from at_allennlp.decoding.lemmas.guesser import Chances, EndingGuesser, PrefixGuesser
 from at_allennlp.decoding.lemmas.rules import (
     KEEP,
@@ -17,10 +17,10 @@ from at_allennlp.decoding.lemmas.rules import (
     case_shape,
     casings,
     letters,
-    lower,
     mark_edit,
     with_marks,
 )
+from at_allennlp.words.spelling import lower
 
 # A word seen this often has only the lemmas that it was seen with.
 _WELL_KNOWN = 3

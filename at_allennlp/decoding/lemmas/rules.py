@@ -11,6 +11,8 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import NamedTuple
 
+from at_allennlp.words.spelling import lower
+
 # For some letters, counted from the end, the marks that they get.
 MarkEdit = tuple[tuple[int, str], ...]
 
@@ -32,11 +34,6 @@ _BARE = _BareLetters()
 
 def bare(text: str) -> str:
     return text if text.isascii() else text.translate(_BARE)
-
-
-def lower(text: str) -> str:
-    # İ is the one letter whose lower case is two characters.
-    return text.replace("İ", "i").lower()
 
 
 def letters(text: str) -> Sequence[str]:

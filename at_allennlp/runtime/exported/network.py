@@ -30,6 +30,7 @@ SENTENCES_GRAPH = "sentences.onnx"
 
 _BATCH_WORDS = 12_000
 _WORTH_A_THREAD = 500  # words
+_MOST_SHARES = 4  # of one batch. More threads would only wait for Python's lock.
 _CONTEXTUAL_BATCH_WORDS = 500
 _WORDS_AT_ONCE = 2_000  # in the LSTM, padding included
 _WORDS_A_STEP_COSTS = 8  # The graph pays that however few sentences it has side by side.
@@ -115,7 +116,8 @@ def _batches(texts: Texts) -> list[Texts]:
     words = sum(map(len, texts))
     if words < 2 * _WORTH_A_THREAD:
         return [texts] if texts else []
-    count = max(round(words / _BATCH_WORDS), min(thread_count(), words // _WORTH_A_THREAD))
+    shares = min(thread_count(), words // _WORTH_A_THREAD, _MOST_SHARES)
+    count = shares * max(round(words / shares / _BATCH_WORDS), 1)
     return list(constrained_batches(texts, words // count + max(map(len, texts))))
 
 
