@@ -211,8 +211,9 @@ def tagged_batches(
     if reading.source.by_line:
         return (tag([sentence]) for sentence in reading.sentences)
     batches = _batches(with_neighbours(tagger.network, reading.sentences), reading.source)
-    # torch shares out the cores by itself.
-    return in_parallel(tag, batches) if tagger.network.is_exported else map(tag, batches)
+    # torch and an encoder share out the cores themselves.
+    is_light = tagger.network.is_exported and not tagger.network.is_contextual
+    return in_parallel(tag, batches) if is_light else map(tag, batches)
 
 
 def _batches(sentences: Iterable[Sentence], source: Source) -> Iterator[Sequence[Sentence]]:

@@ -25,7 +25,7 @@ LABELS = {
     "other": ["NN", "VBZ", "PRP$", ",", "``", "Nc-s"],
     "spans": ["PER", "LOC", "creative-work"],
 }
-SEEDS = range(8)
+CASES = list(product(LABELS, range(8)))  # each kind of label, with each seed
 
 
 def draw_tags(draw, kind, count):
@@ -69,7 +69,7 @@ def read_back(path, **options):
     return [(each.words, each.tags) for each in read_sentences(path, **options)]
 
 
-@pytest.mark.parametrize("kind, seed", product(LABELS, SEEDS))
+@pytest.mark.parametrize("kind, seed", CASES)
 def test_converting_through_any_two_formats_changes_nothing(kind, seed, write, convert, tmp_path):
     corpus = draw_corpus(seed, kind)
     original = write("original.jsonl", as_json(corpus))
@@ -103,7 +103,7 @@ class Network:
         return TaggedColumn(tags, [1.0] * len(tags), spans if kind == "spans" else None)
 
 
-@pytest.mark.parametrize("kind, seed", product(LABELS, SEEDS))
+@pytest.mark.parametrize("kind, seed", CASES)
 def test_what_tag_writes_reads_back_as_the_models_tags(kind, seed, write, convert, tmp_path):
     tagger = Tagger(Network(tags=kind))
     original = write("original.jsonl", as_json(draw_corpus(seed, kind)))
