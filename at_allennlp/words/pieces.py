@@ -45,10 +45,10 @@ class Pieces(NamedTuple):
         return rarities
 
 
-PieceSplitter = Callable[[Sequence[str]], Pieces]
+Splitter = Callable[[Sequence[str]], Pieces]
 
 
-def open_splitter(members: Mapping[str, Any], folder: str) -> PieceSplitter:
+def open_splitter(members: Mapping[str, Any], folder: str) -> Splitter:
     """From the tokenizer in a folder of an export."""
     if f"{folder}/tokenizer.model" in members:
         from tokenizers import Tokenizer  # The light environment may lack it.
@@ -58,7 +58,7 @@ def open_splitter(members: Mapping[str, Any], folder: str) -> PieceSplitter:
     return partial(split_by_sentencepiece, processor)
 
 
-def splitter_of(tokenizer: Any) -> PieceSplitter:
+def splitter_of(tokenizer: Any) -> Splitter:
     """For a tokenizer of Hugging Face's."""
     # SentencePiece's models do not say what they call it.
     unknown = tokenizer.token_to_id(getattr(tokenizer.model, "unk_token", None) or "<unk>")
@@ -110,12 +110,12 @@ def _means(rows: numpy.ndarray, words: Packing) -> numpy.ndarray:
     return sums / words.lengths[:, None].astype(sums.dtype)
 
 
-def split_as_written(split: PieceSplitter, words: Sequence[str]) -> SplitWords:
+def split_as_written(split: Splitter, words: Sequence[str]) -> SplitWords:
     pieces = split(words)
     return SplitWords(pieces, pieces, numpy.zeros((len(words), 0)))
 
 
-def split_recased(split: PieceSplitter, words: Sequence[str]) -> SplitWords:
+def split_recased(split: Splitter, words: Sequence[str]) -> SplitWords:
     """The tokenizer knows that `oslo` is usually `Oslo`, and that `RIVER` is usually `river`.
 
     Capitals throughout say little of a word, so such a word counts as written in its usual casing.

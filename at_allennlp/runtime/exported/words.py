@@ -12,7 +12,7 @@ from at_allennlp.runtime.exported.sessions import Inputs
 from at_allennlp.words.packing import Packing
 from at_allennlp.words.pieces import (
     Pieces,
-    PieceSplitter,
+    Splitter,
     open_splitter,
     split_as_written,
     split_recased,
@@ -154,7 +154,7 @@ class _PooledPieces:
         return self._table.take(rows, axis=0) * self._steps[rows, None]
 
 
-def _with_whole_ids(split: PieceSplitter, ids: numpy.ndarray, words: Sequence[str]) -> Pieces:
+def _with_whole_ids(split: Splitter, ids: numpy.ndarray, words: Sequence[str]) -> Pieces:
     """A tokenizer that lacks some pieces numbers the others anew."""
     rows, packing, unknown = split(words)
     return Pieces(ids[rows], packing, ids[unknown])
