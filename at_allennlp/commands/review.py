@@ -58,7 +58,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
 
 
 def _review_from_args(args: argparse.Namespace) -> None:
-    read_options(args, TagUse.IGNORED)  # A slip is reported before the model takes its time.
+    read_options(args, TagUse.UNWANTED)  # A slip is reported before the model takes its time.
     review(tag.load_for(args, args.input), args)
 
 
@@ -81,7 +81,7 @@ def review(tagger: Tagger, args: argparse.Namespace) -> None:
 
 
 def _start_reading(tagger: Tagger, source: Source, args: argparse.Namespace) -> Reading:
-    options = read_options(args, TagUse.IGNORED if args.ignore_labels else TagUse.KEPT)
+    options = read_options(args, TagUse.UNWANTED if args.ignore_labels else TagUse.KEPT)
     options = tag.for_model(options, tagger, args.language, args.rules)
     if options.tag_column is None and format_of(source, options) == "conllu":
         options = replace(options, tag_column=conllu_field(tagger.network))

@@ -104,7 +104,7 @@ def load_tagger(path: str, args: argparse.Namespace) -> Tagger:
 
 
 def _tag_from_args(args: argparse.Namespace) -> None:
-    options = replace(read_options(args, TagUse.IGNORED), by_line=args.stream)
+    options = replace(read_options(args, TagUse.UNWANTED), by_line=args.stream)
     if args.stream:
         _check_streams(args.format)
     places = find_inputs(args.inputs, args.output) if names_many(args.inputs, args.output) else None
@@ -162,7 +162,7 @@ def tag_file(
     n_best: int = 0,
 ) -> None:
     """Tag a file in bounded memory."""
-    options = options or for_model(ReadOptions(tag_use=TagUse.IGNORED), tagger)
+    options = options or for_model(ReadOptions(tag_use=TagUse.UNWANTED), tagger)
     check_destination(output_path, input_path)
     options, field = _take_field(options, tagger)
     with open_reading(input_path, options) as reading:

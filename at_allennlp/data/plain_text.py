@@ -41,7 +41,7 @@ class PlainText:
             self._format,
             encoding=trained.encoding,
             language=trained.language,
-            tag_use=TagUse.IGNORED,
+            tag_use=TagUse.UNWANTED,
             trained=trained,
             splitter=self.splitter,
         )

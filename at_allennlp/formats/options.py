@@ -22,6 +22,7 @@ SETTINGS = ("format", *COLUMN_SETTINGS, "label_names", "columns", "encoding", "l
 class TagUse(IntEnum):
     """What becomes of a file's own tags, which decides what a fault in them does."""
 
+    UNWANTED = -1  # nothing, and a reader may save itself the time to read them
     IGNORED = 0  # nothing
     SHOWN = 1  # a warning
     KEPT = 2  # an error, but the file may have no tags

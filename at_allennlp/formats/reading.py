@@ -206,5 +206,5 @@ def _finished(
                     where = f"{source.at(sentence.line_of(position))}: the tag"
                     sentence.tags[position] = name_of(int(tag), names, where)
         yield sentence
-    if options.tag_use is not TagUse.IGNORED:
+    if options.tag_use > TagUse.IGNORED:
         source.warn_of_notes()

@@ -9,9 +9,15 @@ from at_allennlp.runtime.exported.container import Members
 from at_allennlp.runtime.exported.sessions import Session
 from at_allennlp.runtime.threads import in_parallel
 from at_allennlp.sentence import Sentence
-from at_allennlp.splitting.learnt.characters import NOTHING, PARAGRAPH, SPACE, Characters
 from at_allennlp.splitting.learnt.cutting import Cutter
-from at_allennlp.splitting.learnt.features import Alphabet, rows_of
+from at_allennlp.splitting.learnt.features import (
+    NOTHING,
+    PARAGRAPH,
+    SPACE,
+    Alphabet,
+    Characters,
+    rows_of,
+)
 from at_allennlp.splitting.rules.sentences import Word
 from at_allennlp.words.packing import Packing
 

@@ -54,7 +54,7 @@ def tagged(tmp_path):
         output = tmp_path / "out"
         tagger = tagger or LengthTagger()
         options = tag.for_model(
-            ReadOptions(encoding=encoding, tag_use=TagUse.IGNORED, **flags), tagger
+            ReadOptions(encoding=encoding, tag_use=TagUse.UNWANTED, **flags), tagger
         )
         tag.check_spans(tagger, output_format)
         tag_file(tagger, tmp_path / name, output, options, output_format, n_best)
@@ -286,7 +286,7 @@ def test_standard_input_streams_in_bounded_memory(monkeypatch, tmp_path, format,
         tracemalloc.start()
         try:
             tag_file(
-                LengthTagger(), "-", tmp_path / "out", ReadOptions(format, tag_use=TagUse.IGNORED)
+                LengthTagger(), "-", tmp_path / "out", ReadOptions(format, tag_use=TagUse.UNWANTED)
             )
             return tracemalloc.get_traced_memory()[1]
         finally:

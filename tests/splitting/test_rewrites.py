@@ -1,6 +1,6 @@
 import pytest
 
-from at_allennlp.splitting.learnt.rewrites import segments_of
+from at_allennlp.splitting.learnt.cutting import segments_of
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from conllu.parser import DEFAULT_FIELDS
 
 from at_allennlp.errors import InputError, quoted, setting
-from at_allennlp.formats.options import ColumnName, Reading, ReadOptions
+from at_allennlp.formats.options import ColumnName, Reading, ReadOptions, TagUse
 from at_allennlp.formats.source import BOM, Source
 from at_allennlp.formats.tables.headings import column_index, index_of, listed, named_indices
 from at_allennlp.formats.tables.rows import is_in_quotes, without_needed_quotes
@@ -73,7 +73,6 @@ def looks_like_conllu(source: Source) -> bool:
 def open_conllu(source: Source, options: ReadOptions) -> Reading:
     """Plain CoNLL-U, unless the file declares its columns."""
     headings = declared_fields(source.first_line) or []
-    reading = Reading(source, "conllu", iter(()), headings=headings)
     names = [heading.lower() for heading in headings or DEFAULT_FIELDS]
     try:
         word = _word_index(headings, options)
@@ -81,11 +80,14 @@ def open_conllu(source: Source, options: ReadOptions) -> Reading:
     except InputError as error:
         raise source.error(1, str(error)) from None
     sentences = _read_rows(source, names, word)
-    if places or headings:
-        place = next(iter(places.values()), "upos")
-        reading.tag_field = names[place] if isinstance(place, int) else place
+    reading = Reading(source, "conllu", sentences, headings=headings)
+    place = next(iter(places.values()), "upos")
+    reading.tag_field = names[place] if isinstance(place, int) else place
+    if options.tag_use is TagUse.UNWANTED:
+        return reading
+    if places:
         reading.sentences = (_with_tags(each, places, source, options) for each in sentences)
-    else:
+    elif not headings:
         reading.sentences = _with_upos_or_xpos(sentences, reading, options)
     return reading
 
@@ -210,7 +212,7 @@ def _with_tags(
         if options.keeps_tags:
             _refuse_empty(values, f"column {name}" if options.columns else "tag", sentence, source)
         columns[name] = known_tags(values)
-    sentence.tags = next(iter(columns.values()), sentence.tags)
+    sentence.tags = next(iter(columns.values()))
     sentence.columns = columns if options.columns else {}
     return sentence
 
@@ -279,21 +281,21 @@ def _is_word(line: str, names: list[str], count: int, source: Source, number: in
     content = line.lstrip(BOM + " ").rstrip()  # Files joined by `cat` keep their marks.
     if not content:
         return False
-    fields = content.split("\t")
-    is_word_first = names[0] != "id" and len(fields) == len(names) > 1
+    width = content.count("\t") + 1
+    is_word_first = names[0] != "id" and width == len(names) > 1
     if content.startswith(("#", '"# ')) and not is_word_first:
-        if declared_fields(content.lower()) not in (None, names):
+        if "global" in content and declared_fields(content.lower()) not in (None, names):
             raise source.error(
                 number,
                 "CoNLL-U Plus names its columns once, on its first line. Move this line there, or "
                 "split the file here.",
             )
         return False
-    if len(fields) != len(names) and line.count("\t") != len(names) - 1:
+    if width != len(names) and line.count("\t") != len(names) - 1:
         raise source.error(
             number,
             f"this CoNLL-U has {len(names)} fields separated by tabs, but {quoted(content)} has "
-            f"{len(fields)}. Mend the line, or name the file's format with --format.",
+            f"{width}. Mend the line, or name the file's format with --format.",
         )
     if "id" not in names:
         return True

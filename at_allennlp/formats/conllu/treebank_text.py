@@ -43,7 +43,7 @@ def read_written(path: PathLike, encoding: str = "utf-8") -> list[WrittenSentenc
     with open_source(path, encoding) as source:
         if format_of(source, ReadOptions()) != "conllu":
             return []
-        reading = open_conllu(source, ReadOptions(tag_use=TagUse.IGNORED))
+        reading = open_conllu(source, ReadOptions(tag_use=TagUse.UNWANTED))
         names = [name.lower() for name in reading.headings or DEFAULT_FIELDS]
         written = [_as_written(each, names) for each in reading.sentences if each.words]
     return written if any(sentence.has_spacing for sentence in written) else []

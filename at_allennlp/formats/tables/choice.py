@@ -8,18 +8,16 @@ from collections.abc import Collection, Sequence
 
 from at_allennlp.errors import InputError, setting
 from at_allennlp.formats.options import ColumnName, ReadOptions, TagUse
-from at_allennlp.formats.tables.contents import (
-    look_like_sentence_ids,
-    look_like_tags,
-    why_not_words,
-)
 from at_allennlp.formats.tables.headings import (
     column_index,
     index_of,
     is_name,
     listed,
+    look_like_sentence_ids,
+    look_like_tags,
     sentence_headings,
     tag_headings,
+    why_not_words,
     word_headings,
 )
 

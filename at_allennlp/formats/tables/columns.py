@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from at_allennlp.errors import quoted, setting
 from at_allennlp.formats.source import BOM, Source, count_line_ends
-from at_allennlp.formats.tables.contents import look_like_tags
+from at_allennlp.formats.tables.headings import look_like_tags
 from at_allennlp.formats.tables.rows import (
     BLANKS,
     CSV_SEPARATORS,

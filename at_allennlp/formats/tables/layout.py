@@ -8,8 +8,14 @@ from at_allennlp.errors import InputError, quoted
 from at_allennlp.formats.options import ReadOptions
 from at_allennlp.formats.source import BOM, Source
 from at_allennlp.formats.tables.choice import choose_columns, find_unnamed_ids
-from at_allennlp.formats.tables.contents import count_words, is_lone_first, look_like_tags
-from at_allennlp.formats.tables.headings import find_heading_line, find_unlike_row, heads_words
+from at_allennlp.formats.tables.headings import (
+    count_words,
+    find_heading_line,
+    find_unlike_row,
+    heads_words,
+    is_lone_first,
+    look_like_tags,
+)
 from at_allennlp.formats.tables.rows import (
     BLANKS,
     CSV_SEPARATORS,

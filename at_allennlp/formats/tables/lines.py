@@ -7,8 +7,7 @@ from at_allennlp.errors import InputError, quoted, setting
 from at_allennlp.formats.options import Reading, ReadOptions, TagUse
 from at_allennlp.formats.source import BOM, Source
 from at_allennlp.formats.tables.choice import choose_tag_index
-from at_allennlp.formats.tables.contents import look_like_tags
-from at_allennlp.formats.tables.headings import column_index
+from at_allennlp.formats.tables.headings import column_index, look_like_tags
 from at_allennlp.formats.tables.rows import split_on_spaces
 from at_allennlp.sentence import UNKNOWN_TAG, Sentence, check_limits, known_tags
 
@@ -71,7 +70,7 @@ def _read_tagged(
         for position, (piece, fields) in enumerate(zip(sentence.words, table)):
             if len(fields) > count and all(fields):
                 continue
-            if tag_use is not TagUse.IGNORED:
+            if tag_use > TagUse.IGNORED:
                 raise source.error(
                     sentence.line,
                     f"{quoted(piece)} is not written {mark.join(['word'] + ['TAG'] * count)}, as "

@@ -8,8 +8,7 @@ from at_allennlp.errors import InputError, quoted, setting
 from at_allennlp.formats.options import Reading, ReadOptions, TagUse
 from at_allennlp.formats.source import Source
 from at_allennlp.formats.tables.columns import read_rows
-from at_allennlp.formats.tables.contents import is_number
-from at_allennlp.formats.tables.headings import index_of, named_indices
+from at_allennlp.formats.tables.headings import index_of, is_number, named_indices
 from at_allennlp.formats.tables.layout import layout_of
 from at_allennlp.formats.tables.rows import (
     CSV_SEPARATORS,

@@ -9,10 +9,26 @@ import numpy
 import regex
 
 from at_allennlp.formats.conllu.treebank_text import Token, WrittenSentence
-from at_allennlp.splitting.learnt.characters import NOTHING, PARAGRAPH, SPACE, Characters, folded
-from at_allennlp.splitting.learnt.cutting import INSIDE, SEGMENT, SENTENCE, TOKEN
-from at_allennlp.splitting.learnt.features import LOWER, UPPER, Alphabet, Described
-from at_allennlp.splitting.learnt.rewrites import Rewrite, segments_of, whole_rewrite
+from at_allennlp.splitting.learnt.cutting import (
+    INSIDE,
+    SEGMENT,
+    SENTENCE,
+    TOKEN,
+    Rewrite,
+    segments_of,
+    whole_rewrite,
+)
+from at_allennlp.splitting.learnt.features import (
+    LOWER,
+    NOTHING,
+    PARAGRAPH,
+    SPACE,
+    UPPER,
+    Alphabet,
+    Characters,
+    Described,
+    folded,
+)
 
 # The shares of sentences that are written otherwise than in the treebank.
 _TIGHT, _LOOSE, _CAPITALS, _LOWER_CASE = 0.3, 0.03, 0.02, 0.02

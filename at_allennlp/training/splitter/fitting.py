@@ -13,9 +13,8 @@ from tqdm import trange
 from at_allennlp.formats.conllu.treebank_text import WrittenSentence
 from at_allennlp.modules.lstm import FastDropout, FastLstmEncoder, encode_words
 from at_allennlp.runtime.splitter import GRAPH, KEYS, SETTINGS
-from at_allennlp.splitting.learnt.characters import PARAGRAPH
 from at_allennlp.splitting.learnt.cutting import ENDINGS, INSIDE
-from at_allennlp.splitting.learnt.features import rows_of
+from at_allennlp.splitting.learnt.features import PARAGRAPH, rows_of
 from at_allennlp.training.optimization import FastAdam
 from at_allennlp.training.splitter.examples import Example, Examples
 from at_allennlp.words.packing import Packing
