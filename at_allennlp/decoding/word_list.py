@@ -61,15 +61,15 @@ class ListMatcher:
 
 
 class WordList:
-    """One column's list. `stored` has its `entries` and their `weight`."""
+    """One column's list. `contents` has its `entries` and their `weight`."""
 
     def __init__(
-        self, stored: Mapping[str, Any], labels: LabelSet, training_words: Iterable[str]
+        self, contents: Mapping[str, Any], labels: LabelSet, training_words: Iterable[str]
     ) -> None:
-        self.stored = stored
+        self.contents = contents
         # A listed name may be part of a longer one, so every place in a span of its kind will do.
         self._meanings = [name[2:] if labels.scheme else name for name in labels.names]
-        self._matcher = ListMatcher(stored["entries"], spans=labels.scheme is not None)
+        self._matcher = ListMatcher(contents["entries"], spans=labels.scheme is not None)
         self._seen = set(map(_key, training_words))
 
     def bonus(self, words: Sequence[str], packing: Packing) -> numpy.ndarray:
@@ -81,5 +81,5 @@ class WordList:
                     continue
                 listed = self._matcher.labels_of(key)
                 ids = [index for index, meaning in enumerate(self._meanings) if meaning in listed]
-                bonus[first + start : first + end, ids] = self.stored["weight"]
+                bonus[first + start : first + end, ids] = self.contents["weight"]
         return bonus

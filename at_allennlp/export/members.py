@@ -87,7 +87,7 @@ def model_members(model: Model) -> dict[str, Any]:
     for name, head in model.heads:
         members |= {f"heads/{name}/{part}": own for part, own in _head(head, outputs).items()}
     for name, word_list in model.heads.word_lists.items():
-        members[f"heads/{name}/word_list.json"] = word_list.stored
+        members[f"heads/{name}/word_list.json"] = word_list.contents
     return members | {FOLDER + name: content for name, content in (model.splitter or {}).items()}
 
 

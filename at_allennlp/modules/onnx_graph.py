@@ -105,6 +105,6 @@ class Coding(NamedTuple):
 
     def rounded(self, weight: torch.Tensor) -> tuple[numpy.ndarray, numpy.ndarray]:
         """Integers to multiply its bytes by, (inputs, outputs), and each output's step."""
-        scaled = as_array(weight).T * numpy.reshape(self.limits, (-1, 1)) / _LARGEST_VALUE
+        scaled = as_array(weight).T * numpy.asarray(self.limits).reshape(-1, 1) / _LARGEST_VALUE
         steps = (numpy.abs(scaled).max(0) / _LARGEST_WEIGHT).clip(min=_LEAST_STEP)
         return (scaled / steps).round().astype(numpy.int8), steps.astype(numpy.float32)

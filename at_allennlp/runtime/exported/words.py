@@ -157,4 +157,4 @@ class _PooledPieces:
 def _with_whole_ids(split: Splitter, ids: numpy.ndarray, words: Sequence[str]) -> Pieces:
     """A tokenizer that lacks some pieces numbers the others anew."""
     rows, packing, unknown = split(words)
-    return Pieces(ids[rows], packing, ids[unknown])
+    return Pieces(ids[rows], packing, ids.item(unknown or 0))
