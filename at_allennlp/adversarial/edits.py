@@ -3,6 +3,7 @@
 import random
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Optional
 
 from allennlp.common import Registrable
@@ -16,6 +17,7 @@ from at_allennlp.words import spelling
 from at_allennlp.words.spelling import normalize, normalize_all
 
 _FEWEST_OUTSIDE = 1 / 3  # of the words, in a column of entities
+_without_accents = lru_cache(maxsize=50_000)(spelling.without_accents)
 
 
 class Draft:
@@ -31,9 +33,10 @@ class Draft:
 
     def respell(self, position: int, word: str) -> None:
         """Change a word. Its lemma becomes unknown, unless only the case differs."""
-        old, new = self.words[position], normalize(word)
-        if not new or new == old:
+        old = self.words[position]
+        if not word or word == old:
             return
+        new = normalize(word)
         # No rule leads from a misspelt word to its lemma, and none should be learnt.
         if LEMMAS in self.columns and new.lower() != old.lower():
             self.columns[LEMMAS][position] = None
@@ -97,7 +100,7 @@ class DropAccents(TextEdit):
 
     def apply(self, draft: Draft) -> None:
         if self._strikes():
-            draft.respell_all(spelling.without_accents)
+            draft.respell_all(_without_accents)
 
 
 @TextEdit.register("typos")

@@ -1,6 +1,7 @@
 """The tagger: its inputs side by side, a sentence encoder, and a head for each column."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -34,8 +35,9 @@ from at_allennlp.modules.inputs.parts import (
     WordInput,
 )
 from at_allennlp.modules.inputs.subword_vectors import SubwordVectors
-from at_allennlp.modules.lstm import FastDropout, encode_words
+from at_allennlp.modules.lstm import FastDropout, FastLstmEncoder, encode_words
 from at_allennlp.modules.run_files import stored_splitter
+from at_allennlp.modules.threads import a_core_for_each_direction
 from at_allennlp.sentence import Sentence
 from at_allennlp.words.marks import TrainedMarks
 from at_allennlp.words.spelling import normalize
@@ -243,3 +245,12 @@ class SequenceTagger(Model):
 
     def get_metrics(self, reset: bool = False) -> dict[str, float]:
         return self.heads.get_metrics(reset)
+
+
+def best_threading(model: Model) -> AbstractContextManager[None]:
+    """For training: gives two cores to the LSTMs, if they do most of the model's work on a CPU."""
+    has_lstm = isinstance(getattr(model, "encoder", None), FastLstmEncoder)
+    has_embedder = getattr(model, "text_field_embedder", None) is not None
+    if has_lstm and not has_embedder and next(model.parameters()).device.type == "cpu":
+        return a_core_for_each_direction()
+    return nullcontext()

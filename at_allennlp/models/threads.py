@@ -1,4 +1,4 @@
 """A name that is on its way out."""
 
 # ruff: noqa: F401
-from contextlib import nullcontext as best_threading
+from at_allennlp.models.sequence_tagger import best_threading

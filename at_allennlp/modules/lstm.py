@@ -19,6 +19,7 @@ from allennlp.modules.seq2vec_encoders import LstmSeq2VecEncoder
 from allennlp.modules.token_embedders import TokenCharactersEncoder
 
 from at_allennlp.data.tensors import mask_of, on_device, packing_of, pad, unpad
+from at_allennlp.modules.threads import side_by_side
 from at_allennlp.words.packing import Packing
 
 FULL_PRECISION = "AT_ALLENNLP_FLOAT32"  # an environment variable
@@ -33,13 +34,15 @@ warnings.filterwarnings("ignore", "RNN module weights are not part of", module=_
 
 
 class FastDropout(torch.nn.Dropout):
-    """torch's `Dropout`. Its mask comes from uniform numbers, which a CPU draws twice as fast."""
+    """torch's `Dropout`. A random number serves four units, as a CPU is slow to draw them."""
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
         if not (self.training and 0 < self.p < 1):
             return super().forward(input)
-        mask = torch.rand(input.shape, device=input.device).ge_(self.p).div_(1 - self.p)
-        return input * mask.to(input.dtype)
+        numbers = input.new_empty(math.ceil(input.numel() / 4), dtype=torch.int64)
+        draws = numbers.random_(-(2**63), None).view(torch.int16)[: input.numel()]
+        mask = draws.to(torch.float32).ge_(2**16 * (self.p - 0.5)).div_(1 - self.p)
+        return input * mask.view(input.shape).to(input.dtype)
 
 
 class _Lanes(NamedTuple):
@@ -75,26 +78,32 @@ def _precision(lstm: torch.nn.LSTM, inputs: torch.Tensor) -> torch.dtype:
     return next(lstm.parameters()).dtype
 
 
-def _run_layer(lstm: Any, layer: int, inputs: torch.Tensor, gaps: torch.Tensor) -> torch.Tensor:
-    """`inputs` is (steps, lanes, size), and `gaps` is (steps, lanes, 1)."""
-    directions = 2 if lstm.bidirectional else 1
-    weights = []
-    for input_weight, *others in lstm.all_weights[layer * directions : (layer + 1) * directions]:
-        weights.append(torch.nn.functional.pad(input_weight.to(inputs.dtype), (0, 1), value=_SHUT))
-        weights.extend(weight.to(inputs.dtype) for weight in others)
-    zeros = inputs.new_zeros(directions, inputs.size(1), lstm.hidden_size)
+def _run_direction(inputs: torch.Tensor, *weights: torch.Tensor) -> torch.Tensor:
+    """`inputs` is (steps, lanes, size), and its last column marks the gaps."""
+    input_weight, state_weight, *biases = (weight.to(inputs.dtype) for weight in weights)
+    input_weight = torch.nn.functional.pad(input_weight, (0, 1), value=_SHUT)
+    zeros = inputs.new_zeros(1, inputs.size(1), state_weight.size(1))
     states, _, _ = torch.lstm(
-        torch.cat([inputs, gaps], dim=2),
+        inputs,
         (zeros, zeros),
-        weights,
-        has_biases=lstm.bias,
+        [input_weight, state_weight, *biases],
+        has_biases=bool(biases),
         num_layers=1,
         dropout=0.0,
         train=torch.is_grad_enabled(),
-        bidirectional=lstm.bidirectional,
+        bidirectional=False,
         batch_first=False,
     )
     return states.to(inputs.dtype)
+
+
+def _run_layer(lstm: Any, layer: int, inputs: torch.Tensor) -> torch.Tensor:
+    if not lstm.bidirectional:
+        return _run_direction(inputs, *lstm.all_weights[layer])
+    forward_weights, backward_weights = lstm.all_weights[2 * layer : 2 * layer + 2]
+    calls = (inputs, *forward_weights), (inputs.flip(0), *backward_weights)
+    forward_states, backward_states = side_by_side(_run_direction, calls)
+    return torch.cat([forward_states, backward_states.flip(0)], dim=2)
 
 
 def _states_at(
@@ -109,7 +118,7 @@ def _states_at(
     for layer in range(lstm.num_layers):
         if layer:
             states = FastDropout(lstm.dropout).train(lstm.training)(states)
-        states = _run_layer(lstm, layer, states, gaps)
+        states = _run_layer(lstm, layer, torch.cat([states, gaps], dim=2))
     return states.flatten(0, 1).index_select(0, cells[positions]).to(inputs.dtype)
 
 

@@ -1,6 +1,7 @@
 """The tuned encoders against AllenNLP's own."""
 
 import random
+import threading
 
 import pytest
 import torch
@@ -10,6 +11,7 @@ from allennlp.modules.seq2vec_encoders import CnnEncoder, LstmSeq2VecEncoder
 from allennlp.modules.token_embedders import TokenCharactersEncoder
 
 from at_allennlp.modules.lstm import FastDropout, FastLstmEncoder, FastTokenCharactersEncoder
+from at_allennlp.modules.threads import a_core_for_each_direction
 
 
 @pytest.fixture(autouse=True)
@@ -77,6 +79,21 @@ def test_bfloat16_only_rounds_and_only_in_training(width, size, sentences, monke
     for expected, actual in zip(exact, outputs_and_gradients(encoder, inputs), strict=True):
         assert 0 < (actual - expected).norm() < 0.02 * (expected.norm() + 0.01)
     assert all(map(torch.equal, outputs_and_gradients(encoder.eval(), inputs), exact))
+
+
+def test_two_cores_give_the_results_of_one_and_torch_gets_its_threads_back():
+    encoder = FastLstmEncoder(5, 7, num_layers=2, bidirectional=True)
+    inputs, results = torch.randn(4, 6, 5, requires_grad=True), []
+    before = torch.get_num_threads()
+    for threads in (1, 2):
+        torch.set_num_threads(threads)
+        running = threading.active_count()
+        with a_core_for_each_direction():
+            results.append(outputs_and_gradients(encoder, inputs))
+            assert threading.active_count() == running + threads - 1
+        assert torch.get_num_threads() == threads
+    torch.set_num_threads(before)
+    assert all(map(torch.equal, *results))
 
 
 def test_a_nan_is_not_hidden():

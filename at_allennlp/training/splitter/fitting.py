@@ -12,6 +12,7 @@ from tqdm import trange
 
 from at_allennlp.formats.conllu.treebank_text import WrittenSentence
 from at_allennlp.modules.lstm import FastDropout, FastLstmEncoder, encode_words
+from at_allennlp.modules.threads import a_core_for_each_direction
 from at_allennlp.runtime.splitter import GRAPH, KEYS, SETTINGS
 from at_allennlp.splitting.learnt.cutting import ENDINGS, INSIDE
 from at_allennlp.splitting.learnt.features import PARAGRAPH, rows_of
@@ -65,7 +66,7 @@ def fit_splitter(sentences: Sequence[WrittenSentence], epochs: int) -> dict[str,
     seed = torch.initial_seed()  # the config's
     examples, draw = Examples(sentences), random.Random(seed)
     keys = numpy.union1d(*map(_common_keys, [examples.original, examples.varied(draw)]))
-    with torch.random.fork_rng(devices=[]):
+    with torch.random.fork_rng(devices=[]), a_core_for_each_direction():
         torch.default_generator.manual_seed(seed)
         network = _Network(len(keys), examples.rewrite_labels, examples.tag_labels)
         optimizer = FastAdam(list(network.named_parameters()), betas=(0.9, 0.99))
