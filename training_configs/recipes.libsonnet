@@ -101,6 +101,7 @@ local characters = {
         layers: [8],
         output_dim: 384,
         neighbours: true,
+        recase: true,
       },
       subword_vectors: null,
       encoder+: { num_layers: 1, dropout: 0 },

@@ -20,9 +20,9 @@ from at_allennlp.modules.heads.categorical import FeaturesHead, SoftmaxHead
 from at_allennlp.modules.heads.lemmas import LemmaHead
 from at_allennlp.modules.heads.tags import CrfHead
 from at_allennlp.modules.inputs.context.embedder import ContextualStates
-from at_allennlp.modules.inputs.context.rounding import tokenizer_members
 from at_allennlp.modules.inputs.context.source import NotRoundable
 from at_allennlp.modules.inputs.lexicon import UNKNOWN, Lexicon
+from at_allennlp.modules.inputs.sentencepiece_models import tokenizer_members
 from at_allennlp.modules.inputs.subword_vectors import SubwordVectors
 from at_allennlp.modules.inputs.word_table import WordTable
 from at_allennlp.modules.lstm import FastLstmEncoder, FastTokenCharactersEncoder

@@ -69,7 +69,7 @@ def our_config(job: Job) -> Params:
 def threading_of(run: TrainModel) -> AbstractContextManager[None]:
     if type(run) is TrainModel:  # stock, which must not import our model
         return nullcontext()
-    from at_allennlp.models.threads import best_threading
+    from at_allennlp.models.sequence_tagger import best_threading
 
     return best_threading(run.model)
 

@@ -46,7 +46,7 @@ def measure_speed(treebank: Path, scratch: Path, rounds: int) -> dict[str, Any]:
 
     from at_allennlp import Tagger
     from at_allennlp.commands.tag import tag_file
-    from at_allennlp.models.threads import best_threading
+    from at_allennlp.models.sequence_tagger import best_threading
     from at_allennlp.training.progress import without_allennlps_bars
 
     times: dict[str, Any] = {}

@@ -1,6 +1,5 @@
 """Frozen word vectors pooled from a transformer's input table. No transformer layer runs."""
 
-import json
 import os
 import shutil
 from collections.abc import Iterator, Sequence
@@ -22,10 +21,7 @@ from at_allennlp.data.tensors import on_device
 from at_allennlp.files import read_json, write_json
 from at_allennlp.modules.inputs.input_table import SOURCE, TABLE, TOKENIZER, cached_input_table
 from at_allennlp.modules.inputs.lexicon import UNKNOWN, moments, training_counts
-from at_allennlp.modules.inputs.sentencepiece_models import (
-    came_from_sentencepiece,
-    sentencepiece_model,
-)
+from at_allennlp.modules.inputs.sentencepiece_models import SENTENCEPIECE, tokenizer_members
 from at_allennlp.modules.run_files import stored_folder, write_once
 from at_allennlp.words.pieces import (
     CASING_FACTS,
@@ -39,7 +35,6 @@ from at_allennlp.words.pieces import (
 )
 
 _STANDARDIZER = "standardizer.npy"
-_SENTENCEPIECE = "sentencepiece.model"  # Models of earlier releases lack it.
 _CHUNK = 8192  # rows handled at once, to bound memory
 # The whole table counts as this many pieces, so that a tiny corpus still fills every dimension.
 _PRIOR_PIECES = 200
@@ -77,10 +72,8 @@ def _reduce(path: Path, pieces: numpy.ndarray, size: int) -> numpy.ndarray:
 
 def _copy_tokenizer(source: Path, folder: Path) -> None:
     shutil.copyfile(source / TOKENIZER, folder / TOKENIZER)
-    tokenizer = json.loads((source / TOKENIZER).read_bytes())
-    if came_from_sentencepiece(tokenizer):
-        every_id = range(len(tokenizer["model"]["vocab"]))
-        (folder / _SENTENCEPIECE).write_bytes(sentencepiece_model(tokenizer, every_id))
+    if model := tokenizer_members((source / TOKENIZER).read_bytes()).get(SENTENCEPIECE):
+        (folder / SENTENCEPIECE).write_bytes(model)
 
 
 @TokenEmbedder.register("subword_vectors")
@@ -153,7 +146,7 @@ class SubwordVectors(TokenEmbedder):
 
     def _read_tokenizer(self, folder: Path) -> None:
         self.tokenizer_json = (folder / TOKENIZER).read_bytes()
-        if (path := folder / _SENTENCEPIECE).exists():
+        if (path := folder / SENTENCEPIECE).exists():  # Models of earlier releases lack it.
             processor = SentencePieceProcessor(model_proto=path.read_bytes())
             self._splitter: Splitter = partial(split_by_sentencepiece, processor)
         else:

@@ -3,7 +3,6 @@
 No scale is taken from a batch, so that no sentence's states depend on the others.
 """
 
-import json
 from collections import defaultdict
 from typing import Any, Optional
 
@@ -11,10 +10,7 @@ import numpy
 import torch
 
 from at_allennlp.modules.inputs.context.encoder import TransformersEncoder
-from at_allennlp.modules.inputs.sentencepiece_models import (
-    came_from_sentencepiece,
-    sentencepiece_model,
-)
+from at_allennlp.modules.inputs.sentencepiece_models import tokenizer_members
 from at_allennlp.modules.onnx_graph import FLOAT, INTEGER, RUNTIMES_OWN, Graph, Shapes
 
 # By type of model: the row of its table of positions that the first piece takes.
@@ -64,15 +60,6 @@ def rounded_members(encoder: TransformersEncoder) -> dict[str, Any]:
     for depth, layer in enumerate(model.encoder.layer, 1):
         members[f"layer_{depth}.onnx"] = _layer_graph(layer, samples)
     return members
-
-
-def tokenizer_members(tokenizer_json: bytes) -> dict[str, bytes]:
-    """In the form that is quickest to open."""
-    tokenizer = json.loads(tokenizer_json)
-    if not came_from_sentencepiece(tokenizer):
-        return {"tokenizer.model": tokenizer_json}
-    every_id = range(len(tokenizer["model"]["vocab"]))
-    return {"sentencepiece.model": sentencepiece_model(tokenizer, every_id)}
 
 
 def _calibration_inputs(encoder: TransformersEncoder) -> dict[torch.nn.Module, torch.Tensor]:
