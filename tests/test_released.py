@@ -113,6 +113,24 @@ def test_a_stored_study_resumes(study, cli, metrics_of):
     assert weights.items() < weights_in(study).items()
 
 
+def test_a_stored_study_keeps_its_recipe_when_the_shipped_one_differs(study, cli, metrics_of):
+    """The stored runs have tiny sizes, as if an earlier release had shipped those."""
+    weights = weights_in(study)
+    status, _, errors = cli("study", STUDY, "-s", study, "--no-report", "--workers", 1)
+    assert status == 0 and "keep the recipe" in errors and "4 finished, 2 to train" in errors
+    assert weights.items() < weights_in(study).items() and not (study / "superseded").exists()
+    models = [metrics_of(run, "config.json")["model"] for run in study.glob("runs/*")]
+    assert models == [metrics_of(STORED, "study_1_base.json")["model"]] * 6
+
+
+@pytest.mark.parametrize("change", [{"model.dropout": 0.1}, {"base": "../sample_at.jsonnet"}])
+def test_a_stored_study_is_not_retrained_with_other_settings(study, cli, change):
+    files = sorted(study.rglob("*"))
+    status, _, errors = cli("study", STUDY, "-s", study, "-o", json.dumps(change))
+    assert status == 1 and "at-allennlp analyze" in errors
+    assert sorted(study.rglob("*")) == files
+
+
 def test_a_stored_results_file_is_plotted(study):
     from at_allennlp.report import plots
 

@@ -78,26 +78,23 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
 def _study(args: argparse.Namespace) -> None:
     start_allennlp(args.include_package, all_plugins=True)
     from at_allennlp.study.folder import StudyFolder
-    from at_allennlp.study.runner import list_runs, run_study
+    from at_allennlp.study.runner import StudyRunner
 
-    study = _load(args).narrowed(args.datasets, args.variants)
-    folder = StudyFolder(args.serialization_dir)
-    shard = args.shard or (1, 1)
+    runner = StudyRunner(
+        _load(args).narrowed(args.datasets, args.variants),
+        StudyFolder(args.serialization_dir),
+        workers=args.workers,
+        gpus=args.gpus,
+        shard=args.shard or (1, 1),
+        report=not args.no_report,
+        parsing=args.parsing,
+        packages=args.include_package,
+        archives=not args.no_archives,
+    )
     if args.dry_run:
-        list_runs(study, folder, shard)
-        return
+        return runner.list_runs()
     try:
-        succeeded = run_study(
-            study,
-            folder,
-            workers=args.workers,
-            gpus=args.gpus,
-            shard=shard,
-            report=not args.no_report,
-            parsing=args.parsing,
-            packages=args.include_package,
-            archives=not args.no_archives,
-        )
+        succeeded = runner.run()
     except BaseException as error:
         if not is_interruption(error):
             raise
@@ -108,8 +105,7 @@ def _study(args: argparse.Namespace) -> None:
 
 
 def _load(args: argparse.Namespace) -> "Study":
-    from at_allennlp.study.cross_validation import cross_validation_study
-    from at_allennlp.study.definition import read_study
+    from at_allennlp.study.definition import cross_validation_study, read_study
 
     options = {name: value for name in _DATA_OPTIONS if (value := getattr(args, name)) is not None}
     if args.data is not None:

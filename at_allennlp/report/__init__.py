@@ -4,17 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from at_allennlp.errors import InputError
+from at_allennlp.formats.terminal import printable
 from at_allennlp.report.collect import observe_runs
 from at_allennlp.report.datasets import group_datasets
 from at_allennlp.report.results import build_results
 from at_allennlp.report.runs import find_runs
-from at_allennlp.report.table_formats import printable, to_text
-from at_allennlp.report.tables import make_tables
+from at_allennlp.report.tables import make_tables, to_text
 from at_allennlp.report.writing import write_report
-
-__all__ = ["analyze"]
-
-PARSER_EPOCHS = 12
 
 
 def analyze(
@@ -24,7 +20,7 @@ def analyze(
     parsing: bool = False,
     baseline: str | None = None,
     workers: int = 1,
-    parser_epochs: int = PARSER_EPOCHS,
+    parser_epochs: int = 12,
     column: str | None = None,
     packages: Sequence[str] = (),
 ) -> None:

@@ -1,17 +1,39 @@
 """Grouping runs by the sentences they are scored on. Runs are paired only within such a group."""
 
 import json
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+
+from more_itertools import map_reduce
 
 from at_allennlp.errors import InputError
-from at_allennlp.evaluation.published import POOR_BELOW_WORDS, published_scores
 from at_allennlp.report.runs import Run, Text
 from at_allennlp.report.variants import Variant, group_variants
+
+# The paper's six resource-poor languages are those with fewer training words than this.
+POOR_BELOW_WORDS = 60_000
+
+# The scores of Yasunaga, Kasai and Radev (2018), as (baseline, adversarial).
+PUBLISHED_UD = {
+    "bg": (98.34, 98.53), "cs": (98.70, 98.81), "da": (96.63, 96.74), "de": (94.29, 94.35),
+    "en": (95.72, 95.82), "es": (96.26, 96.44), "eu": (94.55, 94.71), "fa": (97.38, 97.51),
+    "fi": (94.54, 95.40), "fr": (96.48, 96.63), "he": (97.34, 97.43), "hi": (97.12, 97.21),
+    "hr": (96.12, 96.32), "id": (93.95, 94.03), "it": (98.04, 98.08), "nl": (92.64, 93.09),
+    "no": (97.88, 98.08), "pl": (97.34, 97.57), "pt": (97.94, 98.07), "sl": (97.81, 98.11),
+    "sv": (96.39, 96.70),
+    "el": (98.18, 98.24), "et": (90.79, 91.32), "ga": (90.66, 91.11), "hu": (93.39, 94.02),
+    "ro": (91.24, 91.46), "ta": (82.91, 83.16),
+}  # fmt: skip
+
+# These corpora name no release, so the size of the standard test set stands in for one.
+_PUBLISHED_BY_TEST_SIZE = {
+    ("ptb", "accuracy", 5462): (97.54, 97.58),
+    ("conll2000", "f1", 2012): (95.18, 95.25),
+    ("conll2003", "f1", 3453): (91.22, 91.56),
+}
 
 
 @dataclass(eq=False)
@@ -72,17 +94,17 @@ class Dataset:
         is_papers_column = run.column in (None, "upos") and column not in ("xpos", "5")
         if self.scored_on != "test" or self.train_share != 1 or not is_papers_column:
             return None
-        data = run.data
-        pair = published_scores(data["name"], data["release"], self.metric, len(self.text.words))
+        collection, _, language = run.data["name"].partition("/")
+        pair = _PUBLISHED_BY_TEST_SIZE.get((run.data["name"], self.metric, len(self.text.words)))
+        if (collection, run.data["release"], self.metric) == ("ud-1.2", "1.2", "accuracy"):
+            pair = PUBLISHED_UD.get(language)
         if pair and variant.is_papers_method:
             return pair[1]
         return pair[0] if pair and not (variant.adversarial or variant.baseline) else None
 
 
 def group_datasets(runs: Sequence[Run], baseline: str | None, notes: list[str]) -> list[Dataset]:
-    groups: dict[str, list[Run]] = defaultdict(list)
-    for run in runs:
-        groups[json.dumps(_identity(run))].append(run)
+    groups = map_reduce(runs, _identity)
     datasets = []
     uses: Counter[str] = Counter()
     for group in sorted(groups.values(), key=lambda g: (_corpus(g[0]), -g[0].data["train_share"])):
@@ -125,21 +147,20 @@ def _name(run: Run) -> str:
     return _corpus(run) + (f" ({', '.join(details)})" if details else "")
 
 
-def _identity(run: Run) -> list[Any]:
+def _identity(run: Run) -> str:
     # A study says itself which runs belong together, and a variant may bring more training data.
     sources = [] if run.labels else [file["sha256"] for file in run.data["files"]["train"]]
     if run.fold is None:
         scored = [run.fingerprint]
-    else:
-        scored = [run.data["fold"]["count"], run.config.get("split_seed", 13)]
-    return [_name(run), run.metric, sources, scored]
+    else:  # Folds that were dealt in different ways overlap.
+        is_grouped = run.data.get("grouped", False)
+        scored = [run.data["fold"]["count"], run.config.get("split_seed", 13), is_grouped]
+    return json.dumps([_name(run), run.metric, sources, scored])
 
 
 def _pairable(runs: list[Run]) -> list[list[Run]]:
     """The runs as one group if their folds can be pooled; otherwise a group for each test set."""
-    by_sentences: dict[tuple[int | None, str], list[Run]] = defaultdict(list)
-    for run in runs:
-        by_sentences[run.fold, run.fingerprint].append(run)
+    by_sentences = map_reduce(runs, lambda run: (run.fold, run.fingerprint))
     selected = [run for run in runs if run.selected]
     if not selected:
         return []
@@ -165,7 +186,8 @@ def _form_replicates(dataset: str, variants: Sequence[Variant], notes: list[str]
         distinct: dict[str, Run] = {}
         for run in variant.runs:
             # A repeat of a seed would pass for evidence that seeds make no difference.
-            first = distinct.setdefault(json.dumps([run.fold, run.seeds]), run)
+            seeds = [run.config.get(f"{name}_seed") for name in ("random", "numpy", "pytorch")]
+            first = distinct.setdefault(json.dumps([run.fold, seeds]), run)
             if first is not run:
                 notes.append(f"The run {run.name} is left out: it repeats {first.name}'s seed.")
         runs = [run for run in distinct.values() if run.fold in folds]

@@ -8,14 +8,14 @@ from statistics import fmean, stdev
 from typing import Any
 
 import numpy
+from more_itertools import flatten
 
-from at_allennlp.evaluation import calibration, frequency, scoring
-from at_allennlp.report.collect import ATTACK_SIZES, Observation
+from at_allennlp.evaluation import breakdown, scoring
+from at_allennlp.report.collect import Observation
 from at_allennlp.report.comparison import Comparisons, Row
 from at_allennlp.report.datasets import Dataset
-from at_allennlp.report.parser import Parser
+from at_allennlp.report.probes import ATTACK_SIZES
 from at_allennlp.report.runs import Run
-from at_allennlp.report.treebank import NoTrees, read_treebank
 from at_allennlp.report.variants import Variant
 from at_allennlp.sentence import LEMMAS
 
@@ -59,11 +59,12 @@ class Analyses:
             row.update(metric=dataset.metric, published=dataset.published(variant))
 
     def learning_curves(self) -> None:
+        score = self._dataset.parts[0].metric_key
         columns = {
             "train_loss": ("training_loss", 1),
             "dev_loss": ("validation_loss", 1),
-            "train_score": ("training_score", 100),
-            "dev_score": ("validation_score", 100),
+            "train_score": (f"training_{score}", 100),
+            "dev_score": (f"validation_{score}", 100),
         }
 
         def means(epochs: Sequence[Row]) -> Row:
@@ -92,14 +93,14 @@ class Analyses:
         buckets = [
             sentence
             for run, text in zip(self._dataset.parts, self._dataset.texts, strict=True)
-            for sentence in frequency.assign_buckets(run.text("train").words, text.words)
+            for sentence in breakdown.assign_buckets(run.text("train").words, text.words)
         ]
         for table in ("frequency", "neighbours"):
             near = table == "neighbours"
             counts = self._count(
-                partial(frequency.bucket_counts, buckets, self._gold, neighbours=near)
+                partial(breakdown.bucket_counts, buckets, self._gold, neighbours=near)
             )
-            for index, bucket in enumerate(frequency.BUCKETS):
+            for index, bucket in enumerate(breakdown.BUCKETS):
                 own = {name: array[:, index] for name, array in counts.items()}
                 for row in self._compare(table, own, frequency=bucket):
                     row["words"] = int(own[row["variant"]][0, :, 1].sum())
@@ -145,29 +146,32 @@ class Analyses:
             self._findings.compared["tightness"].add_values(self._dataset, means)
 
     def parsing(self, epochs: int, cache: Path) -> None:
+        from at_allennlp.report import parsing  # allennlp-models takes seconds to import.
+
         try:
-            treebanks = list(map(read_treebank, self._dataset.parts))
-        except NoTrees as reason:
+            treebanks = list(map(parsing.read_treebank, self._dataset.parts))
+        except parsing.NoTrees as reason:
             return self._not_applicable("parsing", str(reason))
-        gold: list[scoring.Arcs] = []
-        parses: dict[tuple[str, int], list[scoring.Arcs]] = defaultdict(list)
+        counts = defaultdict(list)  # By variant and seed, then sentence, then measure.
         for fold, (training, trees) in enumerate(treebanks):
-            gold += [tree.arcs for tree in trees.values()]
             inputs = {("(gold tags)", 0): [(tree.words, tree.tags) for tree in trees.values()]}
             for variant in self._dataset.variants:
                 for seed, replicate in enumerate(variant.replicates):
                     tags = self._observed[replicate[fold]]["tags"]
-                    inputs[variant.name, seed] = [(t.words, tags[i]) for i, t in trees.items()]
-            parser = Parser(training, epochs, cache)
+                    inputs[variant.name, seed] = [
+                        (t.words, tuple(tags[i])) for i, t in trees.items()
+                    ]
+            # Runs agree on most sentences, and each is parsed once.
+            parser = parsing.trained_parser(training, epochs, cache)
+            parses = parsing.parse(parser, set(flatten(inputs.values())))
             for source, sentences in inputs.items():
-                parses[source] += parser.parse(sentences)
+                for tree, sentence in zip(trees.values(), sentences, strict=True):
+                    counts[source].append(parsing.attachment_counts(tree.arcs, parses[sentence]))
         for measure in ("UAS", "LAS"):
-            counts = defaultdict(list)
-            for (name, _), arcs in parses.items():
-                counts[name].append(scoring.attachment_counts(gold, arcs, measure == "LAS"))
-            self._compare(
-                "parsing", {k: numpy.stack(v) for k, v in counts.items()}, measure=measure
-            )
+            seeds = defaultdict(list)
+            for (name, _), own in counts.items():
+                seeds[name].append([sentence[measure] for sentence in own])
+            self._compare("parsing", {k: numpy.array(v) for k, v in seeds.items()}, measure=measure)
 
     def robustness(self) -> None:
         parts = [self._observed[run] for run in self._dataset.parts]
@@ -186,9 +190,9 @@ class Analyses:
             bins = numpy.sum(
                 [[self._observed[run]["reliability"] for run in r] for r in variant.replicates], 1
             )
-            errors[variant.name] = [100 * calibration.expected_calibration_error(b) for b in bins]
+            errors[variant.name] = [100 * breakdown.expected_calibration_error(b) for b in bins]
             for index, (words, confidence, right) in enumerate(bins.mean(axis=0).tolist()):
-                low, high = index / calibration.BINS, (index + 1) / calibration.BINS
+                low, high = index / breakdown.BINS, (index + 1) / breakdown.BINS
                 if words:
                     self._row(
                         "reliability",
@@ -247,7 +251,10 @@ class Analyses:
                 self._row("confusions", name, gold=gold, predicted=predicted, errors=counts[pair])
 
     def _disagreements(self, winner: str, loser: str, right: Mapping[str, numpy.ndarray]) -> int:
-        found = scoring.disagreements(right[winner], right[loser])
+        """How many sentences most seeds get right with `winner` and wrong with `loser`."""
+        won, lost = (right[name][..., 0].mean(axis=0) for name in (winner, loser))
+        found = numpy.flatnonzero((won > 0.5) & (lost < 0.5)).tolist()
+        found.sort(key=lambda index: lost[index] - won[index])
         words = self._dataset.text.words
         for index in found[:_EXAMPLES]:
             wrong_seed = int(right[loser][:, index, 0].argmin())

@@ -2,19 +2,19 @@
 
 import io
 import warnings
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import cycle
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from at_allennlp.evaluation.frequency import BUCKETS
-from at_allennlp.report.answer import METRIC_NAMES
-from at_allennlp.report.table_formats import printable
-from at_allennlp.report.tables import Row, make_tables
+import matplotlib.style
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from more_itertools import map_reduce
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from at_allennlp.evaluation.breakdown import BUCKETS
+from at_allennlp.formats.terminal import printable
+from at_allennlp.report.tables import METRIC_NAMES, Row, make_tables
 
 OVERALL_PLOTS = ("differences", "train_share")
 DATASET_PLOTS = ("sweep", "curves", "frequency", "clusters", "robustness", "reliability")
@@ -43,13 +43,13 @@ _STYLE: Any = {
 }
 
 
-def draw(results: dict[str, Any], plot: str, dataset: str | None = None) -> "Figure | None":
+def draw(results: dict[str, Any], plot: str, dataset: str | None = None) -> Figure | None:
     """One of OVERALL_PLOTS, or of a data set's DATASET_PLOTS. None if it has nothing to show."""
     with _styled():
         return getattr(_Plots(results, dataset), plot)()
 
 
-def render(figure: "Figure", format: str) -> bytes:
+def render(figure: Figure, format: str) -> bytes:
     """The figure as "pdf", "svg" or "png"; the same bytes each time."""
     content = io.BytesIO()
     undated: Any = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(format)
@@ -61,18 +61,13 @@ def render(figure: "Figure", format: str) -> bytes:
 
 @contextmanager
 def _styled() -> Iterator[None]:
-    from matplotlib import style
-
-    with style.context(["default", _STYLE]), warnings.catch_warnings():
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield
 
 
 def _grouped(rows: Sequence[Row], key: str) -> dict[Any, list[Row]]:
-    groups = defaultdict(list)
-    for row in rows:
-        groups[row[key]].append(row)
-    return groups
+    return map_reduce(rows, lambda row: row[key])
 
 
 def _values(rows: Sequence[Row], key: str, missing: float = float("nan")) -> list[Any]:
@@ -95,7 +90,7 @@ class _Plots:
         self._metric = METRIC_NAMES[self._datasets[dataset]["metric"]] if dataset else "score"
         self._legend: dict[str, Any] = {}
 
-    def differences(self) -> "Figure | None":
+    def differences(self) -> Figure | None:
         tables = make_tables(self._results)
         rows = [
             {**row, "place": "mean of " * ("group" in row) + table.columns[0].show(row)}
@@ -122,7 +117,7 @@ class _Plots:
         axes.grid(False, axis="y")
         return self._finish(figure)
 
-    def train_share(self) -> "Figure | None":
+    def train_share(self) -> Figure | None:
         rows = [{**self._datasets[row["dataset"]], **row} for row in self._rows("scores")]
         corpora = {
             corpus: members
@@ -140,7 +135,7 @@ class _Plots:
             )
         return self._finish(figure)
 
-    def sweep(self) -> "Figure | None":
+    def sweep(self) -> Figure | None:
         if not (rows := self._rows("sweep")):
             return None
         figure, (axes,) = self._figure(1, 1)
@@ -153,7 +148,7 @@ class _Plots:
         axes.set(xlabel=rows[0]["setting"], ylabel=f"Dev {self._metric} (%)")
         return self._finish(figure)
 
-    def curves(self) -> "Figure | None":
+    def curves(self) -> Figure | None:
         if not (rows := self._rows("curves")):
             return None
         figure, panels = self._figure(4, 2, 1.9)
@@ -175,7 +170,7 @@ class _Plots:
                 axes.set_ylim(min(late) - margin, max(late) + margin)
         return self._finish(figure)
 
-    def frequency(self) -> "Figure | None":
+    def frequency(self) -> Figure | None:
         figure, panels = self._figure(2, 2)
         for axes, table, title in zip(panels, ("frequency", "neighbours"), ("Words", "Neighbours")):
             words = {row["frequency"]: row["words"] for row in self._rows(table)}
@@ -184,9 +179,7 @@ class _Plots:
             axes.set(title=title, xlabel="The word's count in train", ylabel="Accuracy (%)")
         return self._finish(figure)
 
-    def clusters(self) -> "Figure | None":
-        from matplotlib.lines import Line2D
-
+    def clusters(self) -> Figure | None:
         points = self._results.get("cluster_points", [])
         stages = _grouped([row for row in points if row["dataset"] == self._dataset], "variant")
         if not stages:
@@ -204,7 +197,7 @@ class _Plots:
             axes.spines[:].set(visible=True, color="#bbbbbb")
         return self._finish(figure)
 
-    def robustness(self) -> "Figure | None":
+    def robustness(self) -> Figure | None:
         if not (rows := self._rows("attack")):
             return None
         figure, (attack, noise) = self._figure(2, 2)
@@ -218,7 +211,7 @@ class _Plots:
         noise.tick_params("x", labelrotation=90)
         return self._finish(figure)
 
-    def reliability(self) -> "Figure | None":
+    def reliability(self) -> Figure | None:
         rows = self._rows("reliability")
         figure, (diagram, sizes) = self._figure(2, 2)
         diagram.plot([0, 100], [0, 100], "--", color="#999999", linewidth=0.8)
@@ -237,9 +230,7 @@ class _Plots:
 
     def _figure(
         self, panels: int, across: int, height: float = 2.4, **sharing: Any
-    ) -> tuple["Figure", list[Any]]:
-        from matplotlib.figure import Figure
-
+    ) -> tuple[Figure, list[Any]]:
         across = min(across, panels)
         down = -(-panels // across)
         figure = Figure(figsize=(_WIDTH, height * down + 0.2), layout="constrained")
@@ -250,8 +241,6 @@ class _Plots:
 
     def _style(self, variant: str) -> dict[str, Any]:
         """The variant's look in every plot. Asking for it puts the variant in the legend."""
-        from matplotlib.lines import Line2D
-
         style: Any = self._styles.get(variant, {"color": "black", "marker": "o"})
         self._legend.setdefault(variant, Line2D([], [], **style))
         return style
@@ -274,7 +263,7 @@ class _Plots:
         axes.set_xlim(-0.5, max(len(labels), 1) - 0.5)
         axes.grid(False, axis="x")
 
-    def _finish(self, figure: "Figure") -> "Figure":
+    def _finish(self, figure: Figure) -> Figure:
         names = list(map(printable, self._legend))
         across = max(1, min(4, 100 // (max(map(len, names), default=0) + 8)))
         figure.set_figheight(figure.get_figheight() + 0.17 * ((len(names) - 1) // across))

@@ -1,25 +1,119 @@
-"""Looking inside a trained tagger, for the analyses of robustness and word clusters."""
+"""Robustness: a tagger's scores on noisy text, and under the paper's attack.
 
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, Optional
+The noise is seeded. Every model meets the same damaged sentences, so scores can be paired.
+"""
 
-import numpy
+import random
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from typing import Any
+
 import torch
 from allennlp.modules import Embedding
+from more_itertools import flatten
 
 from at_allennlp.adversarial.ball import Ball
 from at_allennlp.adversarial.taps import find_embeddings, tapped
-from at_allennlp.data.fields import normalize
-from at_allennlp.decoding.labels import Tags
-from at_allennlp.models.sequence_tagger import SequenceTagger
-from at_allennlp.modules.run_files import load_tensors
+from at_allennlp.evaluation.scoring import Tags, score_counts
 from at_allennlp.modules.site import EmbeddingSite
+from at_allennlp.report.runs import Run
 from at_allennlp.sentence import TAGS
 from at_allennlp.tagger import Tagger
-from at_allennlp.training.building import INITIAL_WORD_TABLE
+from at_allennlp.words.spelling import normalize
 
+ATTACK_SIZES = (0.01, 0.02, 0.05, 0.1, 0.2)
+ROBUSTNESS_WORDS = 3000
 _BATCH_SENTENCES = 50
+TYPO_RATE = 0.2
+# Only Latin, Greek and Cyrillic accents: in other scripts combining marks are vowels.
+_ACCENTS = re.compile("[\u0300-\u036f]")
+# As a scanner misreads Latin letters.
+_LOOK_ALIKES = str.maketrans({"o": "0", "O": "0", "l": "1", "I": "1", "S": "5", "m": "rn"})
+
+
+def _typo(word: str, generator: random.Random) -> str:
+    if len(word) < 3 or not any(map(str.isalpha, word)) or not _strikes(generator):
+        return word
+    places = range(len(word))
+    dropped = [word[:at] + word[at + 1 :] for at in places]
+    doubled = [word[: at + 1] + word[at:] for at in places]
+    swapped = [word[:at] + word[at + 1] + word[at] + word[at + 2 :] for at in places[:-1]]
+    return generator.choice([typo for typo in dropped + doubled + swapped if typo != word])
+
+
+def _strip_accents(word: str, _: random.Random) -> str:
+    return normalize(_ACCENTS.sub("", unicodedata.normalize("NFD", word)))
+
+
+def _cut_short(word: str, generator: random.Random) -> str:
+    return word[:4] + "." if len(word) > 6 and word.isalpha() and _strikes(generator) else word
+
+
+def _look_alikes(word: str, generator: random.Random) -> str:
+    return word.translate(_LOOK_ALIKES) if _strikes(generator) else word
+
+
+def _misdecode(word: str, _: random.Random) -> str:
+    return word.encode(errors="replace").decode("latin-1")
+
+
+def _strikes(generator: random.Random) -> bool:
+    return generator.random() < TYPO_RATE
+
+
+NOISES: dict[str, Callable[[str, random.Random], str]] = {
+    "none": lambda word, _: word,
+    "typos": _typo,
+    "lower case": lambda word, _: word.lower(),
+    "upper case": lambda word, _: word.upper(),
+    "no accents": _strip_accents,
+    # No shipped adversary makes these, so they show whether its lesson carries over.
+    "cut short": _cut_short,
+    "look-alikes": _look_alikes,
+    "wrong encoding": _misdecode,
+}
+
+
+def add_noise(sentences: Sequence[Sequence[str]], noise: str) -> list[list[str]]:
+    """The sentences under one of NOISES, word for word. No word becomes empty."""
+    generator = random.Random(0)
+    damage = NOISES[noise]
+    return [[damage(normalize(word), generator) or word for word in words] for words in sentences]
+
+
+def sample_sentences(lengths: Sequence[int], words: int) -> list[int]:
+    """Indices of a fixed random sample that just reaches `words` words, or of all sentences."""
+    order = list(range(len(lengths)))
+    random.Random(0).shuffle(order)
+    chosen = []
+    for index in order:
+        if words <= 0:
+            break
+        chosen.append(index)
+        words -= lengths[index]
+    return sorted(chosen)
+
+
+def measure_robustness(tagger: Tagger, run: Run, tags: list[list[str]]) -> dict[str, Any]:
+    """`score_counts` on a sample of the scored sentences, whose clean `tags` are given."""
+    text, column = run.text(run.split), run.column or TAGS
+    sample = sample_sentences(list(map(len, text.words)), ROBUSTNESS_WORDS)
+    sample = [index for index in sample if any(text.tags[index])]
+    words, gold = [text.words[i] for i in sample], [text.tags[i] for i in sample]
+
+    def counts(predicted: Sequence[Tags]) -> list[list[int]]:
+        return score_counts(gold, predicted, spans=run.metric == "f1").tolist()
+
+    attacked = attacked_tags(tagger, words, gold, ATTACK_SIZES, column)
+    noise, changed = {}, {}
+    for name in NOISES:
+        noisy = add_noise(words, name)
+        noise[name] = counts([s.columns[column].tags for s in tagger.tag(noisy, confidences=False)])
+        differ = [normalize(old) != new for old, new in zip(flatten(words), flatten(noisy))]
+        changed[name] = sum(differ) / max(len(differ), 1)
+    attack = [counts([tags[index] for index in sample]), *map(counts, attacked)]
+    return {"attack": attack, "noise": noise, "changed": changed}
 
 
 def _attackable(model: torch.nn.Module) -> dict[str, torch.nn.Module]:
@@ -31,13 +125,6 @@ def _attackable(model: torch.nn.Module) -> dict[str, torch.nn.Module]:
         for name, module in model.named_modules()
         if isinstance(module, Embedding) or name.endswith("word_embeddings")
     }
-
-
-def share_states(tagger: Tagger, sentences: Sequence[Sequence[str]]) -> None:
-    """Every run of a study is shown the same sentences, so an encoder need read them only once."""
-    network: Any = tagger.network
-    if isinstance(getattr(network, "model", None), SequenceTagger):
-        network.model.keep_states(sentences)
 
 
 def attacked_tags(
@@ -67,22 +154,3 @@ def attacked_tags(
                     tags.extend(each.tags for each in network.predict_batch(inputs)[column])
     model.get_metrics(reset=True)
     return results
-
-
-def word_vectors(
-    tagger: Tagger, words: Sequence[str], run_dir: Path, initial: bool = False
-) -> Optional[numpy.ndarray]:
-    """The words' rows of the trainable word table, standardised as the model sees them."""
-    network: Any = tagger.network
-    model = network.model
-    table = model.word_embedding if isinstance(model, SequenceTagger) else None
-    if table is None or not table.weight.requires_grad:
-        return None
-    trained = table.weight.data
-    if initial:
-        table.weight.data = load_tensors(run_dir / INITIAL_WORD_TABLE).to(trained.device)
-    try:
-        with torch.no_grad():
-            return model.word_lexicon(table, list(map(normalize, words)), 0).cpu().numpy()
-    finally:
-        table.weight.data = trained

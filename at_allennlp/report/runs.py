@@ -5,15 +5,21 @@ import json
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from at_allennlp.errors import InputError
+from at_allennlp.files import read_json
 from at_allennlp.formats.options import ReadOptions
 from at_allennlp.formats.passages import WordsInPassage
 from at_allennlp.models.archives import ARCHIVE
 from at_allennlp.sentence import TAGS
 from at_allennlp.training.splits import IN_PASSAGE
+
+# What a study adds to the folders of its runs.
+LABELS, STUDY_FORMAT = "study_run.json", 1
+SUPERSEDED = "superseded"  # the runs of its earlier configs
 
 
 class Text(NamedTuple):
@@ -34,8 +40,13 @@ class Run:
     metrics: dict[str, Any]
     labels: dict[str, Any]  # From a study; empty for a run that was trained by itself.
     split: str  # "test", or "validation" for a run without a test set.
-    fingerprint: str  # Of that split's words and gold tags.
     column: str | None = None  # None if the model has one column, with no name.
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of the scored words and this column's gold tags, whatever other columns there are."""
+        lines = (json.dumps({"tokens": w, TAGS: t}) + "\n" for w, t in zip(*self.text(self.split)))
+        return hashlib.sha256("".join(lines).encode()).hexdigest()
 
     @property
     def weights(self) -> Path:
@@ -45,10 +56,6 @@ class Run:
     @property
     def seed(self) -> Any:
         return self.labels.get("seed", self.config.get("random_seed"))
-
-    @property
-    def seeds(self) -> list[Any]:
-        return [self.config.get(f"{name}_seed") for name in ("random", "numpy", "pytorch")]
 
     @property
     def fold(self) -> int | None:
@@ -83,14 +90,9 @@ class Run:
         return Text(list(map(_words_of, records)), [r[self.column or TAGS] for r in records])
 
     def epochs(self) -> dict[int, dict[str, Any]]:
-        """Each epoch's metrics, counting from 1. The column's score is also under `score`."""
+        """Each epoch's metrics, counting from 1."""
         paths = self.folder.glob("metrics_epoch_*.json")
-        epochs = {int(path.stem.rpartition("_")[2]) + 1: _read_json(path) for path in paths}
-        for metrics in epochs.values():
-            for split in ("training", "validation"):
-                if (key := f"{split}_{self.metric_key}") in metrics:
-                    metrics[f"{split}_score"] = metrics[key]
-        return epochs
+        return {int(path.stem.rpartition("_")[2]) + 1: _read_json(path) for path in paths}
 
 
 def find_runs(paths: Iterable[Path], notes: list[str], column: str | None = None) -> list[Run]:
@@ -112,7 +114,8 @@ def find_runs(paths: Iterable[Path], notes: list[str], column: str | None = None
     runs = []
     for folder in folders:
         name = folder.relative_to(root).as_posix()
-        if (folder / ARCHIVE).is_file() or _is_trained_in_a_study(folder):
+        in_a_study = all((folder / file).is_file() for file in (LABELS, "metrics.json", "best.th"))
+        if in_a_study or (folder / ARCHIVE).is_file():
             runs.append(_read_run(folder, name, column))
         else:
             notes.append(f"The run {name} is left out: it has not finished.")
@@ -137,17 +140,12 @@ def check_column(config: dict[str, Any], column: str | None, where: str) -> None
         raise InputError(f"{where}: the model has no column {column!r}; it has {has}.")
 
 
-def _is_trained_in_a_study(folder: Path) -> bool:
-    return all((folder / name).is_file() for name in ("study_run.json", "metrics.json", "best.th"))
-
-
 def _run_folders(folder: Path) -> Iterable[Path]:
     if (folder / "config.json").is_file():
         yield folder
     else:
         for child in sorted(folder.iterdir()):
-            # A study keeps the runs of its earlier configs in superseded/.
-            if child.is_dir() and not child.is_symlink() and child.name != "superseded":
+            if child.is_dir() and not child.is_symlink() and child.name != SUPERSEDED:
                 yield from _run_folders(child)
 
 
@@ -161,8 +159,8 @@ def _read_run(folder: Path, name: str, column: str | None) -> Run:
     config, data, metrics = (
         _read_json(folder / f"{file}.json") for file in ("config", "data", "metrics")
     )
-    labels = _read_json(path) if (path := folder / "study_run.json").exists() else {}
-    if labels.get("format_version", 1) != 1:
+    labels = _read_json(path) if (path := folder / LABELS).exists() else {}
+    if labels.get("format_version", STUDY_FORMAT) != STUDY_FORMAT:
         raise InputError(f"{path} is from a newer at_allennlp. Upgrade to analyse it.")
     split = "test" if (folder / "splits/test.jsonl").exists() else "validation"
     check_column(config, column, str(folder))
@@ -170,11 +168,7 @@ def _read_run(folder: Path, name: str, column: str | None) -> Run:
     if named and column and column not in named:
         raise InputError(f"{folder}: its corpus had no {column}. Choose among {', '.join(named)}.")
     column = (column or next(iter(named))) if named else None
-    run = Run(folder, name, config, data, metrics, labels, split, "", column)
-    # Of this column alone, so that models with other columns beside it can be compared.
-    lines = (json.dumps({"tokens": w, TAGS: t}) + "\n" for w, t in zip(*run.text(split)))
-    run.fingerprint = hashlib.sha256("".join(lines).encode()).hexdigest()
-    return run
+    return Run(folder, name, config, data, metrics, labels, split, column)
 
 
 def _words_of(record: dict[str, Any]) -> list[str]:
@@ -185,7 +179,6 @@ def _words_of(record: dict[str, Any]) -> list[str]:
 
 
 def _read_json(path: Path) -> dict[str, Any]:
-    try:
-        return json.loads(path.read_bytes())
-    except ValueError as error:
-        raise InputError(f"{path} is damaged ({error}). Train this run again.") from error
+    if (content := read_json(path)) is None:
+        raise InputError(f"{path} is damaged. Train this run again.")
+    return content

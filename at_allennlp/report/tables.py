@@ -1,12 +1,18 @@
-"""The report's tables: their titles, columns and number formats, for every kind of output."""
+"""The report's tables, and how CSV, LaTeX and the terminal show them.
 
+In each of those, the user's labels stay mere text.
+"""
+
+import csv
+import io
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from at_allennlp.report.answer import METRIC_NAMES
+from at_allennlp.formats.terminal import printable, side_by_side
+from at_allennlp.report.comparison import Row
 
-Row = dict[str, Any]
-
+METRIC_NAMES = {"accuracy": "accuracy", "f1": "F1"}
 # By key: the heading, and the number format (None for text).
 _COLUMNS: dict[str, tuple[str, str | None]] = {
     "dataset": ("Data set", None),
@@ -94,6 +100,22 @@ _TABLES = {
     "reliability": ("Reliability (%)", "dataset variant bin words confidence accuracy"),
 }
 TABLE_NAMES = [name + suffix for name in _TABLES for suffix in ("", "_averages")]
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_LATEX = str.maketrans(
+    {
+        **{character: "\\" + character for character in "#$%&_{}"},
+        # Braces keep these from forming ligatures, or an argument of the \\ before them.
+        **{character: "{" + character + "}" for character in "[]*-,"},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "`": r"\textasciigrave{}",
+        "'": r"\textquotesingle{}",
+    }
+)
 
 
 @dataclass(frozen=True)
@@ -168,3 +190,51 @@ def _group_name(row: Row) -> str:
     details += ["dev"] * (row["scored_on"] == "dev") + ["folds"] * (row["scored_on"] == "folds")
     details += ["spans"] * (row["metric"] == "f1")
     return name + (f" ({', '.join(details)})" if details else "")
+
+
+def to_csv(table: Table) -> bytes:
+    """With a byte order mark, without which Excel misreads UTF-8."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(column.key for column in table.columns)
+    writer.writerows([_csv_cell(column, row) for column in table.columns] for row in table.rows)
+    return text.getvalue().encode("utf-8-sig")
+
+
+def to_latex(table: Table) -> bytes:
+    columns = table.tidied().columns
+    alignment = "".join("r" if column.number_format else "l" for column in columns)
+    lines = [
+        f"% {table.title}. Needs \\usepackage{{booktabs}}.",
+        f"\\begin{{tabular}}{{{alignment}}}",
+        r"\toprule",
+        " & ".join(column.heading.translate(_LATEX) for column in columns) + r" \\",
+        r"\midrule",
+        *(" & ".join(_latex_cell(c, row) for c in columns) + r" \\" for row in table.rows),
+        r"\bottomrule",
+        "\\end{tabular}\n",
+    ]
+    return "\n".join(lines).encode()
+
+
+def to_text(table: Table) -> str:
+    return side_by_side(
+        [
+            ([column.heading, *map(column.show, table.rows)], bool(column.number_format))
+            for column in table.tidied().columns
+        ]
+    )
+
+
+def _csv_cell(column: TableColumn, row: Row) -> Any:
+    if column.number_format:
+        return row[column.key]
+    text = column.show(row)
+    return "'" + text if _FORMULA.match(text) else text
+
+
+def _latex_cell(column: TableColumn, row: Row) -> str:
+    text = column.show(row)
+    if column.number_format:
+        return f"${text.replace(',', '{,}')}$" if text else ""
+    return printable(text).translate(_LATEX)

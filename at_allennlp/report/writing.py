@@ -6,14 +6,14 @@ import re
 from pathlib import Path
 from typing import Any
 
-from at_allennlp.evaluation.noise import TYPO_RATE
-from at_allennlp.evaluation.published import POOR_BELOW_WORDS
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
 from at_allennlp.evaluation.significance import LEVEL, RESAMPLES
 from at_allennlp.formats.destination import open_destination
 from at_allennlp.report import plots
-from at_allennlp.report.collect import ROBUSTNESS_WORDS
-from at_allennlp.report.table_formats import to_csv, to_latex
-from at_allennlp.report.tables import TABLE_NAMES, Row, Table, make_tables
+from at_allennlp.report.datasets import POOR_BELOW_WORDS
+from at_allennlp.report.probes import ROBUSTNESS_WORDS, TYPO_RATE
+from at_allennlp.report.tables import TABLE_NAMES, Row, Table, make_tables, to_csv, to_latex
 
 Images = dict[tuple[str, str | None], dict[str, str]]  # By plot and data set.
 
@@ -73,8 +73,6 @@ def _plot_files(results: dict[str, Any]) -> list[tuple[str, str | None, str]]:
 
 
 def _page(results: dict[str, Any], tables: dict[str, Table], images: Images) -> str:
-    from jinja2 import Environment, PackageLoader, StrictUndefined
-
     environment = Environment(
         loader=PackageLoader(__package__, "templates"),
         autoescape=True,

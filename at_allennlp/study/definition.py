@@ -1,27 +1,22 @@
-"""What a study file says, checked for mistakes."""
+"""What a study file or `--data` asks for, checked for mistakes."""
 
 import difflib
 import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, Optional
+from typing import Any
 
 from at_allennlp.errors import InputError
+from at_allennlp.formats.conllu.lines import NAMED_FIELDS
+from at_allennlp.formats.options import SETTINGS
+from at_allennlp.formats.reading import read_sentences
+from at_allennlp.installation import CONFIGS, shipped_root
 from at_allennlp.training.overrides import Config, apply_overrides, read_config, read_overrides
 from at_allennlp.training.settings import check_settings
 
 # The keys of a data set that go to its reader.
-READER_KEYS = (
-    "format",
-    "word_column",
-    "tag_column",
-    "sentence_column",
-    "label_names",
-    "scheme",
-    "encoding",
-    "language",
-)
+READER_KEYS = [name for name in SETTINGS if name != "columns"]
 
 
 @dataclass(frozen=True)
@@ -86,7 +81,8 @@ class Study:
     variants: dict[str, VariantSettings]
     seeds: list[int]
     sweep: dict[str, list[float]]
-    column: Optional[str] = None
+    column: str | None
+    follows_shipped_recipe: bool  # Its one base came with the package, and changes with it.
 
     def narrowed(self, datasets: Sequence[str] | None, variants: Sequence[str] | None) -> "Study":
         """Keeps the named data sets and variants, and the variants those are compared with."""
@@ -103,10 +99,41 @@ class Study:
 
 
 def read_study(path: Path, overrides: str = "") -> Study:
-    return parse_study(read_config(path), overrides, folder=path.parent, source=str(path))
+    return _parse(read_config(path), overrides, folder=path.parent, source=str(path))
 
 
-def parse_study(content: Config, overrides: str, *, folder: Path, source: str) -> Study:
+def cross_validation_study(
+    path: Path, overrides: str = "", folds: int = 5, column: str | None = None, **reading: Any
+) -> Study:
+    """Baseline against adversarial on one file. `reading` has any of `READER_KEYS`.
+
+    With a `column` of CoNLL-U, the models learn all four and are compared on that one.
+    """
+    content: Config = {
+        "column": column,
+        "base": str(shipped_root() / CONFIGS / "columns_at.jsonnet"),
+        "datasets": {path.stem: {"train": str(path.absolute()), "folds": folds, **reading}},
+    }
+    if column in NAMED_FIELDS and reading.get("tag_column") is None:
+        content["overrides"] = {"dataset_reader.columns": list(NAMED_FIELDS)}
+    study = _parse(content, overrides, folder=Path(), source="--data")
+
+    # Read once now, so that a bad file gives one message and not one from every run.
+    settings = {
+        key: study.command_line_overrides.get(f"dataset_reader.{key}", reading.get(key))
+        for key in SETTINGS
+        if key != "scheme"
+    }
+    count = len(list(read_sentences(path, **_without_nulls(settings))))
+    if count < 2 * folds:
+        raise InputError(
+            f"{path} has {count} sentences, and {folds} folds need at least {2 * folds}. "
+            "Are the sentences separated by blank lines? If so, use fewer --folds."
+        )
+    return study
+
+
+def _parse(content: Config, overrides: str, *, folder: Path, source: str) -> Study:
     """`overrides` is the text of `-o`. Base configs are looked for relative to `folder`."""
     of_study, of_runs = _split_overrides(overrides)
     defaults = {
@@ -148,8 +175,11 @@ def parse_study(content: Config, overrides: str, *, folder: Path, source: str) -
                 f"{source}: variant {name!r} is compared with {variant.compare_with!r}, which is "
                 f"not a variant. Set `baseline` or `compare_with` to one of: {', '.join(variants)}."
             )
+    base = located(content).get("base")
+    is_shipped = base is not None and base.resolve().is_relative_to(shipped_root() / CONFIGS)
+    entries = [of_study, *content["datasets"].values(), *content["variants"].values()]
     return Study(
-        base=located(content).get("base"),
+        base=base,
         overrides=content["overrides"],
         command_line_overrides=of_runs,
         datasets=datasets,
@@ -157,6 +187,7 @@ def parse_study(content: Config, overrides: str, *, folder: Path, source: str) -
         seeds=content["seeds"],
         sweep=content["sweep"],
         column=content.get("column"),
+        follows_shipped_recipe=is_shipped and not any("base" in each for each in entries),
     )
 
 

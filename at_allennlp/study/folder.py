@@ -1,21 +1,25 @@
-"""A study's folder: where each run lies, who may write to it, and its labels."""
+"""A study's folder: where each run lies, who may write to it, and what the runs share."""
 
 import contextlib
 import fcntl
+import filecmp
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+from more_itertools import first_true
+
+from at_allennlp import __version__
 from at_allennlp.errors import InputError
-from at_allennlp.files import read_json, write_json
+from at_allennlp.files import read_json, replacing, write_json
+from at_allennlp.modules.run_files import VECTORS
+from at_allennlp.report.runs import LABELS, STUDY_FORMAT, SUPERSEDED
 from at_allennlp.study.grid import PlannedRun
-from at_allennlp.study.identity import Identity
+from at_allennlp.study.identity import Identity, identify
 
-FORMAT_VERSION = 1
-_LABELS = "study_run.json"
 _POSITION = ("dataset", "variant", "seed", "fold", "sweep")
+_SMALLEST_SHARED = 100_000  # bytes
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,12 +31,10 @@ class Job:
     folder: Path
     lock: Path
 
-    def labels(self, selected: bool) -> dict[str, Any]:
-        labels = {name: getattr(self.run, name) for name in (*_POSITION, "baseline")}
-        return {"format_version": FORMAT_VERSION, **labels, "selected": selected}
-
     def write_labels(self, selected: bool) -> None:
-        write_json(self.folder / _LABELS, self.labels(selected))
+        labels = {name: getattr(self.run, name) for name in (*_POSITION, "baseline")}
+        content = {"format_version": STUDY_FORMAT, **labels, "selected": selected}
+        write_json(self.folder / LABELS, content)
 
 
 class StudyFolder:
@@ -40,59 +42,62 @@ class StudyFolder:
 
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
+        self.runs = self.path / "runs"
         self.report = self.path / "report"
-        self.report_lock = self.path / "locks" / "report"
-        self._runs = self.path / "runs"
-        self._superseded = self.path / "superseded"
+        self.locks = self.path / "locks"
+        self._superseded = self.path / SUPERSEDED
         self._marker = self.path / "study_folder.json"
         self._check()
 
-    def has_runs(self) -> bool:
-        return self._runs.is_dir()
+    def locate(self, job: Job) -> Path:
+        """Where the job's folder is now, since it may have been set aside."""
+        aside = self._superseded / job.folder.name
+        return aside if aside.exists() else job.folder
 
     def create(self) -> None:
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            # The marker comes first: another shard may be checking the folder right now.
-            write_json(self._marker, {"format_version": FORMAT_VERSION})
-            self._runs.mkdir(exist_ok=True)
-            self.report_lock.parent.mkdir(exist_ok=True)
-        except OSError as error:
-            raise InputError(f"Cannot write to {self.path}: {error.strerror}.") from None
+        self.path.mkdir(parents=True, exist_ok=True)
+        # The marker comes first: another shard may be checking the folder right now.
+        if not self._marker.exists():
+            write_json(self._marker, {"format_version": STUDY_FORMAT, "begun_by": __version__})
+        self.runs.mkdir(exist_ok=True)
+        self.locks.mkdir(exist_ok=True)
 
-    def place(self, identities: dict[PlannedRun, Identity]) -> list[Job]:
+    def is_from_another_release(self) -> bool:
+        marker = read_json(self._marker)
+        return marker is not None and marker.get("begun_by") != __version__
+
+    def place(self, runs: list[PlannedRun]) -> list[Job]:
         """A run's folder is found by the digest that ends its name; the rest is for people."""
-        existing = {
-            _digest(folder): folder
-            for folder in (*self._superseded.glob("*"), *self._runs.glob("*"))
-        }
-        return [
-            Job(
-                run,
-                identity,
-                folder=existing.get(identity.digest) or self._runs / _name(run, identity),
-                lock=self.report_lock.with_name(identity.digest),
-            )
-            for run, identity in identities.items()
-        ]
+        folders = [*self._superseded.glob("*"), *self.runs.glob("*")]
+        names = {folder.name.rpartition("-")[2]: folder.name for folder in folders}
+        jobs = []
+        for run, identity in identify(runs).items():
+            readable = re.sub(r"[^A-Za-z0-9_.]+", "-", str(run).replace("=", ""))
+            name = names.get(identity.digest, f"{readable[:150].strip('-.')}-{identity.digest}")
+            jobs.append(Job(run, identity, self.runs / name, self.locks / identity.digest))
+        return jobs
 
-    def set_aside_superseded(self, identities: dict[PlannedRun, Identity]) -> int:
-        """
-        Moves out of runs/ each finished run whose place in the grid now has another config or
-        other data, so that `analyze runs/*` never mixes the two, and moves back those wanted again.
-        """
-        digests = {identity.digest for identity in identities.values()}
-        positions = [[getattr(run, name) for name in _POSITION] for run in identities]
-        for folder in list(self._superseded.glob("*")):
-            if _digest(folder) in digests:
-                _move(folder, self._runs)
-        moved = 0
-        for folder in list(self._runs.glob("*")):
-            labels = None if _digest(folder) in digests else read_json(folder / _LABELS)
-            if labels and [labels.get(name) for name in _POSITION] in positions:
-                _move(folder, self._superseded)
-                moved += 1
-        return moved
+    def finished_in_place_of(self, jobs: list[Job]) -> dict[Path, Job]:
+        """The finished runs that hold a job's place in the grid, whatever their config and data."""
+        positions = [[getattr(job.run, name) for name in _POSITION] for job in jobs]
+        found = {}
+        for folder in sorted(self.runs.glob("*")):
+            labels = read_json(folder / LABELS) or {}
+            if (position := list(map(labels.get, _POSITION))) in positions:
+                found[folder] = jobs[positions.index(position)]
+        return found
+
+    def superseded_by(self, jobs: list[Job]) -> set[Path]:
+        return self.finished_in_place_of(jobs).keys() - {job.folder for job in jobs}
+
+    def set_aside_superseded(self, jobs: list[Job]) -> int:
+        """So that `analyze` never mixes two configs. Runs that are wanted again come back."""
+        superseded = self.superseded_by(jobs)
+        for folder in superseded:
+            _move(folder, self._superseded)
+        for job in jobs:
+            _move(self.locate(job), self.runs)
+        return len(superseded)
 
     def _check(self) -> None:
         if self.path.exists() and not self.path.is_dir():
@@ -102,13 +107,13 @@ class StudyFolder:
                 f"{self.path}: AllenNLP cannot find its checkpoints under a path with '[' in it. "
                 "Give -s another folder."
             )
-        in_use = self._runs.exists() or self.report.exists()
+        in_use = self.runs.exists() or self.report.exists()
         if self._marker.exists():
             version = (read_json(self._marker) or {}).get("format_version")
-            if version != FORMAT_VERSION:
+            if version != STUDY_FORMAT:
                 raise InputError(
                     f"{self._marker} gives format version {version}, and this at-allennlp reads "
-                    f"version {FORMAT_VERSION}. Use the release that made it, or another folder."
+                    f"version {STUDY_FORMAT}. Use the release that made it, or another folder."
                 )
         elif in_use:
             raise InputError(
@@ -117,30 +122,35 @@ class StudyFolder:
 
 
 @contextlib.contextmanager
-def locked(path: Path, wait: bool) -> Iterator[bool]:
+def locked(path: Path) -> Iterator[None]:
     """
-    Yields whether this process now holds the lock. A POSIX lock ends with its process however
-    that dies, holds over NFS and, unlike flock, is not inherited by a data loader's workers.
+    Waits for the lock. A POSIX lock ends with its process however that dies, holds over NFS and,
+    unlike flock, is not inherited by a data loader's workers.
     """
     with path.open("a") as file:
-        try:
-            fcntl.lockf(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
-            held = True
-        except (BlockingIOError, PermissionError):
-            held = False
-        yield held
+        fcntl.lockf(file, fcntl.LOCK_EX)
+        yield
 
 
-def _name(run: PlannedRun, identity: Identity) -> str:
-    readable = re.sub(r"[^A-Za-z0-9_.]+", "-", str(run).replace("=", ""))
-    return f"{readable[:150].strip('-.')}-{identity.digest}"
+def share_tables(run: Path, others: list[Path]) -> None:
+    """Makes equal files hard links, so that each run can still be moved or deleted by itself."""
+    for path in (run / VECTORS).rglob("*"):
+        if path.is_file() and path.stat().st_size >= _SMALLEST_SHARED:
+            # Only at the same place: two links to one file in a run would be a link in its archive.
+            _link_to_an_equal(path, [other / path.relative_to(run) for other in others])
 
 
-def _digest(folder: Path) -> str:
-    return folder.name.rpartition("-")[2]
+def _link_to_an_equal(path: Path, candidates: list[Path]) -> None:
+    existing = list(filter(Path.is_file, candidates))
+    if any(map(path.samefile, existing)):
+        return
+    if original := first_true(existing, pred=lambda each: filecmp.cmp(each, path, shallow=False)):
+        # A file system without hard links keeps its copies.
+        with contextlib.suppress(OSError), replacing(path) as link:
+            link.hardlink_to(original)
 
 
 def _move(folder: Path, parent: Path) -> None:
     parent.mkdir(exist_ok=True)
-    with contextlib.suppress(FileNotFoundError):  # Another shard has just moved it.
+    with contextlib.suppress(FileNotFoundError):  # It is new, or another shard has just moved it.
         folder.rename(parent / folder.name)

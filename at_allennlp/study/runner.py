@@ -1,170 +1,189 @@
 """A study from start to end: check the data, train what is not finished, and report."""
 
-import contextlib
 import json
 import re
 import sys
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, deque
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from at_allennlp.decoding.record import ARCHIVE
+import joblib
+import torch
+from tqdm import tqdm
+
+from at_allennlp.errors import InputError
 from at_allennlp.report import analyze
-from at_allennlp.study import grid, recovery
+from at_allennlp.study import grid, worker
 from at_allennlp.study.definition import Study
-from at_allennlp.study.folder import Job, StudyFolder, locked
-from at_allennlp.study.identity import check_data, identify
-from at_allennlp.study.progress import Progress
-from at_allennlp.study.scheduling import run_jobs, worker_devices
-from at_allennlp.study.selection import dev_score, select
-from at_allennlp.study.sharing import share_tables
-from at_allennlp.study.worker import ERROR_LOG
+from at_allennlp.study.folder import Job, StudyFolder, locked, share_tables
+from at_allennlp.study.identity import check_data
+from at_allennlp.study.selection import comparable, dev_score, select
+from at_allennlp.training.pool import Failure, Pool
 
 
-def list_runs(study: Study, folder: StudyFolder, shard: tuple[int, int] = (1, 1)) -> None:
-    """Prints the runs and their states, writes nothing, and raises if data is missing."""
-    runs = grid.expand(study)
-    grid.check_configs(runs, study.column)
-    # A run's state depends on its data, which a study not yet begun has no reason to download.
-    jobs = folder.place(identify(runs)) if folder.has_runs() else []
-    states = {job.run: _state(job) for job in jobs}
-    listed = {run: states.get(run, "new") for run in grid.shard(runs, *shard)}
-    for run, state in listed.items():
-        print(f"{state:<9} {run}")
-    counts = [f"{count} {state}" for state, count in Counter(listed.values()).items()]
-    print(", ".join([f"{len(listed)} runs", *counts]), flush=True)
-    check_data(runs)
+@dataclass
+class StudyRunner:
+    """A study, its folder, and the options of `at-allennlp study`."""
 
+    study: Study
+    folder: StudyFolder
+    workers: int | None = None
+    gpus: Sequence[int] = ()
+    shard: tuple[int, int] = (1, 1)
+    report: bool = True
+    parsing: bool = False
+    packages: Sequence[str] = ()
+    archives: bool = True
 
-def run_study(
-    study: Study,
-    folder: StudyFolder,
-    *,
-    workers: int | None = None,
-    gpus: Sequence[int] = (),
-    shard: tuple[int, int] = (1, 1),
-    report: bool = True,
-    parsing: bool = False,
-    packages: Sequence[str] = (),
-    archives: bool = True,
-) -> bool:
-    """Returns whether every run of this shard has finished."""
-    runs = grid.expand(study)
-    grid.check_configs(runs, study.column)
-    devices = worker_devices(workers, gpus or _configured_gpus(runs))
-    identities = identify(runs)
-    folder.create()
-    if moved := folder.set_aside_superseded(identities):
-        _say(f"{moved} runs with an earlier config or earlier data were moved to superseded/.")
-    jobs = folder.place(identities)
+    def list_runs(self) -> None:
+        """Prints the runs and their states, writes nothing, and raises if data is missing."""
+        runs, states = self._expand(), {}
+        # A run's state depends on its data, which a study not yet begun has no reason to download.
+        if self.folder.runs.is_dir():
+            states = {job.run: _state(self.folder.locate(job)) for job in self._place(runs)}
+        listed = {run: states.get(run, "new") for run in grid.shard([*states] or runs, *self.shard)}
+        for run, state in listed.items():
+            print(f"{state:<9} {run}")
+        counts = [f"{count} {state}" for state, count in Counter(listed.values()).items()]
+        print(", ".join([f"{len(listed)} runs", *counts]), flush=True)
+        check_data(runs)
 
-    in_shard = set(grid.shard(runs, *shard))
-    own = [job for job in jobs if job.run in in_shard]
-    failures = _train(own, devices, packages, study.column, archives)
-    unfinished = [job for job in jobs if not recovery.is_finished(job.folder, archives)]
-    try:
-        if unfinished and shard[1] > 1:
-            _say(f"{len(unfinished)} runs are not finished; the last shard to end will report.")
-        elif complete := _comparable(jobs, unfinished):
-            if unfinished:
-                _say(f"Only {len(complete)} of the {len(jobs)} runs can be compared.")
-            with locked(folder.report_lock, wait=True):
-                selected = select(complete, study.column)
-                for job in complete:
-                    job.write_labels(selected=job in selected)
-                if report:
-                    _report(complete, folder, parsing, len(devices), study.column, packages)
-    finally:
-        _list_failures(failures)
-    return not failures
+    def run(self) -> bool:
+        """Returns whether every run of this shard has finished."""
+        runs = self._expand()
+        devices = worker_devices(self.workers, self.gpus or _configured_gpus(runs))
+        jobs = self._place(runs)
+        self.folder.create()
+        if moved := self.folder.set_aside_superseded(jobs):
+            _say(f"{moved} runs with an earlier config or earlier data were moved to superseded/.")
+        in_shard = set(grid.shard([job.run for job in jobs], *self.shard))
+        failures = self._train([job for job in jobs if job.run in in_shard], devices)
+        try:
+            self._compare(jobs, len(devices))
+        finally:
+            if failures:
+                _say(f"{len(failures)} runs failed. The same command tries them again.", *failures)
+        return not failures
 
+    def _expand(self) -> list[grid.PlannedRun]:
+        runs = grid.expand(self.study)
+        grid.check_configs(runs, self.study.column)
+        return runs
 
-def _train(
-    jobs: list[Job], devices: list[int], packages: Sequence[str], column: str | None, archives: bool
-) -> dict[Job, str]:
-    """Trains the jobs that are not finished, and returns why any failed."""
-    finished = [job for job in jobs if recovery.is_finished(job.folder, archives)]
-    pending = [job for job in jobs if job not in finished]
-    stored = [job.folder for job in finished]
-    for folder in stored:
-        _delete_spares(folder, archives)
-    share_tables(stored)
-    _say(
-        f"{len(jobs)} runs: {len(finished)} finished, {len(pending)} to train"
-        + (f", {min(len(devices), len(pending))} at a time." if pending else ".")
-    )
-    failures: dict[Job, str] = {}
-    if not pending:
+    def _place(self, runs: list[grid.PlannedRun]) -> list[Job]:
+        """An upgrade may change the shipped recipes, and that must not cost finished runs."""
+        jobs, path = self.folder.place(runs), self.folder.path
+        if not (self.folder.is_from_another_release() and self.folder.superseded_by(jobs)):
+            return jobs
+        if earlier := self._on_stored_configs(jobs):
+            jobs = self.folder.place(grid.expand(earlier))
+        if self.folder.superseded_by(jobs):
+            raise InputError(
+                f"Another release began {path}, and its runs have other settings or data than this "
+                "study now has. Nothing was changed. To train the study, give -s another folder. "
+                f"To report on those runs: at-allennlp analyze {path} -o {self.folder.report}"
+            )
+        _say(
+            f"Another release began {path}, so its runs keep the recipe that they had then. "
+            "For today's recipe, give -s another folder."
+        )
+        return jobs
+
+    def _on_stored_configs(self, jobs: list[Job]) -> Study | None:
+        """The study with finished runs' configs in place of a shipped base, if it has enough."""
+        study = self.study
+        stored = {
+            job.run.dataset: folder / "config.json"
+            for folder, job in self.folder.finished_in_place_of(jobs).items()
+            if not study.variants[job.run.variant].overrides
+        }
+        if not study.follows_shipped_recipe or stored.keys() != study.datasets.keys():
+            return None
+        datasets = {name: replace(each, base=stored[name]) for name, each in study.datasets.items()}
+        return replace(study, datasets=datasets)
+
+    def _train(self, jobs: list[Job], devices: list[int]) -> list[str]:
+        """Trains the jobs that are not finished, and returns why any failed."""
+        pending = [job for job in jobs if not worker.is_finished(job.folder, self.archives)]
+        finished = [job.folder for job in jobs if job not in pending]
+        for index, folder in enumerate(finished):
+            worker.delete_spares(folder, self.archives)
+            share_tables(folder, finished[:index])
+        _say(f"{len(jobs)} runs: {len(finished)} finished, {len(pending)} to train.")
+        failures: list[str] = []
+        if not pending:
+            return failures
+        with closing(_finish_each(pending, devices, self.packages)) as ended:
+            for job, how in tqdm(ended, total=len(pending), unit="run", leave=False, disable=None):
+                if isinstance(how, Failure):
+                    log = job.folder / worker.ERROR_LOG
+                    pointer = f"\n    see {log}" if log.exists() else ""
+                    failures.append(f"  {job.run}: {how.message}{pointer}")
+                    how = f"FAILED: {how.message}"
+                else:
+                    # Labelled at once, so that a stopped study can be analysed.
+                    job.write_labels(selected="alpha" not in job.run.sweep)
+                    worker.delete_spares(job.folder, self.archives)
+                    share_tables(job.folder, finished)
+                    finished.append(job.folder)
+                    if score := dev_score(job, self.study.column):
+                        how += f", dev {score[0]} {100 * score[1]:.2f}"
+                _say(f"[{len(finished) + len(failures)}/{len(jobs)}] {job.run}: {how}")
         return failures
-    with (
-        contextlib.closing(Progress(pending, finished, len(devices))) as progress,
-        contextlib.closing(run_jobs(pending, devices, packages, progress)) as outcomes,
-    ):
-        for job, outcome in outcomes:
-            if outcome.state == "failed":
-                failures[job] = outcome.detail
-                progress.end(job, f"FAILED: {outcome.detail}")
-                continue
-            # Labelled at once, so that a stopped study can be analysed.
-            job.write_labels(selected="alpha" not in job.run.sweep)
-            _delete_spares(job.folder, archives)
-            stored.append(job.folder)
-            share_tables(stored)
-            score = dev_score(job, column)
-            result = f"dev {score[0]} {100 * score[1]:.2f}" if score else "finished"
-            progress.end(job, ", ".join(filter(None, [result, outcome.detail])))
-    return failures
+
+    def _compare(self, jobs: list[Job], workers: int) -> None:
+        unfinished = [job for job in jobs if not worker.is_finished(job.folder, self.archives)]
+        if unfinished and self.shard[1] > 1:
+            _say(f"{len(unfinished)} runs are not finished; the last shard to end will report.")
+            return
+        complete = comparable(jobs, unfinished)
+        if unfinished:
+            _say(f"Only {len(complete)} of the {len(jobs)} runs can be compared.")
+        with locked(self.folder.locks / "report"):
+            selected = select(complete, self.study.column)
+            for job in complete:
+                job.write_labels(selected=job in selected)
+            if complete and self.report:
+                # The user wrote these configs, so the classes that they name by path may load.
+                configs = json.dumps([job.run.config for job in complete])
+                named = sorted(set(re.findall(r'"type": "([\w.]+)\.\w+"', configs)))
+                analyze(
+                    [job.folder for job in complete],
+                    self.folder.report,
+                    parsing=self.parsing,
+                    workers=workers,
+                    column=self.study.column,
+                    packages=[*self.packages, *named],
+                )
 
 
-def _delete_spares(run: Path, archives: bool) -> None:
-    recovery.delete_checkpoints(run)
-    if not archives and recovery.is_trained(run):
-        (run / ARCHIVE).unlink(missing_ok=True)
+def worker_devices(workers: int | None, gpus: Sequence[int]) -> list[int]:
+    """The device of each worker: a worker for each core or GPU unless `workers` says otherwise."""
+    for gpu in gpus:
+        if not 0 <= gpu < torch.cuda.device_count():
+            raise InputError(
+                f"There is no GPU {gpu}: torch sees {torch.cuda.device_count()}, numbered from 0."
+            )
+    devices = list(gpus) or [-1]
+    count = workers or len(gpus) or joblib.cpu_count()
+    return [devices[index % len(devices)] for index in range(count)]
 
 
-def _comparable(jobs: list[Job], unfinished: list[Job]) -> list[Job]:
-    """Leaves out each setting that lacks a seed or fold, and what would be compared with it."""
-    broken = {job.run.cell for job in unfinished}
-    kept = [job for job in jobs if job.run.cell not in broken]
-
-    def group(run: grid.PlannedRun, variant: str) -> tuple[str, str, float | None]:
-        return run.dataset, variant, run.sweep.get("train_share")
-
-    while True:
-        present = {group(job.run, job.run.variant) for job in kept}
-        compared = [job for job in kept if group(job.run, job.run.baseline) in present]
-        if len(compared) == len(kept):
-            return kept
-        kept = compared
-
-
-def _report(
-    jobs: list[Job],
-    folder: StudyFolder,
-    parsing: bool,
-    workers: int,
-    column: str | None,
-    packages: Sequence[str],
-) -> None:
-    # The user wrote these configs, so the classes that they name by path may load.
-    configs = json.dumps([job.run.config for job in jobs])
-    named = dict.fromkeys(re.findall(r'"type": "([\w.]+)\.\w+"', configs))
-    analyze(
-        [job.folder for job in jobs],
-        folder.report,
-        parsing=parsing,
-        workers=workers,
-        column=column,
-        packages=[*packages, *named],
-    )
-
-
-def _list_failures(failures: dict[Job, str]) -> None:
-    if failures:
-        _say(f"{len(failures)} runs failed. The same command tries them again.")
-    for job, reason in failures.items():
-        log = job.folder / ERROR_LOG
-        _say(f"  {job.run}: {reason}" + (f"\n    see {log}" if log.exists() else ""))
+def _finish_each(
+    jobs: list[Job], devices: list[int], packages: Sequence[str]
+) -> Generator[tuple[Job, str | Failure], None, None]:
+    """Yields each job as it ends. `packages` register classes that the configs name."""
+    waiting, free = deque(jobs), deque(devices)
+    with Pool(len(devices), packages, gpu=devices[0]) as pool:
+        while waiting or len(pool):
+            while waiting and free:
+                task = waiting.popleft(), free.popleft()
+                pool.start(task, worker.finish, *task)
+            for (job, device), how in pool.ended():
+                free.append(device)
+                yield job, how
 
 
 def _configured_gpus(runs: list[grid.PlannedRun]) -> list[int]:
@@ -172,11 +191,11 @@ def _configured_gpus(runs: list[grid.PlannedRun]) -> list[int]:
     return sorted(device for device in devices if isinstance(device, int) and device >= 0)
 
 
-def _state(job: Job) -> str:
-    if recovery.is_finished(job.folder, needs_archive=False):
+def _state(folder: Path) -> str:
+    if worker.is_finished(folder, needs_archive=False):
         return "finished"
-    return "started" if job.folder.exists() else "new"
+    return "started" if folder.exists() else "new"
 
 
-def _say(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)
+def _say(*lines: str) -> None:
+    tqdm.write("\n".join(lines), file=sys.stderr)

@@ -1,4 +1,3 @@
-import numpy
 import pytest
 
 from at_allennlp.evaluation import scoring
@@ -10,18 +9,18 @@ SPAN_TAGS = [["B-PER", "O", "O", "B-LOC"], ["B-ORG", "O", "O"]]
 
 
 def test_unknown_gold_tags_are_not_scored():
-    assert scoring.accuracy_counts(GOLD, TAGS).tolist() == [[2, 3], [2, 2], [0, 0]]
+    assert scoring.score_counts(GOLD, TAGS, spans=False).tolist() == [[2, 3], [2, 2], [0, 0]]
     assert scoring.sentence_counts(GOLD, TAGS).tolist() == [[0, 1], [1, 1], [0, 0]]
 
 
 def test_span_f1():
     # One match among 4 gold and 3 predicted spans: precision 1/3, recall 1/4, F1 2/7.
-    assert scoring.f1_counts(GOLD_SPANS, SPAN_TAGS).tolist() == [[2, 4], [0, 3]]
+    assert scoring.score_counts(GOLD_SPANS, SPAN_TAGS, spans=True).tolist() == [[2, 4], [0, 3]]
 
 
 def test_a_span_over_unknown_words_costs_nothing():
     gold, tags = [["B-PER", None, "O", None]], [["B-PER", "I-PER", "O", "B-LOC"]]
-    assert scoring.f1_counts(gold, tags).tolist() == [[2, 2]]
+    assert scoring.score_counts(gold, tags, spans=True).tolist() == [[2, 2]]
 
 
 def test_label_scores_and_confusions_of_tags():
@@ -45,17 +44,3 @@ def test_label_scores_and_confusions_of_spans():
         ("LOC", "ORG"): 1,
         ("ORG", None): 1,
     }
-
-
-def test_disagreements_go_by_the_majority_of_seeds_clearest_first():
-    first = numpy.array([[1, 1, 1, 0], [1, 1, 1, 0], [0, 1, 1, 0]])[..., None]
-    second = numpy.array([[0, 1, 0, 1], [0, 1, 0, 1], [1, 0, 0, 1]])[..., None]
-    assert scoring.disagreements(first, second) == [2, 0]
-    assert scoring.disagreements(second, first) == [3]
-
-
-def test_attachment_scores():
-    gold = [[(2, "det"), (3, "nsubj"), (0, "root")]]
-    parsed = [[(3, "det"), (3, "obj"), (0, "root")]]
-    assert scoring.attachment_counts(gold, parsed, labelled=False).tolist() == [[2, 3]]
-    assert scoring.attachment_counts(gold, parsed, labelled=True).tolist() == [[1, 3]]

@@ -1,14 +1,15 @@
 """Run folders written by hand, with the predictions already in their caches."""
 
+import gzip
 import itertools
 import json
 
 import pytest
 
 from at_allennlp import report
-from at_allennlp.evaluation.calibration import reliability
+from at_allennlp.evaluation.breakdown import reliability
 from at_allennlp.evaluation.scoring import score_counts
-from at_allennlp.report import collect
+from at_allennlp.report import collect, plots, probes
 from at_allennlp.report.runs import find_runs
 
 
@@ -75,15 +76,16 @@ def make_run(tmp_path):
         counts = score_counts(gold, tags, spans=bool(data.get("scheme"))).tolist()
         ruined = [[0, total] for _, total in counts]
         observation = {
-            "key": collect._key(find_runs([folder], [])[0]),
+            "key": collect.cache_key(find_runs([folder], [])[0]),
             "tags": tags,
             "reliability": reliability(gold, tags, [[0.9] * len(t) for t in tags]).tolist(),
-            "attack": [counts] * len(collect.ATTACK_SIZES) + [ruined],
+            "attack": [counts] * len(probes.ATTACK_SIZES) + [ruined],
             "noise": {"none": counts, "typos": ruined},
             "changed": {"none": 0, "typos": 0.25},
             "clusters": clusters,
         }
-        collect.write_cache(folder / "analysis_cache.json.gz", observation)
+        cache = gzip.compress(json.dumps(observation).encode())
+        (folder / "analysis_cache.json.gz").write_bytes(cache)
         return folder
 
     return make
@@ -94,10 +96,10 @@ def results_of(tmp_path, monkeypatch):
     """What `analyze` would write for these runs (or all that were made), without the drawing."""
 
     def results(*runs, **options):
-        written = []
-        monkeypatch.setattr(report, "write_report", lambda content, _: written.append(content))
-        report.analyze(runs or [tmp_path / "runs"], tmp_path / "report", **options)
-        return written[0]
+        with monkeypatch.context() as patch:
+            patch.setattr(plots, "draw", lambda *_: None)
+            report.analyze(runs or [tmp_path / "runs"], tmp_path / "report", **options)
+        return json.loads((tmp_path / "report" / "results.json").read_bytes())
 
     return results
 

@@ -1,12 +1,10 @@
 """Analysis of models that were really trained."""
 
-import argparse
 import json
 import shutil
 
 import pytest
 
-from at_allennlp.commands.subcommands import Analyze
 from at_allennlp.report import collect
 from at_allennlp.report.runs import find_runs
 
@@ -20,11 +18,8 @@ def copy_of(tmp_path):
     return copy
 
 
-def test_the_command_agrees_with_allennlps_evaluation(sample_run, copy_of, metrics_of, tmp_path):
-    parser = argparse.ArgumentParser()
-    Analyze().add_subparser(parser.add_subparsers())
-    args = parser.parse_args(["analyze", str(copy_of(sample_run, "a")), "-o", str(tmp_path / "b")])
-    args.func(args)
+def test_the_command_agrees_with_allennlps_scores(cli, sample_run, copy_of, metrics_of, tmp_path):
+    assert cli("analyze", copy_of(sample_run, "a"), "-o", tmp_path / "b")[0] == 0
     tables = json.loads((tmp_path / "b/results.json").read_bytes())["tables"]
     metrics = metrics_of(sample_run)
     assert tables["scores"][0]["mean"] == pytest.approx(100 * metrics["test_accuracy"])
@@ -45,10 +40,11 @@ def test_spans_agree_too_from_the_archive(span_run, copy_of, metrics_of, results
     assert {row["tag"] for row in tables["tightness_by_tag"]} == {"LOC", "PER"}
 
 
-def test_workers_see_what_one_process_sees(sample_run):
-    runs = find_runs([sample_run], [])
-    ((_, parallel),), alone = collect._observe_each(runs, workers=2), collect.observe(runs[0])
-    assert (parallel["tags"], parallel["noise"]) == (alone["tags"], alone["noise"])
+def test_workers_see_what_one_process_sees(sample_run, copy_of, tmp_path):
+    runs = find_runs([copy_of(sample_run, f"copy{number}") for number in range(8)], [])
+    alone = collect.observe(runs[0])
+    for found in collect.observe_runs(runs, tmp_path / "spare", workers=2).values():
+        assert (found["tags"], found["noise"]) == (alone["tags"], alone["noise"])
 
 
 def test_the_cache_lasts_until_the_model_changes(make_run, monkeypatch, tmp_path):

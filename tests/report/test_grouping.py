@@ -1,6 +1,9 @@
+from statistics import fmean
+
 import pytest
 
 from at_allennlp.errors import InputError
+from at_allennlp.report.datasets import PUBLISHED_UD
 
 WRONG = ("N N", "N V")
 
@@ -138,3 +141,27 @@ def test_a_file_called_train_is_named_after_its_folder(make_run, results_of, pic
     files = {"train": [{"path": "/data/wnut17/train.conll", "sha256": "0"}]}
     make_run(name="train", files=files)
     assert pick(results_of()["datasets"], "dataset") == [("wnut17",)]
+
+
+@pytest.mark.parametrize(
+    "languages, means",
+    [
+        ("bg cs da de en es eu fa fi fr he hi hr id it nl no pl pt sl sv", (96.45, 96.65)),
+        ("el et ga hu ro ta", (91.20, 91.55)),
+    ],
+)
+def test_the_languages_add_up_to_the_papers_averages(languages, means):
+    pairs = [PUBLISHED_UD[code] for code in languages.split()]
+    assert tuple(map(fmean, zip(*pairs))) == pytest.approx(means, abs=0.006)
+
+
+def test_chunking_has_a_published_figure_on_its_whole_test_set(make_run, results_of):
+    for sentences in (2012, 200):
+        make_run(["B-NP"] * sentences, ["B-NP"] * sentences, name="conll2000", scheme="IOB2")
+    assert [row["published"] for row in results_of()["tables"]["scores"]] == [95.18, None]
+
+
+def test_folds_that_were_dealt_in_different_ways_are_not_pooled(make_run, results_of, pick):
+    make_run(fold={"index": 0, "count": 2})
+    make_run(fold={"index": 1, "count": 2}, grouped=True)
+    assert pick(results_of()["datasets"], "dataset", "folds") == [("toy", 1), ("toy #2", 1)]

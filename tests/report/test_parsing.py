@@ -3,12 +3,11 @@ import itertools
 
 import pytest
 
-from at_allennlp.report.parser import Parser
+from at_allennlp.report.parsing import attachment_counts, read_treebank
 from at_allennlp.report.runs import find_runs
-from at_allennlp.report.treebank import read_treebank
 
 # No word recurs, so only the tags can tell the parser which of the two trees a sentence has.
-TREES = {"N V": [(2, "nsubj"), (0, "root")], "V N": [(0, "root"), (1, "obj")]}
+TREES = {"N V": [("nsubj", 2), ("root", 0)], "V N": [("root", 0), ("obj", 1)]}
 TEST = ["N V", "V N"] * 2
 
 
@@ -22,7 +21,7 @@ def treebank(tmp_path):
             words.append([f"w{next(numbers)}" for _ in range(2)])
             lines.append("1-2\tboth" + "\t_" * 8)
             for index, (word, tag, arc) in enumerate(zip(words[-1], tags.split(), TREES[tags]), 1):
-                head, relation = arc if trees else "__"
+                relation, head = arc if trees else "__"
                 lines.append(f"{index}\t{word}\t_\t{tag}\t_\t_\t{head}\t{relation}\t_\t_")
             lines.append("")
         path = tmp_path / f"{name}.conllu"
@@ -33,7 +32,7 @@ def treebank(tmp_path):
     return write
 
 
-def test_wrong_tags_cost_attachments(make_run, results_of, pick, treebank, monkeypatch):
+def test_wrong_tags_cost_attachments(make_run, results_of, pick, treebank, tmp_path):
     (train, _), (test, words) = treebank("train", TEST * 16), treebank("test", TEST)
     files = {"train": train, "test": test}
     make_run(["V N", *TEST[1:]], TEST, words, files=files)
@@ -44,10 +43,17 @@ def test_wrong_tags_cost_attachments(make_run, results_of, pick, treebank, monke
         for measure in ("UAS", "LAS")
         for row in [("(gold tags)", 100, None), ("baseline", 75, None), ("adversarial", 100, 25)]
     ]
-    monkeypatch.delattr(Parser, "_train")  # New tags need the parser again, from its cache.
+    [weights] = (tmp_path / "report" / "cache").iterdir()
+    trained = weights.stat().st_mtime_ns  # New tags need the parser again, from its cache.
     make_run(TEST[::-1], TEST, words, files=files, seed=2)
     rows = results_of(parsing=True, parser_epochs=15)["tables"]["parsing"]
     assert pick(rows, "variant", "mean")[1] == ("baseline", 37.5)
+    assert weights.stat().st_mtime_ns == trained
+
+
+def test_attachment_scores():
+    gold, parsed = [("det", 2), ("nsubj", 3), ("root", 0)], [("det", 3), ("obj", 3), ("root", 0)]
+    assert attachment_counts(gold, parsed) == {"UAS": (2, 3), "LAS": (1, 3)}
 
 
 def test_a_folds_parser_never_sees_that_fold(make_run, treebank):

@@ -107,3 +107,15 @@ def test_runs_that_peaked_at_their_last_epoch_are_still_improving(make_run, resu
         make_run(last_epoch=last, seed=seed)
     notes = " ".join(results_of()["notes"])
     assert ("still improving" in notes) == ("2 of 2 runs" in notes) == (last == 0)
+
+
+def test_disagreements_go_by_the_majority_of_seeds_clearest_first(make_run, results_of, pick):
+    shared = {"gold": ["N"] * 4, "words": list("abcd")}
+    for seed, (plain, trained) in enumerate([("VNVN", "NNNV"), ("VNVN", "NNNV"), ("NVVN", "VNNV")]):
+        make_run(plain, seed=seed, **shared)
+        make_run(trained, seed=seed, adversary={}, **shared)
+    assert pick(results_of()["examples"], "right", "words") == [
+        ("adversarial", ["c"]),
+        ("adversarial", ["a"]),
+        ("baseline", ["d"]),
+    ]

@@ -5,8 +5,7 @@ import re
 from xml.etree import ElementTree
 
 from at_allennlp.report import analyze, plots
-from at_allennlp.report.table_formats import to_csv, to_latex
-from at_allennlp.report.tables import make_tables
+from at_allennlp.report.tables import make_tables, to_csv, to_latex
 
 MARKUP, FORMULA, TEX = "<script>alert(1)</script>", "=1+1", r"_$\bad{50%}$"
 

@@ -6,14 +6,12 @@ import pytest
 
 import at_allennlp.plugin  # noqa: F401
 from at_allennlp.errors import InputError
+from at_allennlp.files import write_json
 from at_allennlp.study import grid
-from at_allennlp.study.cross_validation import cross_validation_study
-from at_allennlp.study.definition import read_study
-from at_allennlp.study.folder import StudyFolder, write_json
+from at_allennlp.study.definition import cross_validation_study, read_study
+from at_allennlp.study.folder import StudyFolder
 from at_allennlp.study.identity import check_data, identify
-from at_allennlp.study.progress import seconds_left
-from at_allennlp.study.runner import list_runs, run_study
-from at_allennlp.study.scheduling import worker_devices
+from at_allennlp.study.runner import worker_devices
 from at_allennlp.study.selection import select
 from at_allennlp.training.pool import worker_settings
 
@@ -53,7 +51,7 @@ def digests(command_line="", **content):
 def jobs(**content):
     folder = StudyFolder(Path("out"))
     folder.create()
-    return folder.place(identify(runs(**content)))
+    return folder.place(runs(**content))
 
 
 def test_runs_go_seed_by_seed_and_only_adversarial_variants_sweep_alpha():
@@ -212,13 +210,13 @@ def test_a_superseded_run_is_set_aside_and_comes_back():
     old.write_labels(selected=True)
     folder = StudyFolder(Path("out"))
 
-    assert folder.set_aside_superseded(identify(runs(seeds=[2]))) == 0
-    assert folder.set_aside_superseded(identify(runs("{'model.dropout': 0}"))) == 1
+    assert folder.set_aside_superseded(jobs(seeds=[2])) == 0
+    assert folder.set_aside_superseded(jobs(overrides={"model.dropout": 0})) == 1
     assert not old.folder.exists()
 
-    renamed = identify(runs(datasets={"renamed": {}}))
+    renamed = jobs(datasets={"renamed": {}})
     folder.set_aside_superseded(renamed)
-    assert folder.place(renamed)[0].folder == old.folder
+    assert renamed[0].folder == old.folder
     assert (old.folder / "study_run.json").is_file()
 
 
@@ -253,29 +251,10 @@ def test_alpha_is_chosen_by_mean_dev_score_within_each_fold():
     assert chosen == {(0, None): 2, (1, None): 2, (0, 0.1): 2, (1, 0.01): 2}
 
 
-def test_time_left_goes_by_like_runs_scaled_by_data_size():
-    Path("large.tsv").write_text(Path("train.tsv").read_text() * 10)
-    datasets = {"a": {}, "b": {"train": "large.tsv", "test": "test.tsv"}}
-    baseline, adversarial, large_baseline, large_adversarial = jobs(datasets=datasets)
-    took = {baseline: 1.0, adversarial: 2.0}
-    elapsed = {large_baseline: 4.0, large_adversarial: 0.0}
-    assert seconds_left(took, elapsed, workers=1) == pytest.approx(6 + 20)
-    assert seconds_left(took, elapsed, workers=2) == pytest.approx(20)
-
-
-def test_the_time_left_follows_an_epoch_budget_that_depends_on_size():
-    Path("large.tsv").write_text("a\tX\n\n" * 30_000)
-    budget = {"words": 1, "fewest": {"small": 4, "large": 2}, "most": 9}
-    datasets = {name: {"train": f"{name}.tsv", "test": "test.tsv"} for name in ("train", "large")}
-    overrides = {"trainer.num_epochs": None, "epoch_budget": budget}
-    large, _, small, _ = jobs(datasets=datasets, overrides=overrides)
-    assert seconds_left({small: 1.0}, {large: 0.0}, workers=1) == pytest.approx(30_000 / 2)
-
-
-def test_a_mistake_in_any_runs_config_stops_the_study():
-    variants = {"baseline": {}, "short": {"overrides": {"trainer.num_epoch": 1}}}
-    with pytest.raises(InputError, match="variant 'short': Nothing reads .*trainer.num_epochs"):
-        run_study(study(base=SAMPLE, variants=variants), StudyFolder(Path("out")))
+def test_a_mistake_in_any_runs_config_stops_the_study(cli):
+    study(base=SAMPLE, variants={"baseline": {}, "short": {"overrides": {"trainer.num_epoch": 1}}})
+    status, _, errors = cli("study", "study.json", "-s", "out")
+    assert status == 1 and "variant 'short': Nothing reads" in errors
     assert not Path("out").exists()
 
 
@@ -285,9 +264,9 @@ def test_cpu_workers_see_no_gpu():
     assert "CUDA_VISIBLE_DEVICES" not in on_gpu
 
 
-def test_a_dry_run_lists_the_runs_and_writes_nothing(capsys):
-    list_runs(study(base=SAMPLE), StudyFolder(Path("out")))
-    assert capsys.readouterr().out.splitlines() == [
+def test_a_dry_run_lists_the_runs_and_writes_nothing(cli):
+    study(base=SAMPLE)
+    assert cli("study", "study.json", "-s", "out", "--dry-run")[1].splitlines() == [
         "new       data baseline seed=1",
         "new       data adversarial seed=1",
         "2 runs, 2 new",
@@ -296,7 +275,7 @@ def test_a_dry_run_lists_the_runs_and_writes_nothing(capsys):
 
 
 def test_one_file_is_cross_validated_with_its_reader_settings():
-    Path("my.v2.tsv").write_text("1\tété\tN\tx\n\n" * 6, encoding="latin-1")
+    Path("my.v2.tsv").write_text("".join(f"1\tété{n}\tN\tx\n\n" for n in range(6)), "latin-1")
     settings = {"word_column": 2, "tag_column": 3, "encoding": "latin-1"}
     overrides = "{seeds: [1], 'model.subword_vectors': null}"
     expanded = grid.expand(
@@ -310,7 +289,7 @@ def test_one_file_is_cross_validated_with_its_reader_settings():
     for run in expanded:
         assert settings.items() <= run.config["dataset_reader"].items()
         assert run.config["model"]["subword_vectors"] is None
-    with pytest.raises(InputError, match="has 6 sentences"):
+    with pytest.raises(InputError, match="has 6 "):
         cross_validation_study(Path("my.v2.tsv"), **settings)
     with pytest.raises(InputError, match="my.v2.tsv"):
         cross_validation_study(Path("my.v2.tsv"), folds=3)
@@ -343,7 +322,7 @@ def test_workers_are_spread_over_the_gpus(monkeypatch):
 
 
 def test_a_table_is_cross_validated_by_its_own_headings():
-    rows = "".join(f"{number};Köln;1\n{number};ist;0\n" for number in range(6))
+    rows = "".join(f"{number};Köln{number};1\n{number};ist;0\n" for number in range(6))
     Path("tabelle.csv").write_text("Satz;Wort;Etikett\n" + rows, encoding="utf-8")
     settings = {"word_column": "Wort", "tag_column": "Etikett", "sentence_column": "Satz"}
     settings |= {"label_names": ["O", "LOC"], "scheme": "IO", "language": "de"}

@@ -1,13 +1,14 @@
 """Real trainings of a tiny tagger on the sample corpus."""
 
-import argparse
 import json
+import multiprocessing
 import os
 import shutil
 import signal
 import subprocess
 import sys
 import tarfile
+import threading
 import time
 from pathlib import Path
 
@@ -15,17 +16,15 @@ import pytest
 import torch
 
 import at_allennlp.plugin  # noqa: F401
-from at_allennlp.commands.subcommands import StudyCommand
-from at_allennlp.report.collect import observe
-from at_allennlp.report.runs import find_runs
-from at_allennlp.study import grid, recovery
+from at_allennlp import Tagger
+from at_allennlp.files import read_json
+from at_allennlp.study import grid
 from at_allennlp.study.definition import read_study
-from at_allennlp.study.folder import StudyFolder, locked, read_json
-from at_allennlp.study.identity import identify
-from at_allennlp.study.runner import run_study
+from at_allennlp.study.folder import StudyFolder, locked
+from at_allennlp.study.worker import is_finished
 
 SAMPLE = Path(__file__).parents[2] / "training_configs" / "studies" / "sample.jsonnet"
-TINY = {"seeds": [1], "train_share": 0.2, "trainer.num_epochs": 3}
+TINY = {"seeds": [1], "train_share": 0.2, "trainer.num_epochs": 3, "model.encoder.hidden_size": 16}
 ONE_RUN = {"variants": {"adversarial": {}}, "baseline": "adversarial"}
 
 
@@ -34,18 +33,20 @@ def study(overrides):
 
 
 def jobs(path, overrides):
-    return StudyFolder(path).place(identify(grid.expand(study(overrides))))
+    return StudyFolder(path).place(grid.expand(study(overrides)))
 
 
-def run(path, overrides, **options):
-    return run_study(study(overrides), StudyFolder(path), workers=2, **options)
+@pytest.fixture
+def run(cli, tmp_path):
+    """The command on the sample study, with no report. It gives what it said on stderr."""
 
+    def command(overrides, *flags, status=0):
+        settings = ["-s", tmp_path, "-o", json.dumps({**TINY, **overrides}), "--no-report"]
+        ended, _, errors = cli("study", SAMPLE, *settings, "--workers", 2, *flags)
+        assert ended == status, errors
+        return errors
 
-def command_line(*arguments):
-    parser = argparse.ArgumentParser()
-    StudyCommand().add_subparser(parser.add_subparsers())
-    args = parser.parse_args(["study", *map(str, arguments)])
-    args.func(args)
+    return command
 
 
 def written(paths):
@@ -65,17 +66,7 @@ def wait_until(condition, seconds=180):
         time.sleep(0.005)
 
 
-@pytest.fixture(autouse=True)
-def reports(monkeypatch):
-    """The runs given to each report, which has tests of its own."""
-    made = []
-    monkeypatch.setattr(
-        "at_allennlp.study.runner._report", lambda jobs, *_: made.append([j.folder for j in jobs])
-    )
-    return made
-
-
-def test_a_study_survives_kill_9(tmp_path, capsys, reports):
+def test_a_study_survives_kill_9(tmp_path, run):
     overrides = {"trainer.num_epochs": 12, "trainer.patience": None}
     first, second = jobs(tmp_path, overrides)
     command = [sys.executable, "-c", "from at_allennlp.commands.main import main; main()", "study"]
@@ -89,15 +80,13 @@ def test_a_study_survives_kill_9(tmp_path, capsys, reports):
     assert process.returncode == -signal.SIGKILL
 
     # Nobody killed the worker. It must let go of the run by itself, not by training to the end.
-    with locked(second.lock, wait=True):
+    with locked(second.lock):
         assert not (second.folder / "metrics.json").exists()
     kept = written([first.folder / "model.tar.gz", second.folder / "metrics_epoch_0.json"])
 
-    assert run(tmp_path, overrides)
-    assert "1 finished, 1 to train" in capsys.readouterr().err
+    assert "1 finished, 1 to train" in run(overrides)
     assert written(kept) == kept
     assert read_json(second.folder / "metrics.json")["epoch"] == 11
-    assert reports == [[first.folder, second.folder]]
     assert not list(tmp_path.rglob("*_state_e*"))
     assert read_json(second.folder / "study_run.json") == {
         "format_version": 1,
@@ -111,26 +100,24 @@ def test_a_study_survives_kill_9(tmp_path, capsys, reports):
     }
 
 
-def test_a_failed_run_is_reported_and_stops_no_other(tmp_path, capsys, reports):
+def test_a_failed_run_is_reported_and_stops_no_other(tmp_path, run):
     overrides = {"variants.a_typo": {"overrides": {"trainer.callbacks.0.embeddings": ["wrods"]}}}
-    with pytest.raises(SystemExit) as stop:
-        command_line(SAMPLE, "-s", tmp_path, "-o", json.dumps({**TINY, **overrides}))
-    assert stop.value.code == 1
-    summary = capsys.readouterr().err.partition("1 runs failed")[2]
+    progress, _, summary = run(overrides, status=1).partition("1 runs failed")
     assert "sample a_typo seed=1" in summary and "wrods" in summary
-    good = [job.folder for job in jobs(tmp_path, overrides) if job.run.variant != "a_typo"]
-    assert len(good) == 2 and reports == [good]
+    assert "Only 2 of the 3 runs can be compared" in progress
+    finished = [job.run.variant for job in jobs(tmp_path, overrides) if is_finished(job.folder)]
+    assert finished == ["baseline", "adversarial"]
 
 
-def test_cross_validation_tests_each_sentence_once(tmp_path, reports):
+def test_cross_validation_tests_each_sentence_once(tmp_path, cli):
     data = tmp_path / "my words.tsv"
     data.write_text("".join(f"1\tété{n}\tN\tx\n2\tva\tV\tx\n\n" for n in range(20)), "latin-1")
     overrides = json.dumps({**TINY, "model.subword_vectors": None, "trainer.num_epochs": 1})
-    flags = "--folds 2 --word-column 2 --tag-column 3 --encoding latin-1".split()
-    command_line("--data", data, "-s", tmp_path, "-o", overrides, *flags)
+    flags = "--folds 2 --word-column 2 --tag-column 3 --encoding latin-1 --no-report".split()
+    assert cli("study", "--data", data, "-s", tmp_path, "-o", overrides, *flags)[0] == 0
 
     tested = {"baseline": [], "adversarial": []}
-    for folder in reports[0]:
+    for folder in sorted(tmp_path.glob("runs/*")):
         lines = (folder / "splits" / "test.jsonl").read_text().splitlines()
         variant = read_json(folder / "study_run.json")["variant"]
         tested[variant] += [json.loads(line)["tokens"][0] for line in lines]
@@ -140,40 +127,39 @@ def test_cross_validation_tests_each_sentence_once(tmp_path, reports):
 
 
 @pytest.mark.parametrize("shard", ["0/4", "5/4", "2"])
-def test_shards_count_from_one(tmp_path, capsys, shard):
-    with pytest.raises(SystemExit):
-        command_line(SAMPLE, "-s", tmp_path, "--shard", shard)
-    assert "I from 1 to N" in capsys.readouterr().err
+def test_shards_count_from_one(run, shard):
+    assert "I from 1 to N" in run({}, "--shard", shard, status=2)
 
 
-def test_the_last_shard_selects_and_reports(tmp_path, reports):
+def test_the_last_shard_selects(tmp_path, run):
     overrides = {**ONE_RUN, "sweep.alpha": [0.01, 5]}
-    assert run(tmp_path, overrides, shard=(2, 2))
-    assert reports == []
-    assert run(tmp_path, overrides, shard=(1, 2))
-    [folders] = reports
+    assert "the last shard to end will report" in run(overrides, "--shard", "2/2")
+    assert "the last shard" not in run(overrides, "--shard", "1/2")
+    folders = [job.folder for job in jobs(tmp_path, overrides)]
     scores = [read_json(each / "metrics.json")["best_validation_accuracy"] for each in folders]
     selected = [read_json(each / "study_run.json")["selected"] for each in folders]
     assert selected == [scores[0] >= scores[1], scores[0] < scores[1]]
 
 
-def test_a_run_that_another_process_holds_is_left_alone_until_it_is_free(tmp_path, monkeypatch):
+def test_a_run_that_another_process_holds_is_left_alone_until_it_is_free(tmp_path, run):
     [job] = jobs(tmp_path, ONE_RUN)
     StudyFolder(tmp_path).create()
-    holder = locked(job.lock, wait=False)
-    assert holder.__enter__()
-    touched = []
+    seen = []
 
-    def release(progress, job):
-        touched.append(job.folder.exists())
-        holder.__exit__(None, None, None)
+    def hold():
+        with locked(job.lock):
+            seen.append("held")
+            wait_until(multiprocessing.active_children)
+            time.sleep(0.5)
+            seen.append(job.folder.exists())
 
-    monkeypatch.setattr("at_allennlp.study.progress.Progress.postpone", release)
-    assert run(tmp_path, ONE_RUN)
-    assert touched == [False] and recovery.is_finished(job.folder)
+    threading.Thread(target=hold, daemon=True).start()
+    wait_until(lambda: seen)
+    run(ONE_RUN)
+    assert seen == ["held", False] and is_finished(job.folder)
 
 
-def test_data_edited_during_a_study_fails_the_run(tmp_path, monkeypatch, capsys):
+def test_data_edited_during_a_study_fails_the_run(tmp_path, monkeypatch, run):
     data = Path(shutil.copy(SAMPLE.parents[2] / "fixtures/sample/train.conllu", tmp_path))
     create = StudyFolder.create
 
@@ -182,34 +168,34 @@ def test_data_edited_during_a_study_fails_the_run(tmp_path, monkeypatch, capsys)
         create(folder)
 
     monkeypatch.setattr(StudyFolder, "create", edit_and_create)
-    assert not run(tmp_path, {**ONE_RUN, "datasets.sample": {"train": str(data), "folds": 2}})
-    assert "train.conllu changed after the study began" in capsys.readouterr().err
+    overrides = {**ONE_RUN, "datasets.sample": {"train": str(data), "folds": 2}}
+    assert "train.conllu changed after the study began" in run(overrides, status=1)
     assert not list(tmp_path.rglob("model.tar.gz"))
 
 
-def test_without_archives_runs_are_analysed_and_can_be_archived_later(tmp_path, capsys):
-    assert run(tmp_path, ONE_RUN, archives=False)
+def test_without_archives_runs_are_analysed_and_can_be_archived_later(tmp_path, run, cli):
+    run(ONE_RUN, "--no-archives")
     assert not list(tmp_path.rglob("model.tar.gz"))
-    [found] = find_runs([tmp_path], [])
-    tags, epochs = observe(found)["tags"], written(found.folder.glob("metrics_epoch_*"))
+    [folder] = tmp_path.glob("runs/*")
+    epochs, words = written(folder.glob("metrics_epoch_*")), [["Le", "chat", "dort"]]
+    tagged = Tagger.load(folder).tag(words)
+    assert cli("analyze", folder, "-o", tmp_path / "report")[0] == 0
 
-    assert run(tmp_path, ONE_RUN, archives=False)
-    assert "1 finished, 0 to train" in capsys.readouterr().err
-    assert run(tmp_path, ONE_RUN)
+    assert "1 finished, 0 to train" in run(ONE_RUN, "--no-archives")
+    assert "archived again" in run(ONE_RUN)
     assert written(epochs) == epochs
-    assert found.weights.name == "model.tar.gz"
-    assert observe(found)["tags"] == tags
+    assert Tagger.load(folder / "model.tar.gz").tag(words) == tagged
 
 
-def test_runs_store_a_table_that_they_share_once(tmp_path):
-    assert run(tmp_path, {})
+def test_runs_store_a_table_that_they_share_once(tmp_path, run):
+    run({})
     first, second = (job.folder / "vectors" / "table" for job in jobs(tmp_path, {}))
     for folder, own in ((first, b"a"), (second, b"b")):
         folder.mkdir(parents=True)
         for name, content in (("same", b"x"), ("again", b"x"), ("own", own)):
             (folder / name).write_bytes(bytes(200_000) + content)
 
-    assert run(tmp_path, {})
+    run({})
     assert (first / "same").samefile(second / "same")
     assert not (first / "same").samefile(first / "again")
     assert (second / "own").read_bytes().endswith(b"b")
@@ -268,16 +254,16 @@ def no_checkpoint_yet(folder):
         (no_checkpoint_yet, 0),
     ],
 )
-def test_a_run_recovers_wherever_it_was_killed(tmp_path, trained, damage, epochs_kept):
+def test_a_run_recovers_wherever_it_was_killed(tmp_path, run, trained, damage, epochs_kept):
     [job] = jobs(tmp_path, ONE_RUN)
     StudyFolder(tmp_path).create()
     shutil.copytree(trained, job.folder)
-    assert recovery.is_finished(job.folder)
+    assert is_finished(job.folder)
     damage(job.folder)
-    assert not recovery.is_finished(job.folder)
+    assert not is_finished(job.folder)
     before = written(job.folder.glob("metrics_epoch_*"))
 
-    assert run(tmp_path, ONE_RUN)
+    run(ONE_RUN)
     assert len(before.items() & written(before).items()) == epochs_kept
     assert "test_accuracy" in read_json(job.folder / "metrics.json")
     with tarfile.open(job.folder / "model.tar.gz") as archive:

@@ -2,7 +2,7 @@ import numpy
 import pytest
 from scipy.spatial.distance import pdist
 
-from at_allennlp.evaluation.tightness import choose_clusters, project, tightness
+from at_allennlp.report.clusters import choose_clusters, tightness
 
 
 def test_mean_cosine_over_pairs():
@@ -20,8 +20,3 @@ def test_the_papers_tags_are_preferred_and_words_count_once():
 def test_another_tag_set_gives_its_four_largest():
     tagged = [(str(word), f"T{size}") for size in range(2, 8) for word in range(size)]
     assert list(choose_clusters(tagged)) == ["T7", "T6", "T5", "T4"]
-
-
-def test_the_picture_of_a_plane_keeps_its_distances():
-    vectors = numpy.array([[3, 0, 0], [0, 0, 2], [-1, 0, 0], [0, 0, -1]])
-    assert pdist(project(vectors)) == pytest.approx([2**0.5, 2, 2**0.5, 2**0.5, 2, 2**0.5])

@@ -1,6 +1,6 @@
 from collections import Counter
 
-from at_allennlp.evaluation.noise import add_noise, sample_sentences
+from at_allennlp.report.probes import add_noise, sample_sentences
 
 
 def test_case_and_accents():
