@@ -5,7 +5,7 @@ the second's. A gold tag of None is unknown, and its word is not scored.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy
@@ -24,6 +24,10 @@ class LabelScore(NamedTuple):
     precision: float
     recall: float
     f1: float
+
+
+def as_counts(pairs: Iterable[tuple[int, int]]) -> numpy.ndarray:
+    return numpy.array(list(pairs), dtype=numpy.int32).reshape(-1, 2)
 
 
 def score_counts(gold: Sequence[Tags], predicted: Sequence[Tags], spans: bool) -> numpy.ndarray:

@@ -152,9 +152,8 @@ def _identity(run: Run) -> str:
     sources = [] if run.labels else [file["sha256"] for file in run.data["files"]["train"]]
     if run.fold is None:
         scored = [run.fingerprint]
-    else:  # Folds that were dealt in different ways overlap.
-        is_grouped = run.data.get("grouped", False)
-        scored = [run.data["fold"]["count"], run.config.get("split_seed", 13), is_grouped]
+    else:
+        scored = [run.data["fold"]["count"], run.config.get("split_seed", 13)]
     return json.dumps([_name(run), run.metric, sources, scored])
 
 
@@ -165,6 +164,10 @@ def _pairable(runs: list[Run]) -> list[list[Run]]:
     if not selected:
         return []
     folds_agree = len(by_sentences) == len({run.fold for run in runs})
+    if folds_agree and len({"grouped" in run.data for run in runs}) > 1:
+        # Two releases dealt these folds, each in its own way, so they may overlap.
+        tested = [set(map(tuple, run.text(run.split).words)) for run, *_ in by_sentences.values()]
+        folds_agree = sum(map(len, tested)) == len(set().union(*tested))
     if folds_agree and _shared_folds(group_variants(selected, None)):
         return [runs]
     return [group for group in by_sentences.values() if any(run.selected for run in group)]

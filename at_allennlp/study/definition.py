@@ -14,6 +14,7 @@ from at_allennlp.formats.reading import read_sentences
 from at_allennlp.installation import CONFIGS, shipped_root
 from at_allennlp.training.overrides import Config, apply_overrides, read_config, read_overrides
 from at_allennlp.training.settings import check_settings
+from at_allennlp.training.splits import groups_of
 
 # The keys of a data set that go to its reader.
 READER_KEYS = [name for name in SETTINGS if name != "columns"]
@@ -124,11 +125,11 @@ def cross_validation_study(
         for key in SETTINGS
         if key != "scheme"
     }
-    count = len(list(read_sentences(path, **_without_nulls(settings))))
+    count = len(groups_of(list(read_sentences(path, **_without_nulls(settings)))))
     if count < 2 * folds:
         raise InputError(
-            f"{path} has {count} sentences, and {folds} folds need at least {2 * folds}. "
-            "Are the sentences separated by blank lines? If so, use fewer --folds."
+            f"{path} has {count} distinct sentences or documents, and {folds} folds need at least "
+            f"{2 * folds}. Are the sentences separated by blank lines? If so, use fewer --folds."
         )
     return study
 

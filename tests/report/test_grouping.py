@@ -161,7 +161,8 @@ def test_chunking_has_a_published_figure_on_its_whole_test_set(make_run, results
     assert [row["published"] for row in results_of()["tables"]["scores"]] == [95.18, None]
 
 
-def test_folds_that_were_dealt_in_different_ways_are_not_pooled(make_run, results_of, pick):
-    make_run(fold={"index": 0, "count": 2})
-    make_run(fold={"index": 1, "count": 2}, grouped=True)
-    assert pick(results_of()["datasets"], "dataset", "folds") == [("toy", 1), ("toy #2", 1)]
+@pytest.mark.parametrize("second, folds", [("c d", [2]), ("a b", [1, 1])])
+def test_two_releases_folds_are_pooled_unless_they_overlap(make_run, results_of, second, folds):
+    make_run(["N V"], ["N V"], ["a b"], fold={"index": 0, "count": 2})
+    make_run(["N V"], ["N V"], [second], fold={"index": 1, "count": 2}, grouped=True)
+    assert [row["folds"] for row in results_of()["datasets"]] == folds

@@ -13,6 +13,7 @@ from at_allennlp.study.folder import StudyFolder
 from at_allennlp.study.identity import check_data, identify
 from at_allennlp.study.runner import worker_devices
 from at_allennlp.study.selection import select
+from at_allennlp.training.overrides import read_config
 from at_allennlp.training.pool import worker_settings
 
 STUDIES = Path(__file__).parents[2] / "training_configs" / "studies"
@@ -295,12 +296,27 @@ def test_one_file_is_cross_validated_with_its_reader_settings():
         cross_validation_study(Path("my.v2.tsv"), folds=3)
 
 
-@pytest.mark.parametrize("path", sorted(STUDIES.glob("*.jsonnet")), ids=lambda path: path.stem)
-def test_a_shipped_study_has_the_distinct_runs_that_the_docs_count(path):
+@pytest.mark.parametrize(
+    "name", sorted(str(p.relative_to(STUDIES).with_suffix("")) for p in STUDIES.rglob("*.jsonnet"))
+)
+def test_a_shipped_study_has_the_distinct_runs_that_the_docs_count(name):
     docs = (STUDIES.parents[1] / "docs" / "studies.md").read_text(encoding="utf-8")
-    [row] = [line for line in docs.splitlines() if line.startswith(f"| `{path.stem}` |")]
-    configs = {json.dumps(run.config, sort_keys=True) for run in grid.expand(read_study(path))}
-    assert len(configs) == int(row.split("|")[-2])
+    [row] = [line for line in docs.splitlines() if line.startswith(f"| `{name}` |")]
+    expanded = grid.expand(read_study(STUDIES / f"{name}.jsonnet"))
+    grid.check_configs(expanded, None)
+    configs = {json.dumps(run.config, sort_keys=True) for run in expanded}
+    assert len(configs) == len(expanded) == int(row.split("|")[-2])
+
+
+def test_an_ablations_config_is_the_studys_variant():
+    folder = STUDIES.parent / "ablations"
+    expanded = grid.expand(read_study(STUDIES / "ablations.jsonnet", "{seeds: [1]}"))
+    variants = {run.variant: run.config for run in expanded}
+    for path in folder.glob("*.jsonnet"):
+        config = read_config(path)
+        if variant := variants.pop(path.stem.removesuffix("_only"), None):
+            assert (config["model"], config["trainer"]) == (variant["model"], variant["trainer"])
+    assert variants.keys() == {"baseline", "adversarial", "random_noise"}
 
 
 def test_the_study_file_in_the_docs_expands():

@@ -109,9 +109,11 @@ def test_a_failed_run_is_reported_and_stops_no_other(tmp_path, run):
     assert finished == ["baseline", "adversarial"]
 
 
-def test_cross_validation_tests_each_sentence_once(tmp_path, cli):
+def test_cross_validation_tests_each_sentence_once_with_its_copies(tmp_path, cli):
     data = tmp_path / "my words.tsv"
-    data.write_text("".join(f"1\tété{n}\tN\tx\n2\tva\tV\tx\n\n" for n in range(20)), "latin-1")
+    data.write_text(
+        "".join(f"1\tété{n}\tN\tx\n2\tva\tV\tx\n\n" for n in [*range(20)] * 2), "latin-1"
+    )
     overrides = json.dumps({**TINY, "model.subword_vectors": None, "trainer.num_epochs": 1})
     flags = "--folds 2 --word-column 2 --tag-column 3 --encoding latin-1 --no-report".split()
     assert cli("study", "--data", data, "-s", tmp_path, "-o", overrides, *flags)[0] == 0
@@ -119,11 +121,13 @@ def test_cross_validation_tests_each_sentence_once(tmp_path, cli):
     tested = {"baseline": [], "adversarial": []}
     for folder in sorted(tmp_path.glob("runs/*")):
         lines = (folder / "splits" / "test.jsonl").read_text().splitlines()
+        trained_on = (folder / "splits" / "train.jsonl").read_text().splitlines()
+        assert set(lines).isdisjoint(trained_on)
         variant = read_json(folder / "study_run.json")["variant"]
         tested[variant] += [json.loads(line)["tokens"][0] for line in lines]
         assert not (folder / "tagger.zip").exists()
     assert tested["baseline"] == tested["adversarial"]
-    assert sorted(tested["baseline"]) == sorted(f"été{n}" for n in range(20))
+    assert sorted(tested["baseline"]) == sorted(f"été{n}" for n in [*range(20)] * 2)
 
 
 @pytest.mark.parametrize("shard", ["0/4", "5/4", "2"])

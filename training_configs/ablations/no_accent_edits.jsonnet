@@ -1,4 +1,2 @@
 // No sentence loses its accents.
-local recipes = import '../recipes.libsonnet';
-
-(import '../ud_baseline.jsonnet') + recipes.robust(without=['accents'])
+(import 'ablations.libsonnet').config('no_accent_edits')

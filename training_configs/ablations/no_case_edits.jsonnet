@@ -1,4 +1,2 @@
 // No sentence has its case changed.
-local recipes = import '../recipes.libsonnet';
-
-(import '../ud_baseline.jsonnet') + recipes.robust(without=['case'])
+(import 'ablations.libsonnet').config('no_case_edits')

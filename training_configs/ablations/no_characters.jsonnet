@@ -1,2 +1,2 @@
 // No character encoder.
-(import '../ud_at.jsonnet') + { model+: { character_encoder: null } }
+(import 'ablations.libsonnet').config('no_characters')

@@ -1,2 +1,2 @@
 // A softmax for each word in place of the CRF.
-(import '../ud_at.jsonnet') + { model+: { decoder: { type: 'softmax' } } }
+(import 'ablations.libsonnet').config('no_crf')

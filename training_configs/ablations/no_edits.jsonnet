@@ -1,4 +1,2 @@
 // The paper's perturbation alone, with no edits to the text.
-local recipes = import '../recipes.libsonnet';
-
-(import '../ud_baseline.jsonnet') + recipes.adversarial()
+(import 'ablations.libsonnet').config('no_edits')

@@ -1,4 +1,2 @@
 // No word has its vector hidden.
-local recipes = import '../recipes.libsonnet';
-
-(import '../ud_baseline.jsonnet') + recipes.robust(without=['hide'])
+(import 'ablations.libsonnet').config('no_hiding')

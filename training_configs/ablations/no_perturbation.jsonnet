@@ -1,4 +1,2 @@
 // The edits to the text alone.
-local recipes = import '../recipes.libsonnet';
-
-(import '../ud_baseline.jsonnet') + recipes.robust(alpha=0)
+(import 'ablations.libsonnet').config('no_perturbation')

@@ -1,2 +1,2 @@
 // The trainable tables are used as they are.
-(import '../ud_at.jsonnet') + { model+: { standardize: false } }
+(import 'ablations.libsonnet').config('no_standardizing')

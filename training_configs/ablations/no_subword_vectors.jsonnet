@@ -1,2 +1,2 @@
 // No pretrained vectors, and so no download.
-(import '../ud_at.jsonnet') + { model+: { subword_vectors: null } }
+(import 'ablations.libsonnet').config('no_subword_vectors')

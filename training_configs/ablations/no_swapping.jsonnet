@@ -1,4 +1,2 @@
 // No span is swapped for another. It needs spans: -o '{"train_data_path": "my.tsv"}'.
-local recipes = import '../recipes.libsonnet';
-
-(import '../columns_baseline.jsonnet') + recipes.robust(without=['swap'])
+(import 'ablations.libsonnet').config('no_swapping', import '../columns_at.jsonnet')

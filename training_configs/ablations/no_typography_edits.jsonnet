@@ -1,4 +1,2 @@
 // Quotes, apostrophes and dashes stay as they are.
-local recipes = import '../recipes.libsonnet';
-
-(import '../ud_baseline.jsonnet') + recipes.robust(without=['typography'])
+(import 'ablations.libsonnet').config('no_typography_edits')

@@ -1,4 +1,2 @@
 // No word gets a typo.
-local recipes = import '../recipes.libsonnet';
-
-(import '../ud_baseline.jsonnet') + recipes.robust(without=['typos'])
+(import 'ablations.libsonnet').config('no_typos')

@@ -1,2 +1,2 @@
 // No trainable word table.
-(import '../ud_at.jsonnet') + { model+: { word_embedding: null } }
+(import 'ablations.libsonnet').config('no_word_table')

@@ -1,4 +1,2 @@
 // The adversary moves the embeddings of characters alone.
-local recipes = import '../recipes.libsonnet';
-
-(import '../ud_baseline.jsonnet') + recipes.robust(embeddings=['characters'])
+(import 'ablations.libsonnet').config('perturb_characters')

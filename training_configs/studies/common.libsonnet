@@ -15,4 +15,22 @@
     baseline: { overrides: { 'trainer.callbacks': [] } },
     adversarial: {},
   },
+
+  // A variant with another perturbation, which is compared with the paper's.
+  adversary(name):: {
+    overrides: { 'trainer.callbacks.0.perturbation': { type: name } },
+    compare_with: 'adversarial',
+  },
+
+  // Added to a study in replication/: our recipe with the paper's perturbation alone, and with
+  // no edits to the text, no recasing and no margin for spans.
+  method_alone:: {
+    base: '../../ud_at.jsonnet',
+    overrides+: {
+      'trainer.callbacks.0.edits': [],
+      'model.ignore_case': false,
+      'model.subword_vectors.recase': false,
+      'model.span_margin': 0,
+    },
+  },
 }
