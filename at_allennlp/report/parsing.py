@@ -22,6 +22,7 @@ from tqdm import trange
 
 from at_allennlp.data.input_file import InputFile
 from at_allennlp.files import replacing
+from at_allennlp.formats.conllu.lines import column_of
 from at_allennlp.formats.reading import read_sentences
 from at_allennlp.modules.run_files import load_tensors
 from at_allennlp.report.runs import Run
@@ -105,7 +106,8 @@ def _read_trees(run: Run, files: list[dict[str, str]]) -> list[Tree]:
         if not path.is_file() or InputFile.read(path).sha256 != file["sha256"]:
             raise NoTrees(f"{path.name} has moved or changed since the run was trained")
         for sentence in read_sentences(path, "conllu", tag_column=column, encoding=encoding):
-            arcs = [(row[_RELATION].strip(), row[_HEAD].strip()) for row in sentence.fields]
+            fields = zip(column_of(sentence, _RELATION), column_of(sentence, _HEAD))
+            arcs = [(relation.strip(), head.strip()) for relation, head in fields]
             if all(r != "_" and h.isdecimal() and int(h) <= len(arcs) for r, h in arcs):
                 tags = tuple(tag or UNKNOWN_TAG for tag in sentence.tags)
                 trees.append(Tree(tuple(sentence.words), tags, [(r, int(h)) for r, h in arcs]))
