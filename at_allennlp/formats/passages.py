@@ -12,7 +12,7 @@ from at_allennlp.splitting.rules.sentences import Word, sentences_of
 _PASSAGE_WORDS = 200
 # A text up to this many words stays whole: it may be one sentence, which the rules would miscut.
 _LONGEST_WHOLE_TEXT = 60
-_NEW_DOCUMENT = re.compile(r'^\ufeff?("?-DOCSTART-|#begin document|# ?newdoc\b)', re.MULTILINE)
+_NEW_DOCUMENT = re.compile(r'\ufeff?("?-DOCSTART-|#begin document|# ?newdoc\b)')
 
 
 class WordsInPassage(list[str]):
@@ -58,7 +58,7 @@ def in_passages(sentences: Iterable[Sentence]) -> Iterator[Sentence]:
 
 
 def _has_marker(lines: Sequence[str]) -> bool:
-    return _NEW_DOCUMENT.search("".join(lines)) is not None
+    return any(map(_NEW_DOCUMENT.match, lines))
 
 
 def _joined(sentences: list[Sentence]) -> list[Sentence]:

@@ -32,8 +32,8 @@ def retag_conllu(sentence: Sentence, columns: TagsByColumn) -> str:
     last = max(NAMED_FIELDS.get(name, MISC) for name in columns)  # The later ones stay joined.
     table = [lines[row].split("\t", last + 1) for row in sentence.word_rows]
     _fill(table, columns)
-    for row, fields in zip(sentence.word_rows, table):
-        lines[row] = "\t".join(fields)
+    for row, line in zip(sentence.word_rows, map("\t".join, table)):
+        lines[row] = line
     return "".join(lines)
 
 

@@ -82,8 +82,9 @@ class Writer:
 
 
 def _columns_of(result: TaggedSentence, unnamed: str = TAGS) -> writing.TagsByColumn:
-    columns = {name: column.tags for name, column in result.columns.items()} or {TAGS: result.tags}
-    return {unnamed if name == TAGS else name: tags for name, tags in columns.items()}
+    if not result.columns or TAGS in result.columns:
+        return {unnamed: result.tags}
+    return {name: column.tags for name, column in result.columns.items()}
 
 
 def _own_lines(writer: Writer, sentence: Sentence, result: TaggedSentence) -> str:

@@ -30,9 +30,8 @@ _DECLARATION = re.compile(r"# ?global\.columns ?=(.*)")
 TAG_FIELDS = {name: DEFAULT_FIELDS.index(name) for name in ("upos", "xpos")}
 NAMED_FIELDS = {name: DEFAULT_FIELDS.index(name) for name in (*TAG_FIELDS, "feats", "lemma")}
 _RANGE_OR_EMPTY_NODE = re.compile(r"\d+[-.]\d+")
-_NEXT_IDS = [f"{number}\t" for number in range(1, MAX_SENTENCE_WORDS + 2)]
+_IDS = [str(number) for number in range(1, MAX_SENTENCE_WORDS + 2)]
 _MAX_LINES = 20 * MAX_SENTENCE_WORDS
-_AROUND_VALUES = re.compile(r'[ "\r\n]')
 
 _Place = int | str  # a field's index, or a key of MISC
 
@@ -206,7 +205,7 @@ def _with_tags(
     columns = {}
     for name, place in places.items():
         if isinstance(place, int):
-            values = _values(sentence, place)
+            values = _bare(column_of(sentence, place), sentence)
         else:
             values = [_in_misc(misc, place) for misc in column_of(sentence, MISC)]
         if options.keeps_tags:
@@ -217,10 +216,10 @@ def _with_tags(
     return sentence
 
 
-def _values(sentence: Sentence, index: int, keeps_spaces: bool = False) -> list[str]:
+def _bare(values: list[str], sentence: Sentence, keeps_spaces: bool = False) -> list[str]:
     """A column, without any line end, padding or spreadsheet's quotes around its values."""
-    values = column_of(sentence, index)
-    if not _AROUND_VALUES.search("".join(values)):
+    joined = "".join(values)
+    if not (" " in joined or '"' in joined or "\n" in joined or "\r" in joined):
         return values
     bare = [value.rstrip("\r\n") for value in values]
     bare = [value.strip(" ") or value * keeps_spaces for value in bare]
@@ -242,34 +241,35 @@ def _read_rows(source: Source, names: list[str], word_index: int) -> Iterator[Se
     tabs, is_numbered_first = len(names) - 1, names[0] == "id"
     lines: list[str] = []
     word_rows: list[int] = []
+    words: list[str] = []
     first = 1  # The number of lines[0].
 
     def finish() -> Sentence:
         line = first + (word_rows[0] if word_rows else 0)
-        sentence = Sentence([], [], line, lines, word_rows)
-        sentence.words = _values(sentence, word_index, keeps_spaces=True)
-        sentence.tags = [None] * len(word_rows)
-        check_limits(sentence.words, source.at(line))
+        sentence = Sentence(words, [None] * len(words), line, lines, word_rows)
+        sentence.words = _bare(words, sentence, keeps_spaces=True)
+        check_limits(words, source.at(line))
         _refuse_empty(sentence.words, "word", sentence, source)
         return sentence
 
-    for line in source.lines():
-        count = len(word_rows)
-        is_next = line.startswith(_NEXT_IDS[count]) and line.count("\t") == tabs
-        if (is_next and is_numbered_first) or _is_word(
-            line, names, count, source, first + len(lines)
-        ):
-            word_rows.append(len(lines))
-            lines.append(line)
-            if count == MAX_SENTENCE_WORDS:
-                finish()  # It refuses.
-            continue
+    count, next_id, cuts = 0, _IDS[0], word_index + 1
+    for number, line in enumerate(source.lines(), 1):
         lines.append(line)
+        fields = line.split("\t", cuts)
+        is_next = fields[0] == next_id and line.count("\t") == tabs and is_numbered_first
+        if is_next or _is_word(line, names, count, source, number):
+            word_rows.append(number - first)
+            words.append(fields[word_index])
+            count += 1
+            if count > MAX_SENTENCE_WORDS:
+                finish()  # It refuses.
+            next_id = _IDS[count]
+            continue
         is_ended = not line.lstrip(BOM).strip() if count else len(lines) >= MAX_STRAY_LINES
         if is_ended:
             yield finish()
-            first += len(lines)
-            lines, word_rows = [], []
+            lines, word_rows, words = [], [], []
+            first, count, next_id = number + 1, 0, _IDS[0]
         elif len(lines) > _MAX_LINES:
             raise source.error(first, "the sentence never ends. End it with a blank line.")
     if lines:
@@ -281,8 +281,7 @@ def _is_word(line: str, names: list[str], count: int, source: Source, number: in
     content = line.lstrip(BOM + " ").rstrip()  # Files joined by `cat` keep their marks.
     if not content:
         return False
-    width = content.count("\t") + 1
-    is_word_first = names[0] != "id" and width == len(names) > 1
+    is_word_first = names[0] != "id" and content.count("\t") + 1 == len(names) > 1
     if content.startswith(("#", '"# ')) and not is_word_first:
         if "global" in content and declared_fields(content.lower()) not in (None, names):
             raise source.error(
@@ -291,6 +290,7 @@ def _is_word(line: str, names: list[str], count: int, source: Source, number: in
                 "split the file here.",
             )
         return False
+    width = content.count("\t") + 1
     if width != len(names) and line.count("\t") != len(names) - 1:
         raise source.error(
             number,
