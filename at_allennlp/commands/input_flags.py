@@ -8,7 +8,7 @@ from at_allennlp.formats.labels.file_labels import SCHEME_SETTINGS
 from at_allennlp.formats.options import COLUMN_SETTINGS, ReadOptions, TagUse
 from at_allennlp.formats.reading import FORMATS
 from at_allennlp.formats.source import codec_name
-from at_allennlp.splitting.rules.languages import check_language
+from at_allennlp.splitting.rules.words import check_language
 
 INPUT_FLAGS = ("format", *COLUMN_SETTINGS, "label_names", "encoding", "language")
 RULES_HELP = "split by the language's rules, not by the model's splitter"

@@ -10,13 +10,14 @@ from at_allennlp.errors import InputError
 from at_allennlp.formats.options import Reading, ReadOptions, TextSplitter
 from at_allennlp.formats.source import Source, count_line_ends
 from at_allennlp.sentence import MAX_WORD_CHARACTERS, Multiword, Sentence, check_limits
-from at_allennlp.splitting.rules.languages import check_language, tokenizer_for
 from at_allennlp.splitting.rules.sentences import Word, sentences_of
 from at_allennlp.splitting.rules.words import (
+    check_language,
     find_overlong_word,
     split_at_spaces,
     split_before_stops,
     tokenize,
+    tokenizer_for,
     unspaced_warning,
 )
 

@@ -65,16 +65,16 @@ def most_doubtful(tagged: Iterable[Tagged], count: int) -> list[Tagged]:
 
 def _candidates(tagged: Iterable[Tagged], count: int) -> list[Tagged]:
     """Repeats are dropped as they come, so that a sentence's many copies crowd no other out."""
-    kept: dict[tuple[str, ...], Tagged] = {}
+    by_words: dict[tuple[str, ...], Tagged] = {}
 
     def best() -> list[Tagged]:
-        return heapq.nlargest(count, kept.values(), key=lambda each: _worth(each[1], Counter()))
+        return heapq.nlargest(count, by_words.values(), key=lambda each: _worth(each[1], Counter()))
 
     for sentence, result in tagged:
         if sentence.words:
-            kept.setdefault(_key(result), (sentence, result))
-        if len(kept) > 2 * count:
-            kept = {_key(each[1]): each for each in best()}
+            by_words.setdefault(_key(result), (sentence, result))
+        if len(by_words) > 2 * count:
+            by_words = {_key(each[1]): each for each in best()}
     return best()
 
 

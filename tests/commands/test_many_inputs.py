@@ -1,12 +1,15 @@
 """`tag` on several files, on a folder, and on a pipe that stays open."""
 
 import json
+import os
 import select
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from at_allennlp.formats.destination import process_each
 
 
 @pytest.fixture(autouse=True)
@@ -82,3 +85,16 @@ def test_each_sentence_is_answered_before_the_next_is_sent(span_run, format, que
             assert json.loads(process.stdout.readline())["tags"] == ["O", "B-LOC"]
         process.stdin.close()
         assert process.stdout.read() == b"" and process.wait() == 0
+
+
+def test_each_input_is_looked_at_a_few_times_however_many_outputs_exist(monkeypatch):
+    names = [Path(f"{number}.tsv") for number in range(50)]
+    for folder in ("many", "out"):
+        Path(folder).mkdir()
+        for name in names:
+            (folder / name).touch()
+    looks, stat = [], os.stat
+    monkeypatch.setattr(os, "stat", lambda path, **how: looks.append(path) or stat(path, **how))
+    places = {"many" / name: name for name in names}
+    process_each(places, Path("out"), lambda path: ".tsv", lambda source, target: None)
+    assert len(names) <= len(looks) <= 5 * len(names)

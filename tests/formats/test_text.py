@@ -9,7 +9,6 @@ import regex
 from at_allennlp.errors import InputError
 from at_allennlp.formats import source, text
 from at_allennlp.formats.reading import read_sentences
-from at_allennlp.splitting.rules import languages
 from at_allennlp.splitting.rules import words as word_rules
 from at_allennlp.splitting.rules.words import tokenize
 
@@ -81,12 +80,12 @@ def test_text_without_stops_or_blank_lines_is_cut_and_loses_nothing(split):
 
 def test_the_tokeniser_does_not_remember_every_word(monkeypatch):
     tokenize("a")
-    limit = len(languages._tokenizers["xx"].vocab.strings) + 100
-    monkeypatch.setattr(languages, "_MAX_REMEMBERED_STRINGS", limit)
+    limit = len(word_rules._tokenizers["xx"].vocab.strings) + 100
+    monkeypatch.setattr(word_rules, "_MAX_REMEMBERED_STRINGS", limit)
     tokenize(" ".join(f"w{number}" for number in range(500)))
-    first = languages._tokenizers["xx"]
+    first = word_rules._tokenizers["xx"]
     tokenize("a")
-    assert languages._tokenizers["xx"] is not first
+    assert word_rules._tokenizers["xx"] is not first
 
 
 @pytest.mark.parametrize("length", [10_001, 300_000])

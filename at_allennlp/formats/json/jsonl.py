@@ -1,12 +1,14 @@
-"""JSON objects as sentences: `tokens` with their tags, or a text with spans of characters."""
+"""A JSON file's objects as sentences: `tokens` with tags, or a text with spans of characters."""
 
+import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from itertools import islice
 from typing import Any
 
-from at_allennlp.errors import InputError, setting
+from at_allennlp.errors import InputError, quoted, setting
 from at_allennlp.formats.conllu.lines import TAG_FIELDS
-from at_allennlp.formats.json.records import SHAPES, read_records
 from at_allennlp.formats.json.spans import (
     add_spans,
     add_task_spans,
@@ -17,12 +19,19 @@ from at_allennlp.formats.json.spans import (
 from at_allennlp.formats.labels.character_spans import Note
 from at_allennlp.formats.labels.prefixes import name_of
 from at_allennlp.formats.options import Reading, ReadOptions, TagUse, TextSplitter
-from at_allennlp.formats.source import Source
+from at_allennlp.formats.source import BOM, MAX_LINE_CHARACTERS, Source, count_line_ends
 from at_allennlp.formats.tables.headings import is_name, listed
 from at_allennlp.formats.text import one_sentence
 from at_allennlp.sentence import UNKNOWN_TAG, Sentence, check_limits
 from at_allennlp.splitting.rules.words import unspaced_warning
 
+_SHAPES = 'Write one object a line: {"tokens": ["Owls", "hunt"]} or {"sentence": "Owls hunt"}.'
+
+Record = tuple[int, str, Any]  # its line, its place as a message names it, and its value
+
+_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
+_SPREAD_OVER_LINES = re.compile(r"\s*(\[\s*[{\]]|\{ *[\r\n])")
+_BETWEEN = re.compile(rf"[\s,{BOM}]*")
 _WORD_KEYS = ("tokens", "sentence", "words", "text", "data")
 _TAG_KEYS = ("tags", "ner_tags", "labels", "label", "ner")
 _TAG_TYPES = {str, int, type(None)}
@@ -30,7 +39,7 @@ _TAG_TYPES = {str, int, type(None)}
 
 def open_json(source: Source, options: ReadOptions) -> Reading:
     def sentences() -> Iterator[Sentence]:
-        for line, where, record in read_records(source):
+        for line, where, record in _read_records(source):
             sentence = _sentence(record, where, options, partial(source.note, where))
             sentence.line = line
             yield sentence
@@ -49,7 +58,7 @@ def sentence_from_json(
 def _sentence(record: Any, where: str, options: ReadOptions, note: Note) -> Sentence:
     try:
         if not isinstance(record, dict):
-            raise InputError(f"this is not a JSON object. {SHAPES}")
+            raise InputError(f"this is not a JSON object. {_SHAPES}")
         sentence = _words(record, options)
         was_split = sentence.text is not None and "tokens" not in record
         if was_split and not options.splitter:
@@ -86,7 +95,7 @@ def _words(record: Mapping[str, Any], options: ReadOptions) -> Sentence:
     if value is None:
         raise InputError(
             f'there is no "{key or "tokens"}" list or "sentence" or "text" string. Name one of the '
-            f"keys {listed(list(record))} with {setting('word_column')}. {SHAPES}"
+            f"keys {listed(list(record))} with {setting('word_column')}. {_SHAPES}"
         )
     if isinstance(value, list) and _types(value) <= {str}:
         if "" in value:
@@ -95,7 +104,7 @@ def _words(record: Mapping[str, Any], options: ReadOptions) -> Sentence:
         return Sentence(value, [None] * len(value))
     if isinstance(value, list) and isinstance(text := record.get("text"), str):
         return _placed(text, value)
-    raise InputError(f'"{key}" is not a list of strings. {SHAPES}')
+    raise InputError(f'"{key}" is not a list of strings. {_SHAPES}')
 
 
 def _split(text: str, options: ReadOptions) -> Sentence:
@@ -226,3 +235,82 @@ def _check_unicode(text: str) -> None:
             f"{text[error.start]!r} is half of a character, as when an emoji is cut in two. "
             "Remove it."
         ) from None
+
+
+def is_json(source: Source) -> bool:
+    return _START.match(_start_of(source)) is not None
+
+
+def _read_records(source: Source) -> Iterator[Record]:
+    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
+    if _SPREAD_OVER_LINES.match(_start_of(source)):
+        return _sp_read_records(source, decoder)
+    return _line_records(source, decoder)
+
+
+def _start_of(source: Source) -> str:
+    return "".join(islice(source.head.values(), 20))
+
+
+def _line_records(source: Source, decoder: json.JSONDecoder) -> Iterator[Record]:
+    for number, line in enumerate(source.lines(), 1):
+        content = line.lstrip(BOM).strip()
+        if not content:
+            continue
+        try:
+            record = decoder.decode(content)
+        except (ValueError, RecursionError) as error:
+            raise _not_json(source, number, content, error, _SHAPES) from None
+        yield number, source.at(number), record
+
+
+def _sp_read_records(source: Source, decoder: json.JSONDecoder) -> Iterator[Record]:
+    """An array is decoded item by item, so that memory does not grow with the file."""
+    blocks = source.blocks()
+    text, position = "", 0
+    line, count = 1, 0
+    in_array = False
+    while True:
+        start = _BETWEEN.match(text, position).end()  # type: ignore[union-attr]
+        line += count_line_ends(text[position:start])
+        position = start
+        if text.startswith("]" if in_array else "[", position):
+            in_array, position = not in_array, position + 1
+            continue
+        try:
+            record, position = decoder.raw_decode(text, start)
+        except (ValueError, RecursionError) as error:
+            may_go_on = isinstance(error, json.JSONDecodeError)
+            if (
+                may_go_on
+                and len(text) - start < MAX_LINE_CHARACTERS
+                and (block := next(blocks, ""))
+            ):
+                text, position = text[start:] + block, 0
+                continue
+            if start == len(text) and not in_array:
+                return
+            stop = max(start, getattr(error, "pos", start))
+            line += count_line_ends(text[start:stop])
+            remedy = "Mend it, or export the file again if it was cut short."
+            raise _not_json(source, line, text[stop : stop + 61], error, remedy) from None
+        count += 1
+        yield line, f"{source.at(line)}, object {count}", record
+        line += count_line_ends(text[start:position])
+
+
+def _not_json(source: Source, line: int, content: str, error: Exception, remedy: str) -> InputError:
+    if isinstance(error, InputError):
+        return source.error(line, str(error))
+    cause = "too deep or too large"
+    if isinstance(error, json.JSONDecodeError):
+        cause = f"{error.msg}: character {error.colno}" if remedy == _SHAPES else error.msg
+    what = f"{quoted(content)} is not JSON" if content.strip() else "the JSON ends too early"
+    return source.error(line, f"{what} ({cause}). {remedy}")
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    record = dict(pairs)
+    if len(record) < len(pairs):
+        raise InputError("an object has the same key twice. Keep one of the two.")
+    return record

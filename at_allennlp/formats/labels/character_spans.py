@@ -24,8 +24,8 @@ class StatedSpan(NamedTuple):
 def lay_spans(sentence: Sentence, spans: Iterable[Span], note: Note) -> None:
     """Give IOB2 tags to a sentence that has a text. A word is split where a span ends inside it."""
     text, offsets = sentence.text or "", sentence.offsets or []
-    kept = _without_overlaps(text, _trimmed(text, spans, note), note)
-    edges = sorted({edge for span in kept for edge in span[1:]})
+    apart = _without_overlaps(text, _trimmed(text, spans, note), note)
+    edges = sorted({edge for span in apart for edge in span[1:]})
     pieces: list[tuple[int, int]] = []
     for start, end in offsets:
         cuts = edges[bisect_left(edges, start + 1) : bisect_left(edges, end)]
@@ -39,7 +39,7 @@ def lay_spans(sentence: Sentence, spans: Iterable[Span], note: Note) -> None:
     starts = [start for start, _ in pieces]
     on_words = [
         Span(label, bisect_left(starts, start), bisect_left(starts, end))
-        for label, start, end in kept
+        for label, start, end in apart
     ]
     if any(span.start == span.end for span in on_words):
         raise InputError("a span covers none of the tokens. Mend its offsets, or the tokens'.")
@@ -68,18 +68,18 @@ def _trimmed(text: str, spans: Iterable[Span], note: Note) -> list[Span]:
 
 def _without_overlaps(text: str, spans: Sequence[Span], note: Note) -> list[Span]:
     """The longer span wins, and of two as long, the one that comes first in the file."""
-    kept: list[Span] = []
+    chosen: list[Span] = []
     for span in sorted(dict.fromkeys(spans), key=lambda span: span.start - span.end):
-        rival = next((k for k in kept if k.start < span.end and span.start < k.end), None)
+        rival = next((c for c in chosen if c.start < span.end and span.start < c.end), None)
         if rival is None:
-            kept.append(span)
+            chosen.append(span)
             continue
         note(
             "Overlapping spans left out",
             f"a word can be in one span only, so {_shown(text, rival)} is kept and "
             f"{_shown(text, span)} is left out. The longer span is kept, or else the first.",
         )
-    return kept
+    return chosen
 
 
 def _shown(text: str, span: Span) -> str:

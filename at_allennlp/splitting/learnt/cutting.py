@@ -94,8 +94,8 @@ def _begin_alike(segment: str, word: str) -> bool:
 def _rewrite(segment: str, words: str) -> Optional[Rewrite]:
     if segment == words:
         return None
-    kept = len(commonprefix([segment, words]))
-    old, new = segment[kept:], words[kept:]
+    shared = len(commonprefix([segment, words]))
+    old, new = segment[shared:], words[shared:]
     if old[1:] == new[1:] and without_accents(old[:1]) == new[:1] and old[:1] not in old[1:]:
         return Rewrite(old[0], new[0], at_end=False)
     return Rewrite(old, new, at_end=True)

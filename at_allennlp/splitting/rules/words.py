@@ -3,9 +3,12 @@
 spaCy reads a copy of the text that is easier to split, and the words are cut from the original.
 """
 
+import importlib.util
+import logging
 import re
 import unicodedata
 from collections.abc import Container, Iterator
+from functools import cache, partial
 from itertools import chain, pairwise
 from typing import Any
 
@@ -20,7 +23,19 @@ from at_allennlp.splitting.rules.characters import (
     whole_graphemes,
     without_invisible_words,
 )
-from at_allennlp.splitting.rules.languages import needs_spaces, tokenizer_for
+
+logger = logging.getLogger(__name__)
+
+# spaCy remembers every string it has seen, so a tokeniser is replaced when it has this many.
+_MAX_REMEMBERED_STRINGS = 50_000
+_SPACY_CODES = {"no": "nb"}
+_WRITTEN_WITHOUT_SPACES = ("ja", "th", "lzh", "yue")
+# As in spaCy, a stop after a lone capital marks an initial, and stays on it.
+_STOP_AFTER_LETTER = regex.compile(
+    r"(?r)(?<=[\p{Ll}\p{Lo}\p{Lm}]\p{M}*|(?:\p{Lu}\p{M}*){2})(?<!\p{ASCII})\.$"
+)
+
+_tokenizers: dict[str, Any] = {}
 
 _RUN = re.compile(r"\S+")
 _OVERLONG_RUN = re.compile(rf"(?<!\S)\S{{{MAX_WORD_CHARACTERS + 1},}}")
@@ -57,12 +72,16 @@ _ELISION = regex.compile(r"^\p{L}+\p{Quotation_Mark}")
 _UNSPACED = regex.compile(rf"(?V1){_IDEOGRAPH}{{4}}|\p{{Line_Break=SA}}{{10}}")
 
 
+class MissingSpacy(InputError):
+    """spaCy is not installed, so that no language's rules will do."""
+
+
 def tokenize(text: str, language: str = "xx") -> list[tuple[str, int, int]]:
     """Each word with its start and end, by spaCy's rules for the language."""
     _refuse_overlong_word(text)  # spaCy's rules take quadratic time on it.
     tokenizer = tokenizer_for(language)
     composed, positions = compose(blank_invisibles(text))
-    if needs_spaces(tokenizer):
+    if _needs_spaces(tokenizer):
         words = _in_original(_split_by_rules(tokenizer, composed), positions)
     else:
         words = _in_original(_split(tokenizer, composed), positions)
@@ -107,7 +126,7 @@ def unspaced_warning(words: list[str], language: str) -> str | None:
     joined = " ".join(words)
     if joined.isascii() or not _UNSPACED.search(joined):
         return None
-    if not needs_spaces(tokenizer_for(language)):
+    if not _needs_spaces(tokenizer_for(language)):
         return None
     return (
         f"{quoted(next(filter(_UNSPACED.search, words)))} is taken as one word, as the text has no "
@@ -184,3 +203,69 @@ def _within_long_runs(text: str) -> Iterator[int]:
         places = range(run.start(), run.end())
         signs = [place for place in places if unicodedata.category(text[place])[0] in "PS"]
         yield from signs[_MOST_SIGNS::_MOST_SIGNS]
+
+
+def check_language(language: str) -> None:
+    """Raise InputError unless spaCy has rules for the language, and what they need is installed."""
+    if language in _tokenizers:
+        return
+    if importlib.util.find_spec("spacy") is None:
+        raise MissingSpacy(
+            "Splitting running text needs spaCy: pip install spacy. Or give words that are split "
+            "already, as with --format lines."
+        )
+    import spacy
+
+    try:
+        tokenizer = spacy.blank(_SPACY_CODES.get(language, language)).tokenizer
+    except (ImportError, ValueError) as error:
+        raise InputError(
+            f"spaCy cannot tokenise the language {language!r} here. Use xx, its general rules, "
+            f"with --language (`language` in a config). spaCy says: {error}"
+        ) from None
+    if _needs_spaces(tokenizer):
+        tokenizer.suffix_search = partial(_find_suffix, tokenizer.suffix_search)
+    _tokenizers[language] = tokenizer
+
+
+def _needs_spaces(tokenizer: Any) -> bool:
+    """Whether it strips signs from spaced words. The others are segmenters, as for Chinese."""
+    return hasattr(tokenizer, "suffix_search")
+
+
+def _find_suffix(spacy_search: Any, word: str) -> Any:
+    """spaCy lists the letters that a stop may follow, and lacks marks and many scripts.
+
+    As a suffix, the stop still stays on the language's abbreviations.
+    """
+    suffix = spacy_search(word)
+    if suffix is None and word.endswith("."):
+        return _STOP_AFTER_LETTER.match(word)
+    return suffix
+
+
+@cache
+def _usable_language(language: str) -> str:
+    """A model takes its language from its treebank, and UD has many more languages than spaCy."""
+    try:
+        check_language(language)
+    except InputError as error:
+        if language in _WRITTEN_WITHOUT_SPACES or isinstance(error, MissingSpacy):
+            raise
+        logger.warning(
+            "spaCy has no usable rules for %r here, so its general ones split the text.", language
+        )
+        return "xx"
+    return language
+
+
+def tokenizer_for(language: str) -> Any:
+    """The language's tokeniser, or the general one if spaCy has none and that will do."""
+    language = _usable_language(language)
+    if (
+        language in _tokenizers
+        and len(_tokenizers[language].vocab.strings) > _MAX_REMEMBERED_STRINGS
+    ):
+        del _tokenizers[language]
+    check_language(language)
+    return _tokenizers[language]
