@@ -28,8 +28,8 @@ REMEDY = "Give a model.tar.gz that `allennlp train` wrote, or its run folder."
 _DAMAGE = (tarfile.TarError, gzip.BadGzipFile, EOFError, zlib.error)
 _BLOCK_BYTES = 1 << 20
 _BUILT_PARTS = ("model", "dataset_reader", "validation_dataset_reader")
-# The files that these settings name are in the archive, as weights or as tables.
-_READ_ONCE = ("pretrained_file", "initializer", "subword_vectors")
+# What these settings name is in the archive, or is found again without its path.
+_READ_ONCE = ("pretrained_file", "initializer", "subword_vectors", "context")
 
 
 def write_archive(

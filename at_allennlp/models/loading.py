@@ -25,7 +25,7 @@ from at_allennlp.decoding.record import FORMAT_FILE, check_format
 from at_allennlp.errors import InputError, quoted
 from at_allennlp.files import read_json
 from at_allennlp.models.archives import ARCHIVE, REMEDY, is_ours, unpacked
-from at_allennlp.modules.compiled import keep_forks_on_one_thread
+from at_allennlp.models.network import keep_forks_on_one_thread
 from at_allennlp.modules.run_files import load_tensors
 from at_allennlp.runtime.exported.container import is_export
 

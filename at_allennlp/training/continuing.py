@@ -17,7 +17,7 @@ from at_allennlp.decoding.record import ModelRecord
 from at_allennlp.errors import InputError
 from at_allennlp.files import replacing
 from at_allennlp.formats.labels.features import features_in
-from at_allennlp.formats.tagged_text import Column
+from at_allennlp.formats.tagged_text import Column, TaggedText
 from at_allennlp.models.archives import shareable_settings, unpacked
 from at_allennlp.models.loading import archive_or_folder, load_model
 from at_allennlp.models.sequence_tagger import SequenceTagger
@@ -26,7 +26,7 @@ from at_allennlp.modules.heads.categorical import FeaturesHead
 from at_allennlp.modules.heads.lemmas import LemmaHead
 from at_allennlp.modules.inputs.lexicon import Lexicon
 from at_allennlp.modules.run_files import CONTEXT, ENTRIES, VECTORS, WORD_LISTS, write_once
-from at_allennlp.sentence import Sentence
+from at_allennlp.sentence import FEATURES, Sentence
 
 # What the weights depend on, with the model's own defaults. The rest is for the new config to say.
 _SHAPE: dict[str, Any] = {
@@ -43,6 +43,7 @@ _SHAPE: dict[str, Any] = {
 _FROZEN_TABLES = ("subwords", "words", CONTEXT, WORD_LISTS)
 # The tables that heads count from the corpus: how a name ends, and where an entry has its count.
 _COUNTED_TABLES = {"labels": 2, "lexicon": 3}
+_LABELS_SHOWN = 20
 
 
 class EarlierModel:
@@ -65,13 +66,33 @@ class EarlierModel:
         """Whether it could have been among the earlier training sentences."""
         return all(map(self._model.has_seen, sentence.words))
 
+    def check_labels(self, texts: Sequence[TaggedText]) -> None:
+        """Raise if training on these would make the model forget a label."""
+        missing = []
+        for name, column in self._columns_shared_with(texts[0].columns).items():
+            known = _labels_in(column, self._model.heads[name].label_names())
+            given = _labels_in(column, [tag for text in texts for tag in text.values(name)])
+            missing += sorted(known - given)
+        if missing:
+            shown = ", ".join(missing[:_LABELS_SHOWN])
+            more = f" and {len(missing) - _LABELS_SHOWN} more" if missing[_LABELS_SHOWN:] else ""
+            raise InputError(
+                f"start_from: {self._path} would forget the labels that the new data lacks: "
+                f"""{shown}{more}. Give the old data too, as in "train_data_path": """
+                """["old.tsv", "new.tsv"]. If those labels may go, set "forget_labels": true."""
+            )
+
+    def _columns_shared_with(self, columns: Sequence[Column]) -> dict[str, Column]:
+        kinds = {(column.name, bool(column.scheme)) for column in columns}
+        own = self._model.record.columns
+        return {each.name: each for each in own if (each.name, bool(each.scheme)) in kinds}
+
     def pass_settings_to(self, record: ModelRecord) -> None:
         """Note in the new model's record all that must stay as it was. This comes first."""
-        earlier = {column.name: column for column in self._model.record.columns}
+        self._shared = self._columns_shared_with(record.columns)
         for column in record.columns:
-            own = earlier.get(column.name)
-            if own is not None and bool(own.scheme) == bool(column.scheme):
-                self._shared[column.name], column.head = own, own.head
+            if column.name in self._shared:
+                column.head = self._shared[column.name].head
         heads = self._settings.get("heads") or {}
         record.size = self._model.record.size
         # An earlier model that kept no counts may know any mark.
@@ -119,6 +140,13 @@ class EarlierModel:
                 _copy_corners(earlier, part)
         for name in self._shared:
             _copy_head(self._model.heads[name], model.heads[name])
+
+
+def _labels_in(column: Column, tags: Sequence[str]) -> set[str]:
+    """Kinds of span, single features, or else the tags themselves."""
+    if column.scheme:
+        return {tag[2:] for tag in tags if tag != "O"}
+    return set(features_in(tags) if column.name == FEATURES else tags)
 
 
 def _copy_table(source: Path, target: Path) -> None:

@@ -189,8 +189,7 @@ class Distillation(SelfTraining):
         texts = self._next_sentences(self._ratio * labelled_words)
         tagged = zip(texts, self._teacher.tags(texts), strict=True)
         drafts = [Draft(words, self._targets(columns, len(words))) for words, columns in tagged]
-        edited = editor.edited(editor.inputs(drafts)["sentences"], _EDITED_SHARE)
-        edited["sentences"].is_taught = True
+        edited = editor.edited(editor.inputs(drafts, is_taught=True), _EDITED_SHARE)
         return self._trainer._pytorch_model(**edited, loss_only=True)["loss"]
 
     def _targets(self, columns: dict[str, list[str]], length: int) -> dict[str, Tags]:

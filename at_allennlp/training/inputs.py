@@ -79,7 +79,11 @@ class RunInputs(FromParams):
     def splits(self) -> Splits:
         is_known = self.earlier.may_know if self.earlier else None
         choices = self.fold, self.train_share, self.split_seed, is_known
-        return read_splits(self.files, self.reader, self.scoring_reader, *choices)
+        splits = read_splits(self.files, self.reader, self.scoring_reader, *choices)
+        if self.earlier and not self.forget_labels:
+            held_out = [] if self.files.validation else [splits["validation"]]
+            self.earlier.check_labels([splits["train"], *held_out])
+        return splits
 
     @cached_property
     def plain_text(self) -> Optional[PlainText]:

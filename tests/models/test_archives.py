@@ -138,7 +138,7 @@ def test_a_class_loads_only_from_a_package_that_the_user_passed(part, repacked, 
         Tagger.load(path)
     assert "their_code" not in sys.modules
     model = Tagger.load(path, packages=["their_code"]).network.model
-    assert type(model.decoder).__module__ == "their_code"
+    assert type(model.heads.first.decoder).__module__ == "their_code"
 
 
 def test_a_columns_name_cannot_be_a_path(repacked):

@@ -39,14 +39,19 @@ def test_every_head_begins_where_it_ended(train, full_run, treebank, tmp_path):
     ]
     (tmp_path / "more.conllu").write_text("".join(rows))
     paths = {**treebank, "train_data_path": str(tmp_path / "more.conllu")}
-    run = train("ud_full_at", {**paths, **STANDING_STILL, "start_from": str(full_run)})
+    paths |= {"start_from": str(full_run), **STANDING_STILL}
+    with pytest.raises(InputError, match="lacks: DET, NOUN, .*VBZ, Case=Nom, "):
+        train("ud_full_at", paths)
+    run = train("ud_full_at", {**paths, "forget_labels": True})
     unseen = [sentence.words for sentence in read_sentences(treebank["test_data_path"])]
     assert tags_of(run, unseen) == tags_of(full_run, unseen)
     old, new = (Tagger.load(each / "model.tar.gz").network.model for each in (full_run, run))
     assert new.heads["lemma"].lexicon.size > old.heads["lemma"].lexicon.size
     assert len(new.heads["lemma"].entries) == len(old.heads["lemma"].entries) + 3
 
-    again = train("ud_full_at", {**treebank, **STANDING_STILL, "start_from": str(run)})
+    again = train(
+        "ud_full_at", {**treebank, **STANDING_STILL, "start_from": str(run), "forget_labels": True}
+    )
     entries = Tagger.load(again / "model.tar.gz").network.model.heads["lemma"].entries
     assert entries == new.heads["lemma"].entries  # The old data does not count twice.
 
@@ -72,6 +77,18 @@ def test_it_takes_a_third_of_the_epochs(cli, span_run, span_file, tmp_path):
     settings = {"start_from": str(span_run), "train_data_path": str(span_file)}
     status, _, err = cli("train", config, "-s", tmp_path / "run", "-o", json.dumps(settings))
     assert status == 0 and "Epoch 1/10" in err.replace("  ", " ")
+
+
+def test_data_that_lacks_a_label_stops_the_run_until_the_old_data_is_given(
+    train, span_run, span_file, tmp_path
+):
+    more = tmp_path / "more.tsv"
+    more.write_text("".join(f"Ada{n}\tB-PER\nvisits\tO\n\n" for n in range(30)))
+    with pytest.raises(InputError, match="the new data lacks: LOC. Give the old data too"):
+        train("columns_at", {"start_from": str(span_run), "train_data_path": str(more)})
+    files = [str(span_file), str(more)]
+    run = train("columns_at", {"start_from": str(span_run), "train_data_path": files})
+    assert tags_of(run, [["Ada", "visits", "Lima"]]) == [{"tags": ["B-PER", "O", "B-LOC"]}]
 
 
 def test_an_export_is_refused(train, span_run, span_file):

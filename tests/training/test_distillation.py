@@ -93,6 +93,8 @@ def test_a_taught_word_is_seen_once_further_training_has_its_label(
     further = {
         "start_from": str(train("columns_at", settings)),
         "train_data_path": str(tmp_path / "more.tsv"),
+        "validation_data_path": str(tmp_path / "more.tsv"),
+        "forget_labels": True,
     }
     assert words_of(train("columns_at", further)) == (["Ada", "Lima", "link"], ["Ada", "Lima"])
 

@@ -30,12 +30,12 @@ def test_so_is_one_outside_the_training_files_scheme(split, train, corpus, span_
 
 
 def test_a_single_label_gets_a_warning(train, corpus):
-    run = train("columns_baseline", {"train_data_path": corpus("a.tsv", *["a/O b/O"] * 3)})
+    run = train("columns_baseline", {"train_data_path": corpus("a.tsv", "a/O b/O", "c/O", "d/O")})
     assert "has the single label 'O'" in (run / "out.log").read_text()
 
 
 def test_files_without_tags_give_no_score(train, corpus, metrics_of):
-    paths = {"train_data_path": corpus("a.tsv", *["a/N b/V"] * 3)}
+    paths = {"train_data_path": corpus("a.tsv", "a/N b/V", "c/N d/V", "e/N f/V")}
     blank = corpus("blank.tsv", "a/_ b/_")
     with pytest.raises(InputError, match="blank.tsv: no word has a tag"):
         train("columns_baseline", {**paths, "validation_data_path": blank})
