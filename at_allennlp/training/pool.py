@@ -103,9 +103,6 @@ def worker_settings(workers: int, on_gpu: bool) -> dict[str, str]:
     }
 
 
-count_cores = joblib.cpu_count
-
-
 def try_gpu(device: int) -> None:
     try:
         torch.zeros(1, device=f"cuda:{device}")

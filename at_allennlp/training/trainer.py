@@ -22,7 +22,7 @@ from allennlp.training.trainer import TrainerCheckpoint
 from at_allennlp.decoding.record import EXPORT, with_current_names
 from at_allennlp.files import read_json
 from at_allennlp.formats.tagged_text import TaggedText
-from at_allennlp.models.sequence_tagger import SequenceTagger
+from at_allennlp.models.sequence_tagger import SequenceTagger, best_threading
 from at_allennlp.sentence import TAGS
 from at_allennlp.signals import signals_held
 from at_allennlp.training.progress import EpochLines, calmly
@@ -42,7 +42,7 @@ class TaggingTrainer(GradientDescentTrainer):
     def train(self) -> dict[str, Any]:
         self._random_states = _RandomStates(self._serialization_dir)
         self._callbacks += [self._random_states, EpochLines(self._serialization_dir)]
-        with calmly(), signals_held() as self._deliver_signals:
+        with calmly(), best_threading(self.model), signals_held() as self._deliver_signals:
             return super().train()
 
     def _try_train(self) -> tuple[dict[str, Any], int]:
