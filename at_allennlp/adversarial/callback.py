@@ -19,9 +19,14 @@ from at_allennlp.adversarial.ball import Ball, Offsets
 from at_allennlp.adversarial.editor import Editor, Inputs, carry_over
 from at_allennlp.adversarial.edits import TextEdit
 from at_allennlp.adversarial.perturbations import Attack, GradientStep, Outputs, Perturbation
-from at_allennlp.adversarial.repeating import RandomState, find_metrics, unchanged
 from at_allennlp.adversarial.self_training import SelfTraining
-from at_allennlp.adversarial.taps import find_embeddings, tapped
+from at_allennlp.adversarial.taps import (
+    RandomState,
+    find_embeddings,
+    find_metrics,
+    tapped,
+    unchanged,
+)
 
 logger = logging.getLogger(__name__)
 

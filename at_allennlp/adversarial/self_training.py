@@ -35,7 +35,8 @@ class SelfTraining:
     """
 
     def __init__(self, text: PlainText, ratio: float, trainer: GradientDescentTrainer) -> None:
-        if not isinstance(trainer.model, SequenceTagger) and not hasattr(trainer.model, "crf"):
+        self._is_ours = isinstance(trainer.model, SequenceTagger)
+        if not self._is_ours and not hasattr(trainer.model, "crf"):
             raise ConfigurationError(
                 "Learning from unlabeled_data_path needs the model sequence_tagger or crf_tagger."
             )
@@ -93,7 +94,7 @@ class SelfTraining:
     def _target(self, inputs: Inputs) -> Distribution:
         model: Any = self._trainer.model
         batch = inputs["sentences"]
-        if not isinstance(model, SequenceTagger):
+        if not self._is_ours:
             return self._of_crf_tagger(model(**inputs)["logits"] * _SHARPNESS, batch.packing)
         batch = model.as_read(batch)
         scores = model.heads(model.encode(batch, inputs.get("tokens")), batch)
@@ -102,7 +103,7 @@ class SelfTraining:
 
     def _belief(self, inputs: Inputs) -> Distribution:
         run = self._trainer._pytorch_model  # the model, or its distributed wrapper
-        if isinstance(self._trainer.model, SequenceTagger):
+        if self._is_ours:
             return run(**inputs, loss_only=True)["distribution"]
         return self._of_crf_tagger(run(**inputs)["logits"], inputs["sentences"].packing)
 

@@ -10,7 +10,7 @@ import torch
 from allennlp.data import Field, Vocabulary
 from allennlp.data.fields import MetadataField
 
-from at_allennlp.data.labels import LABELS, label_set
+from at_allennlp.data.vocabulary import CHARACTERS, LABELS, WORDS, label_set
 from at_allennlp.decoding.labels import Tags, labels_needed
 from at_allennlp.decoding.record import SCHEME
 from at_allennlp.sentence import TAGS
@@ -19,9 +19,6 @@ from at_allennlp.words.spelling import normalize, normalize_all
 
 Target = TypeVar("Target")
 Respell = Callable[[Sequence[str]], Sequence[str]]
-
-WORDS = "words"
-CHARACTERS = "characters"
 
 
 @dataclass(eq=False)

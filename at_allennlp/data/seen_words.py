@@ -1,33 +1,3 @@
-"""The vocabulary's words: those of the training corpus, and any that only plain text has."""
+"""A name that is on its way out."""
 
-from collections import Counter
-from collections.abc import Collection, Mapping
-
-from allennlp.data import Vocabulary
-
-from at_allennlp.data.fields import WORDS
-
-# It tells the two kinds apart, so only a vocabulary that has both kinds has this namespace.
-_LABELLED = "labelled_words"
-_FEWEST_OCCURRENCES = 2  # A row for a word that is seen once would only learn that sentence.
-
-
-def labelled_words(vocab: Vocabulary) -> Collection[str]:
-    return vocab._token_to_index.get(_LABELLED) or vocab.get_token_to_index_vocabulary(WORDS)
-
-
-def add_plain_words(vocab: Vocabulary, counts: Mapping[str, int]) -> None:
-    """Give them rows in the word table, without making them words that training has labelled."""
-    known = vocab.get_token_to_index_vocabulary(WORDS)
-    kept = {word: n for word, n in counts.items() if n >= _FEWEST_OCCURRENCES or word in known}
-    vocab.add_tokens_to_namespace(list(labelled_words(vocab)), _LABELLED)
-    # Words of equal counts are sorted, as the text's order would spell out its sentences.
-    vocab.add_tokens_to_namespace(sorted(kept, key=lambda word: (-kept[word], word)), WORDS)
-    retained = vocab._retained_counter
-    retained[WORDS] = Counter(retained[WORDS]) + Counter(kept)
-
-
-def join_labelled_words(vocab: Vocabulary, earlier: Vocabulary, new: Vocabulary) -> None:
-    """For a `vocab` that has the entries of the two others."""
-    if _LABELLED in vocab._token_to_index:
-        vocab.add_tokens_to_namespace([*labelled_words(earlier), *labelled_words(new)], _LABELLED)
+from at_allennlp.data.vocabulary import *  # noqa: F403

@@ -13,10 +13,9 @@ from allennlp.nn.util import move_to_device
 from more_itertools import constrained_batches
 
 from at_allennlp.data.fields import SentenceBatch
-from at_allennlp.data.labels import label_set, record_of
 from at_allennlp.data.readers import TaggedTextReader
-from at_allennlp.data.seen_words import labelled_words
 from at_allennlp.data.tensors import on_host, unpad
+from at_allennlp.data.vocabulary import label_set, labelled_words, record_of
 from at_allennlp.decoding.decoder import best_tags
 from at_allennlp.decoding.labels import Tags, convert
 from at_allennlp.decoding.record import ModelRecord
@@ -49,6 +48,30 @@ def is_tagger(model: Model, reader: DatasetReader) -> bool:
     return has_decoder and isinstance(reader, TaggedTextReader)
 
 
+class _CrfTaggerAsOurs:
+    """Gives allennlp-models' crf_tagger what a `TorchNetwork` asks of a `SequenceTagger`."""
+
+    splitter = context = None
+
+    def __init__(self, model: Model, record: Optional[ModelRecord]) -> None:
+        self._model, self.record = model, record or record_of(model.vocab)
+        self._labels = label_set(model.vocab, self.record.columns[0].scheme)
+
+    def predict(
+        self, sentences: SentenceBatch, tokens: Any, confidences: bool, n_best: int
+    ) -> dict[str, list[TaggedColumn]]:
+        crf, packing = self._model.crf, sentences.packing
+        scores = on_host(unpad(self._model(tokens)["logits"], packing))
+        chain = Chain.of(crf).constrained(crf._constraint_mask).arrays()
+        return {TAGS: best_tags(scores, packing, chain, self._labels, confidences, n_best)}
+
+    def label_names(self) -> list[str]:
+        return self._labels.spellings()
+
+    def respell(self, column: str, gold: Tags) -> Tags:
+        return convert(gold, self._labels.scheme)
+
+
 class TorchNetwork:
     """Batches sentences, runs the model, and has its heads decode."""
 
@@ -61,19 +84,15 @@ class TorchNetwork:
         keep_forks_on_one_thread()
         self.model, self.reader = model.eval(), reader
         self.has_own_reader = type(reader).__module__ != TaggedTextReader.__module__
-        self.record: ModelRecord
+        is_ours = isinstance(model, SequenceTagger)
+        self._tagger = tagger = model if is_ours else _CrfTaggerAsOurs(model, reader.record)
+        self.record: ModelRecord = tagger.record
+        self.labels = tagger.label_names()
         self.splitter: Optional[TextSplitter] = None
-        context = model.context if isinstance(model, SequenceTagger) else None
-        self.reads_neighbours = context is not None and context.reads_neighbours
+        if tagger.splitter:
+            self.splitter = Splitter(tagger.splitter)
+        self.reads_neighbours = tagger.context is not None and tagger.context.reads_neighbours
         self.is_exported = False
-        if isinstance(model, SequenceTagger):
-            self.record = model.record
-            self.labels = model.heads.first.label_names()
-            self.splitter = Splitter(model.splitter) if model.splitter else None
-        else:
-            self.record = reader.record or record_of(model.vocab)
-            self._labels = label_set(model.vocab, self.record.columns[0].scheme)
-            self.labels = self._labels.spellings()
         self.read_options, self.read_file = reader.options, reader._read_file
         self.language: str = reader.options.language
 
@@ -93,12 +112,7 @@ class TorchNetwork:
     def predict_batch(
         self, inputs: dict[str, Any], confidences: bool = False, n_best: int = 0
     ) -> dict[str, list[TaggedColumn]]:
-        model, batch = self.model, inputs["sentences"]
-        if isinstance(model, SequenceTagger):
-            return model.predict(batch, inputs.get("tokens"), confidences, n_best)
-        scores = on_host(unpad(model(**inputs)["logits"], batch.packing))
-        chain = Chain.of(model.crf).constrained(model.crf._constraint_mask).arrays()
-        return {TAGS: best_tags(scores, batch.packing, chain, self._labels, confidences, n_best)}
+        return self._tagger.predict(inputs["sentences"], inputs.get("tokens"), confidences, n_best)
 
     def inputs(
         self, texts: Texts, gold: Optional[Mapping[str, Sequence[Tags]]] = None
@@ -118,9 +132,7 @@ class TorchNetwork:
 
     def respell(self, column: str, gold: Tags) -> Tags:
         """Gold values as the model would write them, so that the two can be compared."""
-        if isinstance(self.model, SequenceTagger):
-            return self.model.heads[column].respell(gold)
-        return convert(gold, self._labels.scheme)
+        return self._tagger.respell(column, gold)
 
     def has_seen(self, word: str) -> bool:
         return normalize(word) in labelled_words(self.model.vocab)

@@ -18,13 +18,12 @@ from allennlp.nn import InitializerApplicator
 
 from at_allennlp.data.corpus_size import for_size
 from at_allennlp.data.fields import SentenceBatch
-from at_allennlp.data.labels import record_of
-from at_allennlp.data.seen_words import labelled_words
+from at_allennlp.data.vocabulary import labelled_words, record_of
+from at_allennlp.decoding.labels import Tags
 from at_allennlp.decoding.record import ModelRecord, with_current_names
 from at_allennlp.decoding.results import TaggedColumn
 from at_allennlp.modules.heads import Head, Heads
 from at_allennlp.modules.heads.decoders import Decoder
-from at_allennlp.modules.inputs import word_table  # noqa: F401 (registers it)
 from at_allennlp.modules.inputs.context.embedder import ContextualStates
 from at_allennlp.modules.inputs.lexicon import Lexicon
 from at_allennlp.modules.inputs.parts import (
@@ -234,6 +233,13 @@ class SequenceTagger(Model):
         if self.encoder is not None:
             states = self.dropout(encode_words(self.encoder, states, batch.packing))
         return states
+
+    def label_names(self) -> list[str]:
+        """The first column's."""
+        return self.heads.first.label_names()
+
+    def respell(self, column: str, gold: Tags) -> Tags:
+        return self.heads[column].respell(gold)
 
     def keep_states(self, texts: Sequence[Sequence[str]]) -> None:
         """For sentences that will be read often: keep any contextual states on disk from now on."""

@@ -1,25 +1,3 @@
-"""Where a model offers its embeddings for perturbation."""
+"""A name that is on its way out."""
 
-import numpy
-import torch
-
-
-class EmbeddingSite(torch.nn.Module):
-    """Passes vectors through unchanged; a forward hook may replace them.
-
-    `sentences` says which sentence each row is in, and `units` which rows share a norm when each
-    embedding is normalised on its own.
-    """
-
-    def __init__(self, name: str) -> None:
-        super().__init__()
-        self.name = name
-
-    @property
-    def is_watched(self) -> bool:
-        return bool(self._forward_hooks)
-
-    def forward(
-        self, vectors: torch.Tensor, sentences: numpy.ndarray, units: numpy.ndarray
-    ) -> torch.Tensor:
-        return vectors
+from at_allennlp.modules.inputs.parts import *  # noqa: F403

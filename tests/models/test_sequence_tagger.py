@@ -1,5 +1,6 @@
 import random
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
@@ -9,9 +10,8 @@ from seqeval import metrics as seqeval
 from updates import Shout, one_epoch
 
 from at_allennlp.formats.labels.schemes import count_ill_formed
-from at_allennlp.modules.heads.metrics import TaggingScores
-from at_allennlp.modules.inputs.parts import Input
-from at_allennlp.modules.site import EmbeddingSite
+from at_allennlp.modules.heads.head import TaggingScores
+from at_allennlp.modules.inputs.parts import EmbeddingSite, Input
 
 STOCK = {
     "word_embedding": {"type": "embedding", "embedding_dim": 6, "vocab_namespace": "words"},
@@ -163,3 +163,15 @@ def test_a_teachers_tags_get_no_span_margin(tiny):
     batch = allennlp_collate(instances)
     batch["sentences"] = replace(batch["sentences"], is_taught=True)
     assert model.train()(**batch)["loss"] == plain.train()(**batch)["loss"]
+
+
+def test_what_heads_store_does_not_depend_on_the_corpus_order(train, treebank, tmp_path):
+    sentences = Path(treebank["test_data_path"]).read_text().strip().split("\n\n")
+    tables = []
+    for ordered in (sentences, sentences[::-1]):
+        (tmp_path / "train.conllu").write_text("\n\n".join(ordered) + "\n\n")
+        settings = {"train_data_path": str(tmp_path / "train.conllu"), "trainer.num_epochs": 1}
+        run = train("ud_full_baseline", {**treebank, **settings})
+        paths = [*run.glob("vectors/*/entries.json"), *run.glob("vocabulary/*_labels.txt")]
+        tables.append({path.relative_to(run): path.read_text() for path in paths})
+    assert len(tables[0]) >= 7 and tables[0] == tables[1]

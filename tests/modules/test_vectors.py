@@ -182,6 +182,7 @@ def test_all_files_come_from_one_commit_which_is_recorded(
     train, tiny_transformer, tmp_path, monkeypatch, metrics_of
 ):
     snapshot, asked = shutil.copytree(tiny_transformer, tmp_path / "snapshots" / "c0ffee"), []
+    (snapshot / "README.md").write_text("---\nlicense: mit\n---\n")
 
     def download(name, file, revision):
         asked.append(revision)
@@ -194,3 +195,12 @@ def test_all_files_come_from_one_commit_which_is_recorded(
     run = train("sample_at", {"model.subword_vectors": settings, "trainer.num_epochs": 1})
     assert asked[0] == "v1" and set(asked[1:]) == {"c0ffee"}
     assert metrics_of(run, "at_allennlp.json")["revisions"] == {"some/model": "c0ffee"}
+    source = {"model_name": "some/model", "revision": "c0ffee", "license": "mit"}
+    assert metrics_of(run, "vectors/subwords/source.json") == source
+
+
+def test_a_local_tables_source_is_no_path(tiny, tiny_transformer):
+    model, _ = tiny(
+        subword_vectors={"type": "subword_vectors", "model_name": str(tiny_transformer)}
+    )
+    assert model.subword_vectors.source["model_name"] == tiny_transformer.name

@@ -9,16 +9,15 @@ from allennlp.common.checks import ConfigurationError
 from allennlp.data import Vocabulary
 
 from at_allennlp.data.fields import SentenceBatch
-from at_allennlp.data.seen_words import labelled_words
 from at_allennlp.data.tensors import on_device
+from at_allennlp.data.vocabulary import labelled_words
 from at_allennlp.decoding.record import ModelRecord
 from at_allennlp.decoding.results import TaggedColumn
 from at_allennlp.decoding.word_list import WordList
 from at_allennlp.evaluation.tagger_scores import named_metrics
 from at_allennlp.formats.tagged_text import Column
 from at_allennlp.modules.heads.decoders import Decoder
-from at_allennlp.modules.heads.head import Distribution, Head
-from at_allennlp.modules.heads.metrics import TreebankScores
+from at_allennlp.modules.heads.head import Distribution, Head, TreebankScores
 from at_allennlp.modules.run_files import stored_word_lists
 from at_allennlp.sentence import FEATURES, LEMMAS, TAGS, Sentence
 

@@ -1,21 +1,24 @@
-"""What the tagger asks of a head."""
+"""What the tagger asks of a head, and the metrics that heads keep."""
 
 import logging
 from collections import Counter
-from collections.abc import Iterable
-from functools import cache
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cache, partial
 from typing import Any, Protocol
 
 import torch
 from allennlp.common import Registrable
 from allennlp.data import Vocabulary
+from allennlp.nn.util import dist_reduce_sum
+from allennlp.training.metrics import Metric
 
 from at_allennlp.data.fields import SentenceBatch
-from at_allennlp.data.labels import label_names, label_namespace
+from at_allennlp.data.vocabulary import label_names, label_namespace
 from at_allennlp.decoding.labels import Tags
 from at_allennlp.decoding.results import TaggedColumn
+from at_allennlp.evaluation.conll18 import METRICS, Columns, conll18_scores, count_conll18
+from at_allennlp.evaluation.scoring import TOTALS, count_totals, scores_of_totals
 from at_allennlp.formats.tagged_text import Column
-from at_allennlp.modules.heads.metrics import TaggingScores
 from at_allennlp.sentence import TAGS
 
 logger = logging.getLogger(__name__)
@@ -81,3 +84,47 @@ class Head(torch.nn.Module, Registrable):
 @cache
 def warn_of_unseen(label: str) -> None:
     logger.warning("The label %r was not seen in training, so it always counts as a miss.", label)
+
+
+class CountedScores(Metric):
+    """Scores that follow from counts, which add up over batches and distributed workers."""
+
+    def __init__(
+        self, names: Sequence[str], scores: Callable[[Counter[str]], dict[str, float]]
+    ) -> None:
+        self._names, self._scores = names, scores
+        self._counts: Counter[str] = Counter()
+
+    def get_metric(self, reset: bool = False) -> dict[str, float]:
+        counts = self._counts
+        if reset:
+            # Only at an epoch's end are all distributed workers sure to be here together.
+            counts = Counter({name: dist_reduce_sum(counts[name]) for name in self._names})
+            self.reset()
+        return self._scores(counts)
+
+    def reset(self) -> None:
+        self._counts = Counter()
+
+
+class TaggingScores(CountedScores):
+    """Word and sentence accuracy; for spans also conlleval's precision, recall and F1."""
+
+    def __init__(self, spans: bool) -> None:
+        super().__init__(TOTALS, partial(scores_of_totals, spans=spans))
+        self._spans = spans
+
+    def __call__(self, predicted: Sequence[Sequence[str]], gold: Sequence[Tags]) -> None:
+        self._counts.update(count_totals(gold, predicted, self._spans))
+
+
+class TreebankScores(CountedScores):
+    """UPOS, XPOS, UFeats, AllTags and Lemmas, for a model whose columns have CoNLL-U's names."""
+
+    def __init__(self, absent: Collection[str]) -> None:
+        names = [*METRICS, *(f"{metric} right" for metric in METRICS), "Lemmas known"]
+        super().__init__(names, conll18_scores)
+        self._absent = absent
+
+    def __call__(self, predicted: Columns, gold: Columns) -> None:
+        self._counts.update(count_conll18(gold, predicted, self._absent))

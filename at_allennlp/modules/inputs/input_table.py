@@ -1,5 +1,6 @@
 """Fetching a Hugging Face model's input table and tokenizer, once for each user."""
 
+import base64
 import hashlib
 import json
 import logging
@@ -17,6 +18,7 @@ from huggingface_hub.constants import HUGGINGFACE_HUB_CACHE as HF_CACHE
 from huggingface_hub.repocard import metadata_load
 from huggingface_hub.utils import EntryNotFoundError
 from safetensors import SafetensorError, safe_open
+from sentencepiece.sentencepiece_model_pb2 import ModelProto
 from tokenizers import Tokenizer
 from yaml import YAMLError
 
@@ -40,6 +42,9 @@ _WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
 
 
 # Not through transformers: the release in AllenNLP's own pins cannot read safetensors files.
+SENTENCEPIECE = "sentencepiece.model"
+
+
 class _ModelFiles:
     """The files of a local folder, or of one commit on the hub."""
 
@@ -162,3 +167,28 @@ def cached_input_table(model_name: str, revision: Optional[str] = None) -> Path:
         if "license" not in source:  # An earlier release cached the table.
             write_json(folder / SOURCE, source_of(model_name, source.get("revision")))
     return folder
+
+
+def tokenizer_members(tokenizer_json: bytes) -> dict[str, bytes]:
+    """A tokenizer under its file's name, in the form that is quickest to open."""
+    tokenizer = json.loads(tokenizer_json)
+    normalizer = tokenizer["normalizer"] or {}
+    if tokenizer["model"]["type"] == "Unigram" and normalizer.get("type") == "Precompiled":
+        return {SENTENCEPIECE: _sentencepiece_model(tokenizer)}
+    return {"tokenizer.model": tokenizer_json}
+
+
+def _sentencepiece_model(tokenizer: dict[str, Any]) -> bytes:
+    """The one that a tokenizer came from, which splits ten times as fast in far less memory."""
+    model, kinds = ModelProto(), ModelProto.SentencePiece
+    special = {token["id"]: kinds.CONTROL for token in tokenizer["added_tokens"]}
+    special[tokenizer["model"]["unk_id"]] = kinds.UNKNOWN
+    vocabulary = tokenizer["model"]["vocab"]
+    last_ids = {piece: index for index, (piece, _) in enumerate(vocabulary)}
+    for index, (piece, score) in enumerate(vocabulary):
+        if last_ids[piece] != index:  # Hugging Face takes the last, and SentencePiece refuses two.
+            piece += f" {index}"  # No piece with a space ever matches.
+        model.pieces.add(piece=piece, score=score, type=special.get(index, kinds.NORMAL))
+    rules = tokenizer["normalizer"]["precompiled_charsmap"]
+    model.normalizer_spec.precompiled_charsmap = base64.b64decode(rules)
+    return model.SerializeToString()

@@ -16,12 +16,18 @@ from allennlp.modules import TokenEmbedder
 from sentencepiece import SentencePieceProcessor
 from tokenizers import Tokenizer
 
-from at_allennlp.data.fields import WORDS
 from at_allennlp.data.tensors import on_device
+from at_allennlp.data.vocabulary import WORDS
 from at_allennlp.files import read_json, write_json
-from at_allennlp.modules.inputs.input_table import SOURCE, TABLE, TOKENIZER, cached_input_table
+from at_allennlp.modules.inputs.input_table import (
+    SENTENCEPIECE,
+    SOURCE,
+    TABLE,
+    TOKENIZER,
+    cached_input_table,
+    tokenizer_members,
+)
 from at_allennlp.modules.inputs.lexicon import UNKNOWN, moments, training_counts
-from at_allennlp.modules.inputs.sentencepiece_models import SENTENCEPIECE, tokenizer_members
 from at_allennlp.modules.run_files import stored_folder, write_once
 from at_allennlp.words.pieces import (
     CASING_FACTS,
