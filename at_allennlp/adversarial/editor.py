@@ -43,9 +43,9 @@ class Editor:
         for edit in edits:
             edit.prepare(sentences, span_columns)
 
-    def edited(self, clean: Any, share: float = 1.0) -> Inputs:
+    def edited(self, clean: Inputs, share: float = 1.0) -> Inputs:
         """A random `share` of the sentences meet the edits."""
-        batch = clean["sentences"] if isinstance(clean, dict) else clean
+        batch = clean["sentences"]
         drafts = []
         for index, words in enumerate(batch.sentences):
             draft = Draft(words, {name: values[index] for name, values in batch.columns.items()})
