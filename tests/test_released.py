@@ -82,10 +82,6 @@ def study(tmp_path):
     return tmp_path / "study"
 
 
-def as_stored(seeds):
-    return json.dumps({"base": str(STORED / "study_1_base.json"), "seeds": seeds})
-
-
 def weights_in(study):
     return {path: path.read_bytes() for path in study.glob("runs/*/model.tar.gz")}
 
@@ -94,30 +90,24 @@ def test_a_stored_study_is_finished_and_reports_what_it_did(study, cli):
     results = study / "report" / "results.json"
     wanted, weights = json.loads(results.read_bytes()), weights_in(study)
     results.unlink()
-    status, _, errors = cli("study", STUDY, "-s", study, "-o", as_stored([1, 2]))
+    as_stored = {"base": str(STORED / "study_1_base.json"), "seeds": [1, 2]}
+    status, _, errors = cli("study", STUDY, "-s", study, "-o", json.dumps(as_stored))
     assert status == 0 and "4 finished, 0 to train" in errors
     assert len(weights) == 4 and weights_in(study) == weights
     del wanted["cluster_points"]  # An axis of the picture may point either way.
     assert_holds(json.loads(results.read_bytes()), wanted, 0.01)
 
 
-def test_a_stored_study_resumes(study, cli, metrics_of):
+def test_a_stored_study_resumes_with_its_own_recipe(study, cli, metrics_of):
+    """The stored runs have tiny sizes, as if an earlier release had shipped those."""
     [stopped] = study.glob("runs/*seed3*")
     first_epoch, weights = (stopped / "metrics_epoch_0.json").stat(), weights_in(study)
-    command = ["study", STUDY, "-s", study, "-o", as_stored([1, 2, 3])]
+    command = ["study", STUDY, "-s", study]
     assert "6 runs, 4 finished, 1 new, 1 started" in cli(*command, "--dry-run")[1]
     status, _, errors = cli(*command, "--no-report", "--workers", 1)
-    assert status == 0 and "resumed" in errors, errors
+    assert status == 0 and "keep the recipe" in errors and "resumed" in errors, errors
     assert (stopped / "metrics_epoch_0.json").stat().st_mtime == first_epoch.st_mtime
     assert metrics_of(stopped)["epoch"] == 2 and metrics_of(stopped)["test_accuracy"] > 0.5
-    assert weights.items() < weights_in(study).items()
-
-
-def test_a_stored_study_keeps_its_recipe_when_the_shipped_one_differs(study, cli, metrics_of):
-    """The stored runs have tiny sizes, as if an earlier release had shipped those."""
-    weights = weights_in(study)
-    status, _, errors = cli("study", STUDY, "-s", study, "--no-report", "--workers", 1)
-    assert status == 0 and "keep the recipe" in errors and "4 finished, 2 to train" in errors
     assert weights.items() < weights_in(study).items() and not (study / "superseded").exists()
     models = [metrics_of(run, "config.json")["model"] for run in study.glob("runs/*")]
     assert models == [metrics_of(STORED, "study_1_base.json")["model"]] * 6

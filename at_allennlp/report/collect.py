@@ -25,7 +25,7 @@ from at_allennlp.tagger import Tagger
 
 # Raise it whenever `observe` would give something else for the same run.
 CACHE_VERSION = 3
-_RUNS_PER_WORKER = 4  # Fewer do not repay a worker's start-up.
+RUNS_PER_WORKER = 4  # Fewer do not repay a worker's start-up.
 
 Observation = dict[str, Any]
 
@@ -36,7 +36,7 @@ def observe_runs(
     """Observe the runs that have no valid cache. `spare_cache` serves read-only run folders."""
     found = {run: _cached(run, spare_cache) for run in runs}
     missing = [run for run in runs if not found[run]]
-    workers = max(1, min(workers, len(missing) // _RUNS_PER_WORKER))
+    workers = max(1, min(workers, len(missing) // RUNS_PER_WORKER))
     calls = (joblib.delayed(observe)(run, packages) for run in missing)
     observed = joblib.Parallel(workers, return_as="generator")(calls)
     progress = tqdm(observed, "Analysing runs", len(missing), leave=False, disable=None)

@@ -40,8 +40,9 @@ def test_spans_agree_too_from_the_archive(span_run, copy_of, metrics_of, results
     assert {row["tag"] for row in tables["tightness_by_tag"]} == {"LOC", "PER"}
 
 
-def test_workers_see_what_one_process_sees(sample_run, copy_of, tmp_path):
-    runs = find_runs([copy_of(sample_run, f"copy{number}") for number in range(8)], [])
+def test_workers_see_what_one_process_sees(sample_run, copy_of, tmp_path, monkeypatch):
+    monkeypatch.setattr(collect, "RUNS_PER_WORKER", 1)
+    runs = find_runs([copy_of(sample_run, f"copy{number}") for number in range(2)], [])
     alone = collect.observe(runs[0])
     for found in collect.observe_runs(runs, tmp_path / "spare", workers=2).values():
         assert (found["tags"], found["noise"]) == (alone["tags"], alone["noise"])

@@ -191,8 +191,10 @@ def test_without_archives_runs_are_analysed_and_can_be_archived_later(tmp_path, 
     assert Tagger.load(folder / "model.tar.gz").tag(words) == tagged
 
 
-def test_runs_store_a_table_that_they_share_once(tmp_path, run):
-    run({})
+def test_runs_store_a_table_that_they_share_once(tmp_path, run, trained):
+    StudyFolder(tmp_path).create()
+    for job in jobs(tmp_path, {}):
+        shutil.copytree(trained, job.folder)
     first, second = (job.folder / "vectors" / "table" for job in jobs(tmp_path, {}))
     for folder, own in ((first, b"a"), (second, b"b")):
         folder.mkdir(parents=True)
