@@ -16,7 +16,7 @@ from more_itertools import flatten
 from at_allennlp.adversarial.ball import Ball
 from at_allennlp.adversarial.taps import find_embeddings, tapped
 from at_allennlp.evaluation.scoring import Tags, score_counts
-from at_allennlp.modules.site import EmbeddingSite
+from at_allennlp.modules.inputs.parts import EmbeddingSite
 from at_allennlp.report.runs import Run
 from at_allennlp.sentence import TAGS
 from at_allennlp.tagger import Tagger
