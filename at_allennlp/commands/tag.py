@@ -4,6 +4,7 @@ import argparse
 import logging
 import os
 import sys
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -28,7 +29,6 @@ from at_allennlp.formats.source import STANDARD_STREAM, PathLike, Source, open_b
 from at_allennlp.formats.tables.headings import index_of
 from at_allennlp.runtime.review import Tagged
 from at_allennlp.runtime.tagger import choose_splitter, conllu_field, with_neighbours
-from at_allennlp.runtime.threads import in_parallel
 from at_allennlp.runtime.writer import OUTPUTS, PAGE, Writer
 from at_allennlp.sentence import Sentence
 from at_allennlp.tagger import Tagger, find_export
@@ -203,17 +203,19 @@ def tagged_batches(
     tagger: Tagger, reading: Reading, n_best: int = 0, confidences: bool = True
 ) -> Iterator[list[Tagged]]:
     """The file's sentences with their results, in order."""
+    if reading.source.by_line:  # The next sentence may be slow to come.
+        for sentence in reading.sentences:
+            yield [(sentence, tagger.tag([sentence.words], n_best, confidences=confidences)[0])]
+        return
+    waiting: deque[Sequence[Sentence]] = deque()
 
-    def tag(batch: Sequence[Sentence]) -> list[Tagged]:
-        results = tagger.tag([each.words for each in batch], n_best, confidences=confidences)
-        return list(zip(batch, results, strict=True))
+    def words_of(batch: Sequence[Sentence]) -> list[list[str]]:
+        waiting.append(batch)
+        return [sentence.words for sentence in batch]
 
-    if reading.source.by_line:
-        return (tag([sentence]) for sentence in reading.sentences)
     batches = _batches(with_neighbours(tagger.network, reading.sentences), reading.source)
-    # torch and an encoder share out the cores themselves.
-    is_light = tagger.network.is_exported and not tagger.network.is_contextual
-    return in_parallel(tag, batches) if is_light else map(tag, batches)
+    for results in tagger.tag_batches(map(words_of, batches), n_best, confidences):
+        yield list(zip(waiting.popleft(), results, strict=True))
 
 
 def _batches(sentences: Iterable[Sentence], source: Source) -> Iterator[Sequence[Sentence]]:

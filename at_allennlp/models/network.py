@@ -1,7 +1,7 @@
 """A trained AllenNLP model and its reader, as what a `Tagger` tags with."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import repeat
 from typing import Any, Optional
@@ -108,6 +108,11 @@ class TorchNetwork:
                 for place, results in zip(places, zip(*columns.values()), strict=True):
                     found[place] = dict(zip(columns, results))
         return [found[place] for place in range(len(texts))]
+
+    def predict_each(
+        self, batches: Iterable[Texts], confidences: bool, n_best: int
+    ) -> Iterator[list[dict[str, TaggedColumn]]]:
+        return (self.predict(texts, confidences, n_best) for texts in batches)
 
     def predict_batch(
         self, inputs: dict[str, Any], confidences: bool = False, n_best: int = 0

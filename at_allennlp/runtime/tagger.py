@@ -2,7 +2,8 @@
 
 import io
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from itertools import repeat
 from pathlib import Path
@@ -53,6 +54,11 @@ class Network(Protocol):
     ) -> list[dict[str, TaggedColumn]]:
         """Each sentence's columns. No sentence is empty."""
 
+    def predict_each(
+        self, batches: Iterable[Sequence[Sequence[str]]], confidences: bool, n_best: int
+    ) -> Iterator[list[dict[str, TaggedColumn]]]:
+        """`predict` for each batch in turn. It may take a few batches ahead."""
+
     def respell(self, column: str, gold: Tags) -> Tags:
         """Gold values as the model would write them, so that the two can be compared."""
 
@@ -88,6 +94,28 @@ class BaseTagger:
         """Tag sentences, each a list of words, in order. `n_best` adds that many best sequences."""
         texts = _checked_texts(sentences, n_best)
         predicted = self.network.predict(list(filter(None, texts)), confidences, n_best)
+        return self._results(texts, predicted, n_best, confidences)
+
+    def tag_batches(
+        self, batches: Iterable[Iterable[Sequence[str]]], n_best: int = 0, confidences: bool = True
+    ) -> Iterator[list[TaggedSentence]]:
+        """`tag` for each batch in turn. An export works on a few while you make the next."""
+        waiting: deque[list[list[str]]] = deque()  # `tee` would keep dozens of batches.
+
+        def taken(batch: Iterable[Sequence[str]]) -> list[list[str]]:
+            waiting.append(_checked_texts(batch, n_best))
+            return list(filter(None, waiting[-1]))
+
+        for predicted in self.network.predict_each(map(taken, batches), confidences, n_best):
+            yield self._results(waiting.popleft(), predicted, n_best, confidences)
+
+    def _results(
+        self,
+        texts: list[list[str]],
+        predicted: list[dict[str, TaggedColumn]],
+        n_best: int,
+        confidences: bool,
+    ) -> list[TaggedSentence]:
         if n_best and predicted and predicted[0][self.columns[0]].n_best is None:
             raise InputError(
                 f"The best sequences come from a CRF, and the first column, {self.columns[0]}, has "

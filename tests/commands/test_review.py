@@ -29,6 +29,9 @@ class Network:
         self.labels = ["O", "B-PER", "I-PER"] if scheme else ["NOUN", "PROPN"]
         self.record = ModelRecord(columns=[Column("tags", scheme)])
 
+    def predict_each(self, batches, confidences, n_best):
+        return (self.predict(texts, confidences, n_best) for texts in batches)
+
     def predict(self, texts, confidences, n_best):
         return [{"tags": self._column(words)} for words in texts]
 

@@ -42,6 +42,9 @@ class LengthTagger:
         )
         self.asked_for_confidences = set()
 
+    def tag_batches(self, batches, n_best, confidences):
+        return (self.tag(batch, n_best, confidences) for batch in batches)
+
     def tag(self, sentences, n_best, confidences):
         self.asked_for_confidences.add(confidences)
         return [TaggedSentence(words, [f"L{len(word)}" for word in words]) for words in sentences]

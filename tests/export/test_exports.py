@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tracemalloc
 import zipfile
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy
@@ -282,6 +283,13 @@ def test_a_sentence_learns_nothing_of_the_others(tiny, both, size):
     for sentence, together in zip(sentences, export.tag(sentences), strict=True):
         (alone,) = export.tag([sentence])
         assert together.confidences == pytest.approx(alone.confidences, abs=1e-6)
+
+
+def test_batches_are_tagged_lazily_and_may_be_empty(span_run, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    tagger, batches = Tagger.load(span_run), [SENTENCES, [], [[]], SENTENCES[::-1]]
+    found = list(islice(tagger.tag_batches(cycle(batches)), 8))
+    assert found == list(map(tagger.tag, batches * 2))
 
 
 def left_to_the_collector(path):

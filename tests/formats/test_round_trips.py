@@ -94,6 +94,9 @@ class Network:
         schemes = {name: "IOB2" if kind == "spans" else None for name, kind in kinds.items()}
         self.record = ModelRecord([Column(*each) for each in schemes.items()])
 
+    def predict_each(self, batches, confidences, n_best):
+        return (self.predict(texts, confidences, n_best) for texts in batches)
+
     def predict(self, texts, confidences, n_best):
         return [{n: self._column(words, kind) for n, kind in self.kinds.items()} for words in texts]
 

@@ -1,9 +1,9 @@
 """An export, as what a `Tagger` tags with: words' rows, the sentence LSTM, and the heads."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy
 from more_itertools import constrained_batches, split_when
@@ -34,6 +34,15 @@ _MOST_SHARES = 4  # of one batch. More threads would only wait for Python's lock
 _CONTEXTUAL_BATCH_WORDS = 500
 _WORDS_AT_ONCE = 2_000  # in the LSTM, padding included
 _WORDS_A_STEP_COSTS = 8  # The graph pays that however few sentences it has side by side.
+
+
+class _Embedded(NamedTuple):
+    """A batch, with its words as the model sees them. Word `i` reads `table[rows[i]]`."""
+
+    texts: Texts
+    words: list[str]
+    table: numpy.ndarray
+    rows: numpy.ndarray
 
 
 def open_export(path: Path) -> "ExportedNetwork":
@@ -73,36 +82,53 @@ class ExportedNetwork:
         self, texts: Texts, confidences: bool, n_best: int
     ) -> list[dict[str, TaggedColumn]]:
         """Each sentence's columns. No sentence is empty."""
-        predict_batch = partial(self._predict_batch, confidences=confidences, n_best=n_best)
         batches = _contextual_batches(texts) if self.is_contextual else _batches(texts)
-        return list(chain.from_iterable(in_parallel(predict_batch, batches)))
+        return list(chain.from_iterable(self._predict(batches, confidences, n_best)))
 
-    def _predict_batch(
-        self, texts: Texts, confidences: bool, n_best: int
-    ) -> list[dict[str, TaggedColumn]]:
-        sentences = Packing(list(map(len, texts)))
+    def predict_each(
+        self, batches: Iterable[Texts], confidences: bool, n_best: int
+    ) -> Iterator[list[dict[str, TaggedColumn]]]:
+        if self.is_contextual:  # Each is work enough for all the cores.
+            return (self.predict(texts, confidences, n_best) for texts in batches)
+        return self._predict(batches, confidences, n_best)
+
+    def _predict(
+        self, batches: Iterable[Texts], confidences: bool, n_best: int
+    ) -> Iterator[list[dict[str, TaggedColumn]]]:
+        """Other threads only encode: taking turns at Python's lock costs more than it gains."""
+        is_single = isinstance(batches, list) and len(batches) == 1  # It needs no thread.
+        for batch in (map if is_single else in_parallel)(self._encode, map(self._embed, batches)):
+            yield self._decode(batch, confidences, n_best) if batch else []
+
+    def _embed(self, texts: Texts) -> _Embedded:
         words = normalize_all(list(chain.from_iterable(map(self._marks.respelled, texts))))
-        table, rows = self._rows(words)
+        return _Embedded(texts, words, *self._rows(words))
+
+    def _encode(self, batch: _Embedded) -> Encoded | None:
+        """None for a batch with no sentences."""
+        texts, words, table, rows = batch
+        if not texts:
+            return None
         if self._context is not None:
             table = numpy.hstack([table[rows], self._context(texts, self._marks.respelled)])
             rows = numpy.arange(len(words))
-        batch = Encoded(sentences, words, self._states(table, rows, sentences))
-        columns = {
-            name: head.predict(batch, confidences, n_best if place == 0 else 0)
-            for place, (name, head) in enumerate(self._heads.items())
-        }
-        return [dict(zip(columns, results)) for results in zip(*columns.values())]
-
-    def _states(
-        self, table: numpy.ndarray, rows: numpy.ndarray, sentences: Packing
-    ) -> numpy.ndarray:
-        """Each word's state in its sentence, (words, size). Word `i` reads `table[rows[i]]`."""
 
         def run(positions: numpy.ndarray, lengths: numpy.ndarray) -> numpy.ndarray:
             used, places = numpy.unique(rows[positions], return_inverse=True)
             return self._lstm({"table": table[used], "rows": places, "lengths": lengths})
 
-        return sentences.in_groups(run, _WORDS_AT_ONCE, _WORDS_A_STEP_COSTS)
+        sentences = Packing(list(map(len, texts)))
+        states = sentences.in_groups(run, _WORDS_AT_ONCE, _WORDS_A_STEP_COSTS)
+        return Encoded(sentences, words, states)
+
+    def _decode(
+        self, batch: Encoded, confidences: bool, n_best: int
+    ) -> list[dict[str, TaggedColumn]]:
+        columns = {
+            name: head.predict(batch, confidences, n_best if place == 0 else 0)
+            for place, (name, head) in enumerate(self._heads.items())
+        }
+        return [dict(zip(columns, results)) for results in zip(*columns.values())]
 
     def respell(self, column: str, gold: Tags) -> Tags:
         return self._heads[column].respell(gold)
