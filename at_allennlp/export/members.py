@@ -10,7 +10,7 @@ from allennlp.modules.seq2seq_encoders import LstmSeq2SeqEncoder
 from allennlp.modules.seq2vec_encoders import LstmSeq2VecEncoder
 from allennlp.modules.token_embedders import TokenCharactersEncoder
 
-from at_allennlp.data.seen_words import labelled_words
+from at_allennlp.data.vocabulary import labelled_words
 from at_allennlp.decoding.lemmas.lexicon import LemmaLexicon, in_stored_order
 from at_allennlp.errors import InputError
 from at_allennlp.export import graphs
@@ -21,10 +21,10 @@ from at_allennlp.modules.heads.lemmas import LemmaHead
 from at_allennlp.modules.heads.tags import CrfHead
 from at_allennlp.modules.inputs.context.embedder import ContextualStates
 from at_allennlp.modules.inputs.context.source import NotRoundable
-from at_allennlp.modules.inputs.lexicon import UNKNOWN, Lexicon
+from at_allennlp.modules.inputs.lexicon import UNKNOWN, Lexicon, WordTable
+from at_allennlp.modules.inputs.parts import CharacterInput, ContextInput, WordInput
 from at_allennlp.modules.inputs.sentencepiece_models import tokenizer_members
 from at_allennlp.modules.inputs.subword_vectors import SubwordVectors
-from at_allennlp.modules.inputs.word_table import WordTable
 from at_allennlp.modules.lstm import FastLstmEncoder, FastTokenCharactersEncoder
 from at_allennlp.modules.onnx_graph import Coding, as_array
 from at_allennlp.runtime.exported.container import MANIFEST
@@ -107,6 +107,8 @@ def _require(name: str, part: Any, *kinds: type) -> None:
 
 def _check_parts(model: SequenceTagger) -> None:
     _require("text_field_embedder", model.text_field_embedder)
+    for name, part in model.inputs.items():
+        _require(f"input {name}", part, WordInput, CharacterInput, ContextInput)
     _require("context", model.context, ContextualStates)
     _require("word_embedding", model.word_embedding, WordTable, Embedding)
     _require("subword_vectors", model.subword_vectors, SubwordVectors)
