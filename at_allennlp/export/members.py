@@ -21,9 +21,9 @@ from at_allennlp.modules.heads.lemmas import LemmaHead
 from at_allennlp.modules.heads.tags import CrfHead
 from at_allennlp.modules.inputs.context.embedder import ContextualStates
 from at_allennlp.modules.inputs.context.source import NotRoundable
+from at_allennlp.modules.inputs.input_table import tokenizer_members
 from at_allennlp.modules.inputs.lexicon import UNKNOWN, Lexicon, WordTable
 from at_allennlp.modules.inputs.parts import CharacterInput, ContextInput, WordInput
-from at_allennlp.modules.inputs.sentencepiece_models import tokenizer_members
 from at_allennlp.modules.inputs.subword_vectors import SubwordVectors
 from at_allennlp.modules.lstm import FastLstmEncoder, FastTokenCharactersEncoder
 from at_allennlp.modules.onnx_graph import Coding, as_array
