@@ -47,6 +47,8 @@ class Sentence:
     text: str | None = field(default=None, compare=False, repr=False)
     # Text that a learned splitter has split.
     multiwords: Sequence[Multiword] = field(default=(), compare=False, repr=False)
+    # CoNLL-U that has no UPOS, so that the tags were taken from XPOS unasked.
+    from_xpos: bool = field(default=False, compare=False, repr=False)
     starts_document: bool = field(default=False, compare=False, repr=False)
 
     def tokens(self) -> Iterator[Multiword]:

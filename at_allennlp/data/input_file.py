@@ -13,16 +13,14 @@ class InputFile:
     size: int
     modified: int
     sha256: str
-    lines: int
 
     @classmethod
     def read(cls, path: Path) -> "InputFile":
-        status, digest, lines = path.stat(), hashlib.sha256(), 0
+        status, digest = path.stat(), hashlib.sha256()
         with path.open("rb") as file:
             while block := file.read(1 << 20):
                 digest.update(block)
-                lines += block.count(b"\n")
-        return cls(path, status.st_size, status.st_mtime_ns, digest.hexdigest(), lines)
+        return cls(path, status.st_size, status.st_mtime_ns, digest.hexdigest())
 
     def has_changed(self) -> bool:
         if not self.path.is_file():

@@ -21,7 +21,7 @@ from at_allennlp.evaluation.scoring import (
 from at_allennlp.formats.conllu.lines import NAMED_FIELDS, TAG_FIELDS
 from at_allennlp.formats.tagged_text import Column, TaggedText
 from at_allennlp.formats.terminal import aligned, printable
-from at_allennlp.runtime.tagger import Network
+from at_allennlp.runtime.tagger import Network, conllu_field
 from at_allennlp.sentence import FEATURES, LEMMAS, TAGS
 
 _CONFUSIONS = 10
@@ -162,7 +162,7 @@ def _main_scores(
     network: Network, columns: Sequence[Column], gold: Columns, predicted: Columns
 ) -> dict[str, float]:
     """CoNLL-U's columns under the CoNLL 2018 names, and then the others."""
-    usual = "upos" if network.record.file_kind == "conllu" else None
+    usual = conllu_field(network) if network.record.file_kind == "conllu" else None
     field = str(network.read_options.tag_column or usual).lower()
     renamed = {TAGS: field} if field in TAG_FIELDS else {}
     names = {c.name: renamed.get(c.name, c.name) for c in columns if c.scheme is None}

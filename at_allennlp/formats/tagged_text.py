@@ -29,6 +29,7 @@ class Column:
     scheme: Optional[str] = None  # if its tags mark spans
     head: Optional[str] = None  # the registered type that learnt it
     spelling: Spelling = STANDARD  # of the training file's span labels
+    from_xpos: bool = False  # as in `Sentence`
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,9 @@ class TaggedText:
 
     @property
     def columns(self) -> list[Column]:
+        from_xpos = any(sentence.from_xpos for sentence in self.sentences)
         return [
-            Column(name, scheme, spelling=self.spellings.get(name, STANDARD))
+            Column(name, scheme, None, self.spellings.get(name, STANDARD), from_xpos)
             for name, scheme in (self.named or {TAGS: self.scheme}).items()
         ]
 
@@ -142,6 +144,7 @@ def _read_one(
         first = next(iter(columns.values()))
         sentences.append(Sentence(words, first, sentence.line, columns=columns))
         sentences[-1].starts_document = sentence.starts_document
+        sentences[-1].from_xpos = sentence.from_xpos
     for name, column in labels.items():
         column.settle(schemes[name])
     _check_words(path, sentences)

@@ -196,9 +196,8 @@ def conllu_field(network: Network) -> str:
     trained = str(network.read_options.tag_column).lower()
     if trained in TAG_FIELDS:
         return trained
-    was_read_from_upos = network.record.file_kind == "conllu" and trained == "none"
-    if was_read_from_upos and not network.record.columns[0].scheme:
-        return "upos"
+    if network.record.file_kind == "conllu" and network.read_options.tag_column is None:
+        return "xpos" if network.record.columns[0].from_xpos else "upos"
     return field_for_labels(network.labels)
 
 

@@ -32,3 +32,13 @@ def test_labels_without_a_prefix_in_a_table(train, span_file, tmp_path, cli, met
         (tmp_path / name).write_text(content, encoding="utf-8")
         status, out, err = cli("evaluate", run, tmp_path / name)
         assert (status, err) == (0, "") and re.search(r"^F1 +100.00", out, re.MULTILINE)
+
+
+def test_tags_that_were_read_from_xpos_go_back_there(train, tmp_path, cli):
+    row = "1\towls\t_\t{}\t{}\t_\t_\t_\t_\t_\n\n".format
+    path = tmp_path / "a.conllu"
+    path.write_text(row("_", "NNS") * 5)
+    paths = {"train_data_path": str(path), "validation_data_path": str(path)}
+    run = train("columns_baseline", {**paths, "trainer.num_epochs": 1})
+    path.write_text(row("NOUN", "_"))
+    assert cli("tag", run, path)[1] == row("NOUN", "NNS")

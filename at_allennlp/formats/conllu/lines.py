@@ -192,6 +192,7 @@ def _with_upos_or_xpos(
             is_settled = True
         elif not is_settled and _is_filled(column_of(sentence, xpos)):
             reading.tag_field = "xpos"
+        sentence.from_xpos = reading.tag_field == "xpos"
         yield _with_tags(sentence, {TAGS: TAG_FIELDS[reading.tag_field]}, source, options)
 
 
