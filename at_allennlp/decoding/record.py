@@ -47,6 +47,8 @@ class ModelRecord:
         for column, entry in zip(self.columns, content["columns"]):
             if column.spelling == STANDARD:  # Earlier releases can then open the model too.
                 del entry["spelling"]
+            if not column.from_xpos:
+                del entry["from_xpos"]
         return content
 
     @classmethod

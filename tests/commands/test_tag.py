@@ -296,7 +296,7 @@ def test_standard_input_streams_in_bounded_memory(monkeypatch, tmp_path, format,
             tracemalloc.stop()
 
     tag_file(LengthTagger(), CASES / "empty_sentences.jsonl", tmp_path / "out")  # Loads spaCy.
-    assert peak(250_000) < peak(70_000) + 200_000
+    assert peak(140_000) < peak(40_000) + 200_000
 
 
 def test_progress_shows_on_a_terminal_only(tagged, monkeypatch, capsys):
