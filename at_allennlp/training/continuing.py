@@ -24,7 +24,6 @@ from at_allennlp.models.sequence_tagger import SequenceTagger
 from at_allennlp.modules.heads import Head
 from at_allennlp.modules.heads.categorical import FeaturesHead
 from at_allennlp.modules.heads.lemmas import LemmaHead
-from at_allennlp.modules.inputs.lexicon import Lexicon
 from at_allennlp.modules.run_files import CONTEXT, ENTRIES, VECTORS, WORD_LISTS, write_once
 from at_allennlp.sentence import FEATURES, Sentence
 
@@ -35,6 +34,7 @@ _SHAPE: dict[str, Any] = {
     "character_encoder": None,
     "text_field_embedder": None,
     "context": None,
+    "inputs": None,
     "encoder": None,
     "decoder": {},
     "standardize": True,
@@ -103,7 +103,7 @@ class EarlierModel:
         record.inherited["heads"] = {name: heads[name] for name in self._shared if name in heads}
 
     def extended(self, new: Vocabulary) -> Vocabulary:
-        """The earlier entries with their ids, and then the new ones."""
+        """The earlier entries with their ids, and then the new ones; but words by alphabet."""
         vocab = Vocabulary(non_padded_namespaces=new._non_padded_namespaces)
         shared_labels = set(map(label_namespace, self._shared))
         for namespace, entries in self._model.vocab._index_to_token.items():
@@ -111,6 +111,10 @@ class EarlierModel:
                 vocab.add_tokens_to_namespace([entries[i] for i in range(len(entries))], namespace)
         vocab.extend_from_vocab(new)
         join_labelled_words(vocab, self._model.vocab, new)
+        # Earlier releases listed rare words in the corpus's order, which must not be handed on.
+        for namespace in [name for name in vocab._token_to_index if name.endswith("words")]:
+            del vocab._index_to_token[namespace]
+            vocab.add_tokens_to_namespace(sorted(vocab._token_to_index.pop(namespace)), namespace)
         vocab._retained_counter = new._retained_counter
         return vocab
 
@@ -134,7 +138,9 @@ class EarlierModel:
     def _copy_weights(self, model: SequenceTagger) -> None:
         for name, part in model.named_children():
             earlier = getattr(self._model, name)
-            if isinstance(part, Lexicon):
+            if name == "word_embedding":
+                _copy_words(self._model, model)
+            elif name == "character_lexicon":
                 part.include_counts(earlier.counts)
             elif part is not model.heads:
                 _copy_corners(earlier, part)
@@ -170,10 +176,20 @@ def _merge_counts(source: Path, folder: Path, name: str, place: int) -> bool:
     return True
 
 
+def _copy_words(earlier: Any, new: Any) -> None:
+    """Each word's vector and count go to its new row."""
+    rows = list(earlier.word_lexicon.ids.values())
+    new_rows = [new.word_lexicon.ids[word] for word in earlier.word_lexicon.ids]
+    new.word_embedding.weight[new_rows] = earlier.word_embedding.weight[rows]
+    counts = torch.zeros_like(new.word_lexicon.counts)
+    counts[new_rows] = earlier.word_lexicon.counts[rows]
+    new.word_lexicon.include_counts(counts)
+
+
 def _copy_corners(
     earlier: torch.nn.Module, new: torch.nn.Module, but: tuple[str, ...] = ()
 ) -> None:
-    """New words, characters and labels come last, so old weights fill the start of each axis."""
+    """New characters and labels come last, so old weights fill the start of each axis."""
     for name, weights in earlier.named_parameters():
         # A CRF's constraints are a parameter too, but follow from the labels.
         if not name.startswith(but) and not name.endswith("_constraint_mask"):

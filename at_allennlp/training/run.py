@@ -82,7 +82,7 @@ class TrainTagger(TrainModel):
         ddp_accelerator: Optional[DdpAccelerator] = None,
     ) -> "TrainTagger":
         folder, inputs = Path(serialization_dir), run_inputs
-        worker = {"local_rank": local_rank, "ddp_accelerator": ddp_accelerator}
+        worker: dict[str, Any] = {"local_rank": local_rank, "ddp_accelerator": ddp_accelerator}
         if is_global_primary():
             inputs.record_in(folder, with_passages=bool(model._params.get("context", None)))
         lists = existing_paths("word_list_path", inputs.word_list_path)

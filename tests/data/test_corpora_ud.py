@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from allennlp.common import file_utils
 
-from at_allennlp.data.corpora import ud_download
+from at_allennlp.data.corpora import ud
 from at_allennlp.data.corpora.ud import UniversalDependencies as UD
 from at_allennlp.errors import InputError
 
@@ -198,7 +198,7 @@ def test_a_failed_download_is_not_cached(body, message, server):
 
 @pytest.mark.parametrize("silent, cause", [(False, "connection failed"), (True, "did not answer")])
 def test_without_a_network_the_message_names_the_ways_out(silent, cause, monkeypatch):
-    monkeypatch.setattr(ud_download, "TIMEOUT", (1.0, 0.2))
+    monkeypatch.setattr(ud, "TIMEOUT", (1.0, 0.2))
     with socket.socket() as port:
         port.bind(("127.0.0.1", 0))
         if silent:

@@ -56,6 +56,18 @@ def test_every_head_begins_where_it_ended(train, full_run, treebank, tmp_path):
     assert entries == new.heads["lemma"].entries  # The old data does not count twice.
 
 
+def test_an_earlier_order_of_words_is_not_handed_on(train, span_file):
+    earlier = ARCHIVES / "format_1.tar.gz"
+    settings = {"start_from": str(earlier), "train_data_path": str(span_file), **STANDING_STILL}
+    run = train("columns_at", settings)
+    _unknown, *words = (run / "vocabulary" / "words.txt").read_text().splitlines()
+    assert words == sorted(words)
+    old, new = (Tagger.load(each).network.model for each in (earlier, run / "model.tar.gz"))
+    for word, row in old.word_lexicon.ids.items():
+        vector = new.word_embedding.weight[new.word_lexicon.ids[word]]
+        assert vector.allclose(old.word_embedding.weight[row])
+
+
 def test_a_released_archive_brings_its_vectors(train, span_file):
     settings = {"start_from": str(ARCHIVES / "format_1.tar.gz"), "train_data_path": str(span_file)}
     run = train("columns_at", settings)

@@ -258,7 +258,10 @@ def test_allennlp_recovers_from_a_kill_and_the_archive_stands_alone(
     assert metrics_of(tmp_path, "scores.json")["accuracy"] > 0.6
 
 
-def test_two_processes_make_the_update_of_one(train, sample_paths, tmp_path, metrics_of):
+def test_two_processes_make_the_update_of_one(
+    train, sample_paths, tmp_path, metrics_of, monkeypatch
+):
+    monkeypatch.setenv("AT_ALLENNLP_FLOAT32", "1")
     overrides = {
         **sample_paths,
         "model.dropout": 0.0,
