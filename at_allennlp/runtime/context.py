@@ -17,24 +17,32 @@ Respell = Callable[[Sequence[str]], Sequence[str]]
 _MARGIN = 1 / 8  # of a window: what its neighbour sees better is only there as context
 
 
-class Excerpt(NamedTuple):
-    """A sentence, as words `start` to `end` of what the encoder reads."""
+class Passage(NamedTuple):
+    """What the encoder reads at once. With `recase`, it reads each word in its usual casing."""
 
-    passage: tuple[str, ...]
+    words: tuple[str, ...]
+    recase: bool = False
+
+
+class Excerpt(NamedTuple):
+    """A sentence, as words `start` to `end` of a passage."""
+
+    passage: Passage
     start: int
     end: int
 
 
-def excerpts_of(texts: Texts, respell: Respell, with_neighbours: bool) -> list[Excerpt]:
-    spelled: dict[int, tuple[str, ...]] = {}
+def excerpts_of(texts: Texts, respell: Respell, neighbours: bool, recase: bool) -> list[Excerpt]:
+    passages: dict[int, Passage] = {}
     excerpts = []
     for words in texts:
-        passage, start = words, 0
-        if with_neighbours and isinstance(words, WordsInPassage):
-            passage, start = words.passage, words.start
-        if id(passage) not in spelled:
-            spelled[id(passage)] = tuple(respell(list(map(normalize, passage))))
-        excerpts.append(Excerpt(spelled[id(passage)], start, start + len(words)))
+        around, start = words, 0
+        if neighbours and isinstance(words, WordsInPassage):
+            around, start = words.passage, words.start
+        if id(around) not in passages:
+            spelled = tuple(respell(list(map(normalize, around))))
+            passages[id(around)] = Passage(spelled, recase and has_no_case(spelled))
+        excerpts.append(Excerpt(passages[id(around)], start, start + len(words)))
     return excerpts
 
 
@@ -61,10 +69,10 @@ class Encoder(ABC):
     def read(self, windows: list[numpy.ndarray]) -> Iterator[numpy.ndarray]:
         """For each window of ids, in order: (pieces, size)."""
 
-    def states(self, excerpts: Sequence[Excerpt], recase: bool = False) -> list[numpy.ndarray]:
+    def states(self, excerpts: Sequence[Excerpt]) -> list[numpy.ndarray]:
         """For each, (words, size) in half precision. A passage is read once."""
         passages = list(dict.fromkeys(each.passage for each in excerpts))
-        pieces = [self.split(self._recased(words) if recase else words) for words in passages]
+        pieces = list(map(self._pieces, passages))
         windows = [list(windows_of(len(each.ids), self.width)) for each in pieces]
         read = self.read([each.ids[part] for each, own in zip(pieces, windows) for part, _ in own])
         states = {}
@@ -74,5 +82,6 @@ class Encoder(ABC):
             states[passage] = means.astype(numpy.float16)
         return [states[passage][start:end] for passage, start, end in excerpts]
 
-    def _recased(self, words: Sequence[str]) -> Sequence[str]:
-        return usually_cased(words, self.split) if has_no_case(words) else words
+    def _pieces(self, passage: Passage) -> Pieces:
+        words, recase = passage
+        return self.split(usually_cased(words, self.split) if recase else words)

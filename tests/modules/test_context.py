@@ -20,7 +20,7 @@ from at_allennlp.modules.inputs.context.encoder import STAND_IN
 from at_allennlp.modules.inputs.context.source import EncoderSource
 from at_allennlp.modules.inputs.context.states import States
 from at_allennlp.report.runs import find_runs
-from at_allennlp.runtime.context import Encoder, Excerpt, windows_of
+from at_allennlp.runtime.context import Encoder, Excerpt, Passage, windows_of
 
 STORED = Path(__file__).parents[2] / "fixtures" / "archives"
 
@@ -69,17 +69,17 @@ def run(train, settings):
 def texts_read(monkeypatch):
     read, states = [], Encoder.states
 
-    def recording(self, excerpts, recase=False):
-        passages = dict.fromkeys(each.passage for each in excerpts)
+    def recording(self, excerpts):
+        passages = dict.fromkeys(each.passage.words for each in excerpts)
         read.extend(" ".join(words) for words in passages if "Lyon" not in words)
-        return states(self, excerpts, recase)
+        return states(self, excerpts)
 
     monkeypatch.setattr(Encoder, "states", recording)
     return read
 
 
 def whole(*texts):
-    return [Excerpt(tuple(words), 0, len(words)) for words in texts]
+    return [Excerpt(Passage(tuple(words)), 0, len(words)) for words in texts]
 
 
 def opened(folder, layers, rounded=True):
@@ -135,7 +135,7 @@ def test_every_word_of_a_long_or_odd_sentence_gets_a_state(encoder_folder, round
 
 
 def test_filling_the_cache_goes_on_where_it_stopped(encoder_folder, texts_read, monkeypatch):
-    monkeypatch.setattr("at_allennlp.modules.cache._WORDS_AT_ONCE", 1)
+    monkeypatch.setattr("at_allennlp.modules.inputs.context.states._WORDS_AT_ONCE", 1)
     encoder = opened(encoder_folder, [1])
 
     def failing(excerpts):
@@ -154,7 +154,7 @@ def test_a_damaged_cache_is_named(encoder_folder):
     states._kept.path.parent.mkdir(exist_ok=True)
     states._kept.path.write_bytes(b"not a database" * 100)
     with pytest.raises(InputError, match="If it is damaged, delete it"):
-        states.of([Excerpt(("a",), 0, 1)], keep=False)
+        states.of(whole("a"), keep=False)
 
 
 def test_another_seed_reads_no_sentence_again(run, train, settings, texts_read):

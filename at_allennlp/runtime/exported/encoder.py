@@ -65,6 +65,6 @@ class ExportedContext:
 
     def __call__(self, texts: Texts, respell: Respell) -> numpy.ndarray:
         """(words, size), with the sentences end to end."""
-        excerpts = excerpts_of(texts, respell, self.reads_neighbours)
-        states = self._encoder.states(excerpts, self._recase)
+        excerpts = excerpts_of(texts, respell, self.reads_neighbours, self._recase)
+        states = self._encoder.states(excerpts)
         return self._projection({"states": numpy.concatenate(states, dtype=numpy.float32)})

@@ -89,14 +89,12 @@ class ContextualStates(TokenEmbedder):
         self.source = EncoderSource(self.model_name, self.layers, **facts)
         self.revision = self.source.revision
         rounding = self.source.rounded and ROUNDING_VERSION
-        self._states = States(
-            [self.source.origin, self.layers, rounding, self.recase], self._encode
-        )
+        self._states = States([self.source.origin, self.layers, rounding], self._encode)
 
     def _encode(self, excerpts: Sequence[Excerpt]) -> list[numpy.ndarray]:
         if self._encoder is None:
             self._encoder = self.source.open(self._anchor.device)
-        return self._encoder.states(excerpts, self.recase)
+        return self._encoder.states(excerpts)
 
     def keep(self, texts: Texts, respell: Respell) -> None:
         """Work out these sentences' states now, and then give the encoder's memory back."""
@@ -104,7 +102,7 @@ class ContextualStates(TokenEmbedder):
         self.keeps_states, self._encoder = True, None
 
     def _excerpts(self, texts: Texts, respell: Respell) -> list[Excerpt]:
-        return excerpts_of(texts, respell, self.reads_neighbours)
+        return excerpts_of(texts, respell, self.reads_neighbours, self.recase)
 
     def get_output_dim(self) -> int:
         return len(self.bias)

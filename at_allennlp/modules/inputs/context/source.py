@@ -18,7 +18,7 @@ from at_allennlp.modules.cache import key_of
 from at_allennlp.modules.inputs.context.encoder import STAND_IN, EncoderFiles, TransformersEncoder
 from at_allennlp.modules.inputs.input_table import SOURCE, source_of
 from at_allennlp.modules.run_files import write_once
-from at_allennlp.runtime.context import Encoder, Excerpt
+from at_allennlp.runtime.context import Encoder, Excerpt, Passage
 from at_allennlp.runtime.exported import container
 from at_allennlp.runtime.exported.encoder import FOLDER, RoundedEncoder
 
@@ -112,7 +112,7 @@ def _in_cache(identity: Any) -> Path:
 
 
 def _probe_of(encoder: Encoder) -> list[float]:
-    (states,) = encoder.states([Excerpt(_PROBE, 0, len(_PROBE))])
+    (states,) = encoder.states([Excerpt(Passage(_PROBE), 0, len(_PROBE))])
     states = states[:, :_PROBE_SIZE].astype(float)
     return (states - states.mean(0)).round(3).ravel().tolist()
 

@@ -3,14 +3,18 @@
 import logging
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 
 import numpy
+from more_itertools import constrained_batches, map_reduce
 from tqdm import tqdm
 
-from at_allennlp.modules.cache import KeptResults, in_parts, key_of
+from at_allennlp.modules.cache import KeptResults, key_of
 from at_allennlp.runtime.context import Excerpt
 
 logger = logging.getLogger(__name__)
+
+_WORDS_AT_ONCE = 4_000  # It bounds memory, and what an interruption loses.
 
 Encode = Callable[[Sequence[Excerpt]], list[numpy.ndarray]]
 
@@ -32,7 +36,7 @@ class States:
 
     def keep(self, excerpts: Sequence[Excerpt]) -> None:
         """Fill the cache, showing progress."""
-        with self._kept.claimed(key_of(list(map(len, (each.passage for each in excerpts))))):
+        with self._kept.claimed(key_of([each.end for each in excerpts])):
             missing = [each for each in excerpts if key_of(each) not in self._kept]
             if not missing:
                 return
@@ -64,9 +68,7 @@ def _count_words(excerpts: Sequence[Excerpt]) -> int:
 
 
 def _parts(excerpts: Sequence[Excerpt]) -> Iterator[list[Excerpt]]:
-    """Of bounded size, with each passage's sentences together, and like lengths too."""
-    by_passage: dict[tuple[str, ...], list[Excerpt]] = {}
-    for excerpt in excerpts:
-        by_passage.setdefault(excerpt.passage, []).append(excerpt)
-    for passages in in_parts(sorted(by_passage, key=len)):
-        yield [excerpt for passage in passages for excerpt in by_passage[passage]]
+    """Of bounded size, with each passage's sentences together."""
+    by_passage = map_reduce(excerpts, lambda each: each.passage).values()
+    parts = constrained_batches(by_passage, _WORDS_AT_ONCE, get_len=_count_words, strict=False)
+    return (list(chain.from_iterable(part)) for part in parts)
