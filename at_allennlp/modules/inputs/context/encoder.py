@@ -86,7 +86,7 @@ class TransformersEncoder(Encoder):
         return Pieces(ids, Packing(list(map(len, found))), self.tokenizer.unk_token_id)
 
     def read(self, windows: list[numpy.ndarray]) -> Iterator[numpy.ndarray]:
-        states = {}
+        states: dict[int, numpy.ndarray] = {}
         for group in Packing(list(map(len, windows))).groups(_BATCH_PIECES):
             states.update(zip(group.tolist(), self._read_batch([windows[n] for n in group])))
         return (states[place][: len(ids)] for place, ids in enumerate(windows))
