@@ -136,8 +136,7 @@ class SequenceTagger(Model):
             self.inputs["text_field"] = TextFieldInput(text_field_embedder)
         if context is not None:
             self.inputs["context"] = ContextInput(context, self._marks.respelled)
-        self.inputs |= inputs or {}
-        self._adopt_inputs()
+        self._adopt_inputs(inputs or {})
 
         size = sum(part.size for part in self.inputs.values())
         self.encoder = None
@@ -161,7 +160,10 @@ class SequenceTagger(Model):
                     each.weights = {**each.weights, **with_current_names(each.weights)}
             initializer(self)
 
-    def _adopt_inputs(self) -> None:
+    def _adopt_inputs(self, further: dict[str, Input]) -> None:
+        for name in further.keys() & self.inputs.keys():
+            raise ConfigurationError(f"The model has an input {name!r} already. Rename yours.")
+        self.inputs |= further
         if not self.inputs:
             raise ConfigurationError(
                 f"The model has no input. Keep at least one of {', '.join(_EMBEDDERS)}."

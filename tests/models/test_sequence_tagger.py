@@ -1,4 +1,5 @@
 import random
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -82,6 +83,15 @@ def test_a_registered_input_is_read_trained_perturbed_and_saved(tiny):
     assert mild["length_table.weight"].any()
     assert not torch.equal(mild["length_table.weight"], harsh["length_table.weight"])
     assert "length_table.weight" in model.state_dict()
+
+
+def test_the_manuals_own_input_works_under_a_free_name(tiny):
+    manual = (Path(__file__).parents[2] / "docs" / "method.md").read_text(encoding="utf-8")
+    exec(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)[2], {})
+    model, instances = tiny(inputs={"length": {"type": "length"}})
+    assert one_epoch(model, instances, {})["length_table.weight"].any()
+    with pytest.raises(ConfigurationError, match="'words' already"):
+        tiny(inputs={"words": {"type": "length"}})
 
 
 def test_a_model_needs_an_input(tiny):

@@ -29,6 +29,7 @@ from at_allennlp.modules.run_files import load_tensors, write_once
 logger = logging.getLogger(__name__)
 
 TABLE, TOKENIZER, SOURCE = "table.npy", "tokenizer.json", "source.json"
+SENTENCEPIECE = "sentencepiece.model"
 _TABLE_NAMES = (
     "word_embeddings.weight",
     "tok_embeddings.weight",
@@ -42,9 +43,6 @@ _WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
 
 
 # Not through transformers: the release in AllenNLP's own pins cannot read safetensors files.
-SENTENCEPIECE = "sentencepiece.model"
-
-
 class _ModelFiles:
     """The files of a local folder, or of one commit on the hub."""
 
@@ -165,7 +163,8 @@ def cached_input_table(model_name: str, revision: Optional[str] = None) -> Path:
         write_once(folder, lambda new: _extract(model_name, revision, new), Path)
         source = read_json(folder / SOURCE) or {}
         if "license" not in source:  # An earlier release cached the table.
-            write_json(folder / SOURCE, source_of(model_name, source.get("revision")))
+            with suppress(OSError):  # The cache may be read-only.
+                write_json(folder / SOURCE, source_of(model_name, source.get("revision")))
     return folder
 
 

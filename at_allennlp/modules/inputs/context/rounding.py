@@ -10,7 +10,7 @@ import numpy
 import torch
 
 from at_allennlp.modules.inputs.context.encoder import TransformersEncoder
-from at_allennlp.modules.inputs.sentencepiece_models import tokenizer_members
+from at_allennlp.modules.inputs.input_table import tokenizer_members
 from at_allennlp.modules.onnx_graph import FLOAT, INTEGER, RUNTIMES_OWN, Graph, Shapes
 
 # By type of model: the row of its table of positions that the first piece takes.
