@@ -17,9 +17,8 @@ from allennlp.models import Model
 from allennlp.nn.parallel import DdpAccelerator
 
 from at_allennlp.data.corpus_size import size_of
-from at_allennlp.data.labels import LABELS, record_of
 from at_allennlp.data.readers import TaggedTextReader
-from at_allennlp.data.seen_words import add_plain_words
+from at_allennlp.data.vocabulary import LABELS, add_plain_words, record_of
 from at_allennlp.decoding.labels import labels_needed
 from at_allennlp.decoding.record import EXTENSION, FORMAT_FILE, SCHEME, SIZE, ModelRecord
 from at_allennlp.errors import InputError

@@ -11,8 +11,7 @@ import torch
 from allennlp.common.params import remove_keys_from_params
 from allennlp.data import Vocabulary
 
-from at_allennlp.data.labels import label_namespace
-from at_allennlp.data.seen_words import join_labelled_words
+from at_allennlp.data.vocabulary import join_labelled_words, label_namespace
 from at_allennlp.decoding.record import ModelRecord
 from at_allennlp.errors import InputError
 from at_allennlp.files import replacing
