@@ -27,7 +27,7 @@ def test_the_command_agrees_with_allennlps_scores(cli, sample_run, copy_of, metr
     assert tables["curves"][-1]["train_loss"] == pytest.approx(metrics["training_clean_loss"])
     assert tables["attack"][-1]["mean"] < tables["attack"][0]["mean"] == tables["scores"][0]["mean"]
     noise = {row["noise"]: row["mean"] for row in tables["noise"]}
-    assert noise["typos"] < noise["none"]
+    assert min(noise.values()) < noise["none"] == tables["scores"][0]["mean"]
     initial, trained = tables["tightness"]
     assert initial["mean"] < trained["mean"]
 
