@@ -5,9 +5,11 @@ import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
-from itertools import repeat
+from itertools import chain, count, repeat
 from pathlib import Path
 from typing import Optional, Protocol, TypeVar
+
+from more_itertools import constrained_batches
 
 from at_allennlp.decoding.record import ModelRecord
 from at_allennlp.decoding.results import (
@@ -22,7 +24,7 @@ from at_allennlp.formats.labels.prefixes import STANDARD, Spelling
 from at_allennlp.formats.labels.schemes import Tags
 from at_allennlp.formats.options import ReadOptions, TextSplitter
 from at_allennlp.formats.passages import WordsInPassage, in_passages, with_document_starts
-from at_allennlp.formats.source import Source
+from at_allennlp.formats.source import BOM, Source
 from at_allennlp.formats.text import check_language, read_text
 from at_allennlp.sentence import Sentence, check_limits
 
@@ -30,6 +32,7 @@ logger = logging.getLogger(__name__)
 
 AnyTagger = TypeVar("AnyTagger", bound="BaseTagger")
 
+BATCH_WORDS = 12_000
 _EXAMPLE = '[["Le", "chat", "dort", "."]]'
 
 
@@ -142,21 +145,51 @@ class BaseTagger:
     ) -> list[TextSentence]:
         """Split running text and tag it. The last three arguments are as the flags of `tag`."""
         if not isinstance(text, str):
-            raise InputError("tag_text takes one string. For lists of words, use `tag`.")
+            raise InputError("tag_text takes one string. For several, use `tag_texts`.")
+        (sentences,) = self.tag_texts(
+            [text], n_best, confidences, language, rules=rules, split_at_lines=split_at_lines
+        )
+        return sentences
+
+    def tag_texts(
+        self,
+        texts: Iterable[str],
+        n_best: int = 0,
+        confidences: bool = True,
+        language: Optional[str] = None,
+        *,
+        rules: bool = False,
+        split_at_lines: bool = False,
+    ) -> Iterator[list[TextSentence]]:
+        """`tag_text` for each text in turn. Short ones share a batch, and long ones fill many."""
+        if isinstance(texts, (str, Mapping)):
+            raise InputError("tag_texts takes a list of strings. For one, use `tag_text`.")
         if language is not None:
             check_language(language)
-        # Each stand-in is one character, so the offsets hold.
-        content = text.replace("\0", " ").encode(errors="replace")
-        source = Source(io.BytesIO(content), "The text")
         splitter = choose_splitter(self.network, rules, language)
-        read = read_text(source, language or self.language, splitter, split_at_lines)
-        sentences = list(with_neighbours(self.network, with_document_starts(read, is_one=True)))
-        results = self.tag([sentence.words for sentence in sentences], n_best, confidences)
-        shift, located = len(source.bom), []
-        for sentence, result in zip(sentences, results):
-            offsets = [(start + shift, end + shift) for start, end in sentence.offsets or ()]
-            located.append(TextSentence.within(text, result, offsets, sentence.multiwords))
-        return located
+        waiting: deque[tuple[str, Sentence]] = deque()
+
+        def sentences_of(number: int, text: str) -> Iterator[list[str]]:
+            source = _as_source(text, f"Text {number}")
+            read = read_text(source, language or self.language, splitter, split_at_lines)
+            for sentence in with_neighbours(self.network, with_document_starts(read, is_one=True)):
+                waiting.append((text, sentence))
+                yield sentence.words
+            yield []  # This marks the text's end.
+
+        sentences = chain.from_iterable(map(sentences_of, count(1), texts))
+        batches = constrained_batches(
+            sentences, BATCH_WORDS, get_len=lambda words: len(words) or 1, strict=False
+        )
+        located: list[TextSentence] = []
+        for result in chain.from_iterable(self.tag_batches(batches, n_best, confidences)):
+            if result.tokens:
+                text, sentence = waiting.popleft()
+                offsets = sentence.offsets or []
+                located.append(TextSentence.within(text, result, offsets, sentence.multiwords))
+            else:
+                yield located
+                located = []
 
     def _empty(self, n_best: int, confidences: bool) -> dict[str, TaggedColumn]:
         return {
@@ -199,6 +232,14 @@ def conllu_field(network: Network) -> str:
     if network.record.file_kind == "conllu" and network.read_options.tag_column is None:
         return "xpos" if network.record.columns[0].from_xpos else "upos"
     return field_for_labels(network.labels)
+
+
+def _as_source(text: str, name: str) -> Source:
+    if not isinstance(text, str):
+        raise InputError(f"{name} is a {type(text).__name__}. Give a string, or leave it out.")
+    # Each stand-in is one character, so the offsets hold.
+    content = text.lstrip(BOM).rjust(len(text)).replace("\0", " ").encode(errors="replace")
+    return Source(io.BytesIO(content), name)
 
 
 def _respelled(column: TaggedColumn, spelling: Spelling) -> TaggedColumn:
