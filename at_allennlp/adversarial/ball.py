@@ -1,7 +1,6 @@
 """The set of perturbations that each sentence is allowed."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Optional
 
 import torch
@@ -47,19 +46,11 @@ class Ball:
             groups = tap.sentences if joint else tap.units + self._count
             self._groups.append(groups)
             self._count = max(self._count, int(groups[-1]) + 1)
-        self._is_scaled = [
-            not tap.is_site if scale_to_spread is None else scale_to_spread for tap in taps
-        ]
-
-    @cached_property
-    def _units(self) -> list[torch.Tensor]:
-        """For each row: the length of one unit of distance, and 0 on padding."""
-        pairs = zip(self._taps, self._is_scaled, strict=True)
-        return [_spread(tap) * tap.real if scaled else tap.real.double() for tap, scaled in pairs]
-
-    @cached_property
-    def _sizes(self) -> torch.Tensor:
-        return self._total([tap.real.double() * tap.vectors.size(1) for tap in self._taps])
+        self._units = []  # for each row: the length of one unit of distance, and 0 on padding
+        for tap in taps:
+            is_scaled = not tap.is_site if scale_to_spread is None else scale_to_spread
+            self._units.append(_spread(tap) * tap.real if is_scaled else tap.real.double())
+        self._sizes = self._total([tap.real.double() * tap.vectors.size(1) for tap in taps])
 
     def steepest(self, gradient: Offsets, fraction: float = 1.0) -> Offsets:
         """The offsets, `fraction` of the radius long, that climb fastest; 0 if nothing does."""

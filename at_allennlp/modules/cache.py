@@ -5,13 +5,14 @@ import json
 import os
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sized
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Optional, TypeVar
+from typing import Any, Optional
 
 from allennlp.common import file_utils
 from filelock import FileLock
+from more_itertools import constrained_batches
 
 from at_allennlp.errors import InputError
 from at_allennlp.files import CACHE_REMEDY, writing_under
@@ -19,25 +20,15 @@ from at_allennlp.files import CACHE_REMEDY, writing_under
 _PATIENCE = 600  # seconds, while another run writes
 _WORDS_AT_ONCE = 4_000  # It bounds memory, and what an interruption loses.
 
-Words = TypeVar("Words", bound=Sized)
-
 
 def key_of(content: Any) -> bytes:
     """For anything that JSON can hold."""
     return hashlib.sha256(json.dumps(content).encode()).digest()[:16]
 
 
-def in_parts(texts: Iterable[Words]) -> Iterator[list[Words]]:
+def in_parts(texts: Iterable[list[str]]) -> Iterator[list[list[str]]]:
     """As many at a time as are worked out together, and then kept."""
-    part, words = [], 0
-    for text in texts:
-        part.append(text)
-        words += len(text)
-        if words >= _WORDS_AT_ONCE:
-            yield part
-            part, words = [], 0
-    if part:
-        yield part
+    return map(list, constrained_batches(texts, _WORDS_AT_ONCE, strict=False))
 
 
 class KeptResults:

@@ -172,7 +172,7 @@ def test_a_long_text_streams_and_is_split_as_a_whole(tagger, paths, monkeypatch)
     source = Source(io.BytesIO(content), "")
     sentences = read_text(source, "xx", tagger.network.splitter)
     first = next(sentences)
-    assert source.bytes_read < len(content) / 2
+    assert source.characters_read < len(content) / 2
     in_blocks = [first, *sentences]
     assert len(in_blocks) == 300 * 40
     assert all(a.offsets[-1][1] < b.offsets[0][0] for a, b in pairwise(in_blocks))

@@ -153,8 +153,7 @@ class _JointDistribution:
 
 
 def _weighted_sum(losses: list[tuple[Head, torch.Tensor]]) -> torch.Tensor:
-    first, *others = (loss if head.weight == 1 else head.weight * loss for head, loss in losses)
-    return sum(others, first)
+    return torch.stack([head.weight * loss for head, loss in losses]).sum()
 
 
 def _settings_of(recipe: Optional[Lazy[Head]]) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 import os
 import shutil
 from collections.abc import Iterator, Sequence
-from functools import partial
 from itertools import filterfalse
 from pathlib import Path
 from typing import Optional
@@ -13,8 +12,6 @@ import torch
 from allennlp.common.checks import ConfigurationError
 from allennlp.data import Vocabulary
 from allennlp.modules import TokenEmbedder
-from sentencepiece import SentencePieceProcessor
-from tokenizers import Tokenizer
 
 from at_allennlp.data.tensors import on_device
 from at_allennlp.data.vocabulary import WORDS
@@ -32,12 +29,10 @@ from at_allennlp.modules.run_files import stored_folder, write_once
 from at_allennlp.words.pieces import (
     CASING_FACTS,
     POOLINGS,
-    Splitter,
     SplitWords,
+    open_splitter,
     split_as_written,
-    split_by_sentencepiece,
     split_recased,
-    splitter_of,
 )
 
 _STANDARDIZER = "standardizer.npy"
@@ -74,12 +69,6 @@ def _reduce(path: Path, pieces: numpy.ndarray, size: int) -> numpy.ndarray:
     for start, rows in _chunks(path):
         reduced[start : start + _CHUNK] = torch.from_numpy(rows @ axes - center @ axes).half()
     return reduced
-
-
-def _copy_tokenizer(source: Path, folder: Path) -> None:
-    shutil.copyfile(source / TOKENIZER, folder / TOKENIZER)
-    if model := tokenizer_members((source / TOKENIZER).read_bytes()).get(SENTENCEPIECE):
-        (folder / SENTENCEPIECE).write_bytes(model)
 
 
 @TokenEmbedder.register("subword_vectors")
@@ -124,7 +113,9 @@ class SubwordVectors(TokenEmbedder):
         self.register_buffer("_anchor", torch.zeros(1), persistent=False)
 
     def _write(self, source: Path, vocab: Vocabulary, piece_dim: int, folder: Path) -> None:
-        _copy_tokenizer(source, folder)
+        shutil.copyfile(source / TOKENIZER, folder / TOKENIZER)
+        if model := tokenizer_members((source / TOKENIZER).read_bytes()).get(SENTENCEPIECE):
+            (folder / SENTENCEPIECE).write_bytes(model)
         self._read_tokenizer(folder)
         write_json(folder / SOURCE, read_json(source / SOURCE) or {})
         ids = range(UNKNOWN + 1, vocab.get_vocab_size(WORDS))
@@ -152,11 +143,10 @@ class SubwordVectors(TokenEmbedder):
 
     def _read_tokenizer(self, folder: Path) -> None:
         self.tokenizer_json = (folder / TOKENIZER).read_bytes()
+        member = {"pieces/tokenizer.model": self.tokenizer_json}
         if (path := folder / SENTENCEPIECE).exists():  # Models of earlier releases lack it.
-            processor = SentencePieceProcessor(model_proto=path.read_bytes())
-            self._splitter: Splitter = partial(split_by_sentencepiece, processor)
-        else:
-            self._splitter = splitter_of(Tokenizer.from_buffer(self.tokenizer_json))
+            member = {f"pieces/{SENTENCEPIECE}": path.read_bytes()}
+        self._splitter = open_splitter(member, "pieces")
 
     def _split(self, words: Sequence[str]) -> SplitWords:
         return (split_recased if self.recase else split_as_written)(self._splitter, words)
