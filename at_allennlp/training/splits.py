@@ -148,8 +148,8 @@ def _has_tag(sentence: Sentence) -> bool:
 
 
 def _without_empty_columns(text: TaggedText) -> TaggedText:
-    kept = [name for name in text.named if text.values(name)]
-    return text.with_only(kept) if 0 < len(kept) < len(text.named) else text
+    filled = [name for name in text.named if text.values(name)]
+    return text.with_only(filled) if 0 < len(filled) < len(text.named) else text
 
 
 def read_splits(
