@@ -38,6 +38,7 @@ local characters = {
         recase: true,
       },
       character_encoder: characters { encoder+: { hidden_size: { small: 50, large: 64 } } },
+      inputs: { casing: { type: 'casing' } },
       encoder: lstm(128) { num_layers: { small: 1, large: 2 }, dropout: { small: 0, large: 0.2 } },
       decoder: { type: 'fast_crf' },
       ignore_case: true,
@@ -132,12 +133,16 @@ local characters = {
     },
   },
 
-  // In this order: a span that is swapped in then gets the other edits.
-  edits:: ['swap', 'case', 'accents', 'typography', 'typos', 'hide'],
+  edits:: [
+    { type: 'case', rate: 0.1 },
+    { type: 'accents', rate: 0.1 },
+    { type: 'typos', rate: 0.05 },
+    { type: 'hide', rate: 0 },  // in plain text alone
+  ],
 
   // What the default `_at` configs add: the paper's adversary, on text that the others have edited.
   robust(alpha=0.05, embeddings=null, without=[])::
-    local edits = [name for name in self.edits if !std.member(without, name)];
+    local edits = [edit for edit in self.edits if !std.member(without, edit.type)];
     local paper = self.adversarial(alpha, embeddings=embeddings).trainer.callbacks[0];
     { trainer+: { callbacks: [paper { edits: edits }] } },
 

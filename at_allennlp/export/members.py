@@ -23,16 +23,17 @@ from at_allennlp.modules.inputs.context.embedder import ContextualStates
 from at_allennlp.modules.inputs.context.source import NotRoundable
 from at_allennlp.modules.inputs.input_table import tokenizer_members
 from at_allennlp.modules.inputs.lexicon import UNKNOWN, Lexicon, WordTable
-from at_allennlp.modules.inputs.parts import CharacterInput, ContextInput, WordInput
+from at_allennlp.modules.inputs.parts import CasingInput, CharacterInput, ContextInput, WordInput
 from at_allennlp.modules.inputs.subword_vectors import SubwordVectors
 from at_allennlp.modules.lstm import FastLstmEncoder, FastTokenCharactersEncoder
 from at_allennlp.modules.onnx_graph import Coding, as_array
 from at_allennlp.runtime.exported.container import MANIFEST
 from at_allennlp.runtime.exported.encoder import CONTEXT_SETTINGS, PROJECTION
-from at_allennlp.runtime.exported.network import SENTENCES_GRAPH
+from at_allennlp.runtime.exported.network import CASINGS, SENTENCES_GRAPH
 from at_allennlp.runtime.exported.sessions import Session
 from at_allennlp.runtime.exported.words import COMMON_WORDS, WORDS_GRAPH, RowMaker
 from at_allennlp.runtime.splitter import FOLDER
+from at_allennlp.words.casing import CASING_FLAGS
 from at_allennlp.words.pieces import CASING_FACTS
 
 _HEADS = {CrfHead: "crf", SoftmaxHead: "softmax", FeaturesHead: "features", LemmaHead: "lemmas"}
@@ -72,6 +73,8 @@ def model_members(model: Model) -> dict[str, Any]:
         limits.append(numpy.ones(reader.get_output_dim()))
     if model.context is not None:
         members |= _context(model.context)
+    flags = numpy.tile(CASING_FLAGS, sum(type(p) is CasingInput for p in model.inputs.values()))
+    limits.append(flags.max(0))
 
     encoder, inputs, outputs = None, Coding(), Coding()
     if model.encoder is not None:
@@ -80,7 +83,10 @@ def model_members(model: Model) -> dict[str, Any]:
         is_rounded = lstm.hidden_size >= _FEWEST_ROUNDED_STATES and model.context is None
         encoder = Recurrence(lstm, numpy.concatenate(limits) if is_rounded else None)
         inputs, outputs = encoder.inputs, encoder.outputs
-    members[WORDS_GRAPH] = graphs.words_graph(has_vectors, characters, inputs)
+    of_words, of_flags = _split_off(inputs, flags.shape[1])
+    members[WORDS_GRAPH] = graphs.words_graph(has_vectors, characters, of_words)
+    if flags.size:
+        members[CASINGS] = Session(graphs.words_graph(True, None, of_flags))({"vectors": flags})
     members[SENTENCES_GRAPH] = graphs.sentences_graph(encoder)
     members |= _training_words(list(labelled_words(model.vocab)), members)
 
@@ -89,6 +95,13 @@ def model_members(model: Model) -> dict[str, Any]:
     for name, word_list in model.heads.word_lists.items():
         members[f"heads/{name}/word_list.json"] = word_list.contents
     return members | {FOLDER + name: content for name, content in (model.splitter or {}).items()}
+
+
+def _split_off(coding: Coding, count: int) -> list[Coding]:
+    """The coding of all but the last `count` columns, and that of those."""
+    if not isinstance(coding.limits, numpy.ndarray):
+        return [coding, coding]
+    return list(map(Coding, numpy.split(coding.limits, [len(coding.limits) - count])))
 
 
 def _training_words(commonest_first: list[str], members: dict[str, Any]) -> dict[str, Any]:
@@ -108,7 +121,7 @@ def _require(name: str, part: Any, *kinds: type) -> None:
 def _check_parts(model: SequenceTagger) -> None:
     _require("text_field_embedder", model.text_field_embedder)
     for name, part in model.inputs.items():
-        _require(f"input {name}", part, WordInput, CharacterInput, ContextInput)
+        _require(f"input {name}", part, WordInput, CharacterInput, ContextInput, CasingInput)
     _require("context", model.context, ContextualStates)
     _require("word_embedding", model.word_embedding, WordTable, Embedding)
     _require("subword_vectors", model.subword_vectors, SubwordVectors)

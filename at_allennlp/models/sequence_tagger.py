@@ -27,6 +27,7 @@ from at_allennlp.modules.heads.decoders import Decoder
 from at_allennlp.modules.inputs.context.embedder import ContextualStates
 from at_allennlp.modules.inputs.lexicon import Lexicon
 from at_allennlp.modules.inputs.parts import (
+    CasingInput,
     CharacterInput,
     ContextInput,
     Input,
@@ -164,7 +165,7 @@ class SequenceTagger(Model):
         for name in further.keys() & self.inputs.keys():
             raise ConfigurationError(f"The model has an input {name!r} already. Rename yours.")
         self.inputs |= further
-        if not self.inputs:
+        if all(isinstance(part, CasingInput) for part in self.inputs.values()):
             raise ConfigurationError(
                 f"The model has no input. Keep at least one of {', '.join(_EMBEDDERS)}."
             )

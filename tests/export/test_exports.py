@@ -29,6 +29,9 @@ ARCHIVES = Path(__file__).parents[2] / "fixtures" / "archives"
 SENTENCES = [
     ["Owls", "hunt", "MICE", "."],
     ["Go"],
+    ["OWLS", "HUNT", "MICE", "."],
+    ["owls", "hunt", "."],
+    ["The", "Owls", "Hunt", "The", "MICE", "."],
     [],
     ["The", "étonné", "e\u0301tonne\u0301", "猫", " ", "x" * 300, "owls"] * 9,
     ["ferries", "link", "Cape", "Verde", "Lima", "and", "Jo", "March"],
@@ -102,6 +105,8 @@ def test_straight_quotes_open_and_close_within_each_sentence(tiny, both):
     "settings",
     [
         {"encoder": None},
+        {"encoder": None, "inputs": {"casing": {"type": "casing"}}},
+        {"inputs": {"casing": {"type": "casing"}}},
         {"encoder": {"type": "lstm", "hidden_size": 4, "num_layers": 3, "bias": False}},
         {
             "encoder": {

@@ -1,2 +1,2 @@
-// No word has its vector hidden.
+// No word of plain text has its vector hidden.
 (import 'ablations.libsonnet').config('no_hiding')

@@ -8,7 +8,7 @@ local ablations = (import '../ablations/ablations.libsonnet').overrides();
   variants: common.baseline_and_adversarial {
     [name]: { overrides: ablations[name], compare_with: 'adversarial' }
     for name in std.objectFields(ablations)
-    if ablations[name] != {} && name != 'no_swapping'  // Parts of speech have no spans to swap.
+    if ablations[name] != {} && name != 'no_hiding'  // Only plain text has words hidden.
   } + { random_noise: common.adversary('random') },
   seeds: [1, 2, 3],
 }

@@ -23,13 +23,14 @@
   },
 
   // Added to a study in replication/: our recipe with the paper's perturbation alone, and with
-  // no edits to the text, no recasing and no margin for spans.
+  // no edits to the text, no recasing, no input of casing and no margin for spans.
   method_alone:: {
     base: '../../ud_at.jsonnet',
     overrides+: {
       'trainer.callbacks.0.edits': [],
       'model.ignore_case': false,
       'model.subword_vectors.recase': false,
+      'model.inputs': null,
       'model.span_margin': 0,
     },
   },

@@ -18,6 +18,7 @@ from at_allennlp.modules.inputs.context.embedder import ContextualStates
 from at_allennlp.modules.inputs.lexicon import Lexicon
 from at_allennlp.modules.inputs.subword_vectors import SubwordVectors
 from at_allennlp.modules.lstm import FastDropout, encode_characters
+from at_allennlp.words.casing import CASING_FLAGS, casing_rows
 from at_allennlp.words.packing import Packing
 
 
@@ -120,6 +121,20 @@ class CharacterInput(Input):
         vectors = self._lexicon(self._encoder._embedding._module, "".join(words), seed)
         vectors = self._site(vectors, sentences[letters.owners], letters.owners)
         return encode_characters(self._encoder, self._dropout(vectors), letters)
+
+
+@Input.register("casing")
+class CasingInput(Input):
+    """Whether a word's sentence is all in capitals, in lower case, or in initial capitals.
+
+    Without it, a model that trains on recased sentences learns to distrust capitals everywhere.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(CASING_FLAGS.shape[1])
+
+    def embed(self, batch: SentenceBatch, tokens: Optional[TextFieldTensors]) -> torch.Tensor:
+        return torch.from_numpy(CASING_FLAGS[casing_rows(batch.packing.split(batch.words))])
 
 
 class TextFieldInput(Input):

@@ -20,6 +20,7 @@ from at_allennlp.runtime.exported.sessions import Session
 from at_allennlp.runtime.exported.words import COMMON_WORDS, WORDS_GRAPH, RememberedRows, RowMaker
 from at_allennlp.runtime.splitter import FOLDER, Splitter
 from at_allennlp.runtime.threads import in_parallel, thread_count
+from at_allennlp.words.casing import casing_rows
 from at_allennlp.words.marks import TrainedMarks
 from at_allennlp.words.packing import Packing
 from at_allennlp.words.spelling import normalize, normalize_all
@@ -27,6 +28,7 @@ from at_allennlp.words.spelling import normalize, normalize_all
 Texts = Sequence[Sequence[str]]
 
 SENTENCES_GRAPH = "sentences.onnx"
+CASINGS = "casings.npy"  # the end of the LSTM's input, for each casing of a sentence
 
 _BATCH_WORDS = 12_000
 _WORTH_A_THREAD = 500  # words
@@ -43,6 +45,7 @@ class _Embedded(NamedTuple):
     words: list[str]
     table: numpy.ndarray
     rows: numpy.ndarray
+    casings: numpy.ndarray  # for each word, its row of `CASINGS`
 
 
 def open_export(path: Path) -> "ExportedNetwork":
@@ -72,6 +75,7 @@ class ExportedNetwork:
         self._rows = RememberedRows(
             RowMaker(members, words_graph), vocabulary, members[COMMON_WORDS]
         )
+        self._casings = members.get(CASINGS)
         self._lstm = SentenceGraphs(members) if is_format_1 else Session(members[SENTENCES_GRAPH])
         self._heads = {column.name: open_head(column, members) for column in self.record.columns}
         self.labels = self._heads[self.record.columns[0].name].label_names
@@ -102,16 +106,19 @@ class ExportedNetwork:
 
     def _embed(self, texts: Texts) -> _Embedded:
         words = normalize_all(list(chain.from_iterable(map(self._marks.respelled, texts))))
-        return _Embedded(texts, words, *self._rows(words))
+        return _Embedded(texts, words, *self._rows(words), casing_rows(texts))
 
     def _encode(self, batch: _Embedded) -> Encoded | None:
         """None for a batch with no sentences."""
-        texts, words, table, rows = batch
+        texts, words, table, rows, casings = batch
         if not texts:
             return None
         if self._context is not None:
             table = numpy.hstack([table[rows], self._context(texts, self._marks.respelled)])
             rows = numpy.arange(len(words))
+        if self._casings is not None:  # A word gets a row for each casing that it is met in.
+            pairs, rows = numpy.unique(casings * len(table) + rows, return_inverse=True)
+            table = numpy.hstack([table[pairs % len(table)], self._casings[pairs // len(table)]])
 
         def run(positions: numpy.ndarray, lengths: numpy.ndarray) -> numpy.ndarray:
             used, places = numpy.unique(rows[positions], return_inverse=True)
