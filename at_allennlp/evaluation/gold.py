@@ -11,8 +11,14 @@ from typing import Any, Optional
 from at_allennlp.errors import InputError
 from at_allennlp.formats.conllu.lines import TAG_FIELDS
 from at_allennlp.formats.options import COLUMN_SETTINGS, ReadOptions
-from at_allennlp.formats.reading import BY_EXTENSION, FORMATS, format_of, sentences_of
-from at_allennlp.formats.source import Source, codec_name, open_source
+from at_allennlp.formats.reading import (
+    BY_EXTENSION,
+    FORMATS,
+    format_of,
+    sentences_of,
+    start_reading,
+)
+from at_allennlp.formats.source import Source, codec_name, extension_of, open_source
 from at_allennlp.formats.tables.headings import is_name
 from at_allennlp.formats.tagged_text import Column, TaggedText, read_tagged
 from at_allennlp.runtime.tagger import Network, conllu_field
@@ -35,7 +41,8 @@ def read_gold(network: Network, path: Path, flags: Mapping[str, Any]) -> TaggedT
     else:
         with open_source(path, given.get("encoding") or _usual_encoding(path, network)) as source:
             options = replace(_options_for(source, network, given), **given)
-            text = _read(path, options, columns, lambda _: sentences_of(source, options))
+            sentences = sentences_of(start_reading(source, options), options)
+            text = _read(path, options, columns, lambda _: sentences)
     if not any(text.values(column.name) for column in text.columns):
         raise InputError(
             f"{path}: no word has a tag (`_` means unknown), so there is nothing to score. Check "
@@ -108,6 +115,8 @@ def _is_like_training(source: Source, format: str, network: Network) -> bool:
     is_named_alike = not trained.format and source.extension == f".{network.record.file_kind}"
     if not (format == own or {format, own} == _TABLES or is_named_alike):
         return False
+    if FORMATS[format].is_binary:
+        return True
     chosen = (getattr(trained, name) for name in COLUMN_SETTINGS)
     names = {name.casefold() for name in chosen if is_name(name)}.difference(TAG_FIELDS)
     start = "".join(islice(source.head.values(), _HEADING_LINES)).casefold()
@@ -117,7 +126,7 @@ def _is_like_training(source: Source, format: str, network: Network) -> bool:
 def _usual_encoding(path: Path, network: Network) -> str:
     """The training file's, except that JSON is UTF-8."""
     encoding = network.read_options.encoding
-    if _training_format(network) != "jsonl" and _BY_EXTENSION.get(path.suffix.lower()) == "jsonl":
+    if _training_format(network) != "jsonl" and _BY_EXTENSION.get(extension_of(path)) == "jsonl":
         return "utf-8"
     if codec_name(encoding) != "utf-8":
         logger.warning(

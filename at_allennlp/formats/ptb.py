@@ -38,7 +38,10 @@ def find_files(path: PathLike, sections: str | None = None) -> list[Path]:
         kinds = ([file for file in found if file.suffix.lower() == kind] for kind in SUFFIXES)
         files = sorted(next(filter(None, kinds), []), key=lambda file: (file.name.lower(), file))
         if not files:
-            raise InputError(f"{path}: no .mrg or .pos file is in this folder. Check the path.")
+            raise InputError(
+                f"{path}: no .mrg or .pos file is in this folder. Only the Penn Treebank and brat "
+                "are read as folders; give the path of a readable file."
+            )
     if sections is not None:
         wanted = parse_sections(str(sections))
         present = {file: _section(file) for file in files}
@@ -86,7 +89,9 @@ def looks_like_ptb(source: Source) -> bool:
 
 
 def open_ptb(source: Source, options: ReadOptions) -> Reading:
-    return Reading(source, "ptb", _read(source))
+    is_folder = Path(source.name).is_dir()
+    sentences = read_ptb(source.name, encoding=options.encoding) if is_folder else _read(source)
+    return Reading(source, "ptb", sentences)
 
 
 def _read(source: Source) -> Iterator[Sentence]:

@@ -1,9 +1,11 @@
 """The table of formats, and reading sentences from a file of any of them."""
 
+import io
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -14,20 +16,30 @@ from at_allennlp.formats.conllu.lines import (
     looks_like_conllu,
     open_conllu,
 )
+from at_allennlp.formats.json.corpora import (
+    brat_files,
+    brat_records,
+    docbin_records,
+    parquet_records,
+)
 from at_allennlp.formats.json.jsonl import is_json, open_json
 from at_allennlp.formats.labels.prefixes import name_of
 from at_allennlp.formats.options import Reading, ReadOptions, TagUse
 from at_allennlp.formats.passages import sentences_in, with_document_starts
-from at_allennlp.formats.ptb import looks_like_ptb, open_ptb, read_ptb
+from at_allennlp.formats.ptb import looks_like_ptb, open_ptb
 from at_allennlp.formats.source import PathLike, Source, open_source
 from at_allennlp.formats.tables.layout import looks_like_columns
 from at_allennlp.formats.tables.lines import has_tagged_lines, open_lines
 from at_allennlp.formats.tables.sentences import is_hipe, open_hipe, open_table, open_with_columns
+from at_allennlp.formats.tables.sheets import open_sheet
 from at_allennlp.formats.tables.webanno import is_webanno, open_webanno
 from at_allennlp.formats.text import open_text
 from at_allennlp.sentence import Sentence
 
 _CHOICES = ("word_column", "sentence_column", "columns")
+# Files that could pass for text or columns: by their first line, or their name.
+_PUBTATOR = re.compile(r"[\w.-]+\|t\|")
+_HALF_OF_A_PAIR = re.compile(r"\bseq\.(in|out)$")
 
 
 @dataclass(frozen=True)
@@ -42,6 +54,7 @@ class FileFormat:
     resembles: Callable[[Source], bool] = lambda source: True  # False if those rule it out
     is_kind_of_columns: bool = False  # It keeps its own rules when a user says `columns`.
     streams: bool = False  # It can be read without looking ahead.
+    is_binary: bool = False  # Its extension wins over any format that is stated.
 
 
 FORMATS = {
@@ -97,6 +110,30 @@ FORMATS = {
     "ptb": FileFormat(
         open_ptb, output="conllu", extensions=(".mrg", ".pos"), resembles=looks_like_ptb
     ),
+    "brat": FileFormat(
+        partial(open_json, format="brat", read=brat_records), output="jsonl", extensions=(".ann",)
+    ),
+    "docbin": FileFormat(
+        partial(open_json, format="docbin", read=docbin_records),
+        output="jsonl",
+        extensions=(".spacy",),
+        choices=("columns",),
+        is_binary=True,
+    ),
+    "parquet": FileFormat(
+        partial(open_json, format="parquet", read=parquet_records),
+        output="jsonl",
+        extensions=(".parquet",),
+        choices=("word_column", "columns"),
+        is_binary=True,
+    ),
+    "xlsx": FileFormat(
+        open_sheet,
+        output="columns",
+        extensions=(".xlsx", ".xlsm"),
+        choices=_CHOICES,
+        is_binary=True,
+    ),
 }
 BY_EXTENSION = {extension: name for name, row in FORMATS.items() for extension in row.extensions}
 
@@ -111,16 +148,13 @@ def read_sentences(
 
 def read_file(path: PathLike, options: ReadOptions) -> Iterator[Sentence]:
     """Stream a file's sentences, with their tags as it spells them; `-` is standard input."""
-    if options.format == "ptb" and os.path.isdir(path):
-        yield from read_ptb(path, encoding=options.encoding)
-        return
-    with open_source(path, options.encoding) as source:
-        yield from sentences_of(source, options)
+    with open_reading(path, options) as reading:
+        yield from sentences_of(reading, options)
 
 
-def sentences_of(source: Source, options: ReadOptions) -> Iterator[Sentence]:
+def sentences_of(reading: Reading, options: ReadOptions) -> Iterator[Sentence]:
     """Where tags are needed, long texts are cut up and empty sentences are left out."""
-    for sentence in start_reading(source, options).sentences:
+    for sentence in reading.sentences:
         if sentence.words and options.needs_tags and not options.columns:
             yield from sentences_in(sentence)
         elif sentence.words or not (options.needs_tags or sentence.source_lines):
@@ -130,6 +164,11 @@ def sentences_of(source: Source, options: ReadOptions) -> Iterator[Sentence]:
 @contextmanager
 def open_reading(path: PathLike, options: ReadOptions) -> Iterator[Reading]:
     """For a command that needs the file's format or its lines, beside its sentences."""
+    name = os.fspath(path)
+    if os.path.isdir(name):
+        format = "brat" if options.format != "ptb" and brat_files(name) else "ptb"
+        yield start_reading(Source(io.BytesIO(), name), replace(options, format=format))
+        return
     with open_source(path, options.encoding, options.by_line) as source:
         yield start_reading(source, options)
 
@@ -145,19 +184,20 @@ def start_reading(source: Source, options: ReadOptions) -> Reading:
             )
     reading = FORMATS[format].open(source, options)
     sentences = with_document_starts(reading.sentences, is_one=format == "text")
-    reading.sentences = _finished(sentences, source, options)
+    reading.sentences = _finished(sentences, reading.source, options)
     return reading
 
 
 def format_of(source: Source, options: ReadOptions) -> str:
     """A flag decides, or else the extension, or else the first lines."""
-    if options.format:
-        return _stated_format(source, options.format)
     named = BY_EXTENSION.get(source.extension, "columns")
+    if options.format and not FORMATS[named].is_binary:
+        return _stated_format(source, options.format)
     if source.extension == ".pos" and not looks_like_ptb(source):
         named = "columns"
     if named not in ("columns", "csv", "text"):
         return named
+    _refuse_other_kinds(source, options)
     if declared := _declared_formats(source):
         return declared[0]
     if not options.word_column and looks_like_conllu(source):
@@ -172,6 +212,20 @@ def _stated_format(source: Source, stated: str) -> str:
         return stated
     kinds = (name for name in _declared_formats(source) if FORMATS[name].is_kind_of_columns)
     return next(kinds, "csv" if source.extension == ".csv" else stated)
+
+
+def _refuse_other_kinds(source: Source, options: ReadOptions) -> None:
+    if source.first_line.startswith("%PDF-"):
+        raise InputError(f"{source.name} is a PDF, which is a binary file. Export it as text.")
+    if _PUBTATOR.match(source.first_line):
+        raise source.error(1, "this is PubTator, which is not read. Convert it to brat or to JSON.")
+    if options.tag_use > TagUse.IGNORED and _HALF_OF_A_PAIR.search(source.name):
+        raise InputError(
+            f"{source.name}: seq.in has the words and seq.out their tags. Join the two, with "
+            "`paste seq.in seq.out > both.tsv`."
+        )
+    if options.needs_tags and os.path.isfile(brat := source.name.removesuffix(".txt") + ".ann"):
+        raise InputError(f"{source.name} is the text of brat's {brat}. Give that, or its folder.")
 
 
 def _declared_formats(source: Source) -> list[str]:

@@ -3,13 +3,19 @@
 import codecs
 import io
 import logging
+import lzma
 import os
+import re
 import sys
+import tarfile
+import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import chain
+from pathlib import PurePath
 from typing import IO
 
 from at_allennlp.errors import InputError
@@ -22,10 +28,17 @@ STANDARD_STREAM = "-"
 BOM = "\ufeff"
 MAX_LINE_CHARACTERS = 5_000_000
 _BLOCK_CHARACTERS = 1 << 16
+COMPRESSED = (".gz", ".bz2", ".xz", ".lzma", ".zst")
+_ARCHIVES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
+_DAMAGE = (OSError, EOFError, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, zlib.error)
+_NEVER_IN_TEXT = re.compile(r"[\x01-\x08\x0e-\x19]")
 
-# Bytes that are no text become a NUL, which is refused where its line is known.
+# Bytes that are no text get a NUL before them, which is refused where its line is known.
 _AS_NUL = "at_allennlp.nul"
-codecs.register_error(_AS_NUL, lambda error: ("\0", error.end))  # type: ignore[attr-defined]
+codecs.register_error(
+    _AS_NUL,
+    lambda e: ("\0" + chr(e.object[e.start]), e.end),  # type: ignore[attr-defined]
+)
 
 
 def codec_name(encoding: str) -> str:
@@ -40,6 +53,12 @@ def codec_name(encoding: str) -> str:
     return codecs.lookup(encoding).name.removesuffix("-sig")
 
 
+def extension_of(path: PathLike) -> str:
+    """In lower case, and of a compressed file, its content's."""
+    stem, extension = os.path.splitext(os.fspath(path).lower())
+    return os.path.splitext(stem)[1] if extension in COMPRESSED else extension
+
+
 def count_line_ends(text: str) -> int:
     if "\r" not in text:
         return text.count("\n")
@@ -50,13 +69,19 @@ class Source:
     """One pass over a text. Only LF, CRLF and CR end a line, and lines keep their ends.
 
     With `by_line` it never waits for more than the next line, and `head` is the first one alone.
+    A table's `separator` is given where it is known.
     """
 
     def __init__(
-        self, stream: IO[bytes], name: str, encoding: str = "utf-8", by_line: bool = False
+        self,
+        stream: IO[bytes],
+        name: str,
+        encoding: str = "utf-8",
+        by_line: bool = False,
+        separator: str | None = None,
     ) -> None:
         self.name, self.encoding, self.by_line = name, codec_name(encoding), by_line
-        self.extension = os.path.splitext(name)[1].lower()
+        self.stream, self.separator, self.extension = stream, separator, extension_of(name)
         self.bom = ""
         self.characters_read = 0
         self.text = io.TextIOWrapper(stream, self.encoding, errors=_AS_NUL, newline="")
@@ -79,6 +104,9 @@ class Source:
     def warn_of_notes(self) -> None:
         for kind, first in self._first_notes.items():
             logger.warning("%s %s in the file: %d.", first, kind, self._note_counts[kind])
+
+    def seekable_bytes(self) -> IO[bytes]:
+        return self.stream if self.stream.seekable() else io.BytesIO(self.stream.read())
 
     @cached_property
     def head(self) -> dict[int, str]:
@@ -129,10 +157,11 @@ class Source:
         read = self.text.readline if self.by_line else self.text.read
         line, held, is_last = 1, "", False
         while not is_last:
-            try:
-                text = read(_BLOCK_CHARACTERS)
-            except UnicodeError:  # UTF-16 with no byte-order mark
-                raise self._not_text(line) from None
+            with through_library(self.name):
+                try:
+                    text = read(_BLOCK_CHARACTERS)
+                except UnicodeError:  # UTF-16 with no byte-order mark
+                    raise self._not_text(line) from None
             # A terminal would wait again after its end.
             is_last = len(text) < (1 if self.by_line else _BLOCK_CHARACTERS)
             if self.characters_read == len(self.bom):
@@ -142,6 +171,12 @@ class Source:
                 block = held + text
             self.characters_read += len(text)
             if "\0" in block:
+                is_utf_16 = block.replace("\0", "").startswith(("\xff\xfe", "\xfe\xff"))
+                if line == 1 and _NEVER_IN_TEXT.search(block) and not is_utf_16:
+                    raise InputError(
+                        f"{self.name} is a binary file. Of those only .xlsx, .parquet, .spacy and "
+                        "compressed text are read, by their extensions. Export it as text."
+                    )
                 raise self._not_text(line + count_line_ends(block.partition("\0")[0]))
             # A final CR may be the start of a CRLF.
             held = "" if is_last else block[len(block.rstrip("\r")) :][-2:]
@@ -176,11 +211,64 @@ def open_bytes(path: PathLike) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
+def through_library(name: str) -> Iterator[None]:
+    """For a block that reads a file's bytes. Its library may be missing, or find them wrong."""
+    try:
+        yield
+    except InputError:
+        raise
+    except ModuleNotFoundError as error:
+        library = str(error.name).partition(".")[0]
+        raise InputError(
+            f"{name}: such a file needs {library}. Run: pip install {library}"
+        ) from None
+    except (*_DAMAGE, ValueError, KeyError, SyntaxError) as error:
+        raise InputError(
+            f"{name}: the file is damaged, cut short or not what its extension says "
+            f"({' '.join(str(error).split())}). Fetch it again, or rename it."
+        ) from None
+
+
+@contextmanager
+def open_content(path: PathLike) -> Iterator[tuple[IO[bytes], str]]:
+    """What a file holds, be it compressed or an archive's only member, and its extension."""
+    name = os.fspath(path)
+    with open_bytes(path) as stream:
+        if name.lower().endswith((*COMPRESSED, *_ARCHIVES)):
+            with through_library(name):
+                import fsspec  # Late, as it is slow to import.
+
+                codec = fsspec.utils.infer_compression(name.lower().replace(".tgz", ".gz"))
+                if name.lower().endswith(_ARCHIVES):
+                    tar = {} if codec == "zip" else {"compression": codec}
+                    kind = "tar" if tar else "zip"
+                    archive = fsspec.filesystem(kind, fo=stream, skip_instance_cache=True, **tar)
+                    name = _only(archive.find(""), name)
+                    stream = archive.open(name)
+                else:
+                    stream = fsspec.compression.compr[codec](stream, mode="rb")
+        yield stream, extension_of(name)
+
+
+def _only(members: list[str], name: str) -> str:
+    asides = (".", "readme", "license", "licence")
+    files = [each for each in members if not PurePath(each).name.lower().startswith(asides)]
+    if len(files) != 1:
+        raise InputError(
+            f"{name}: the archive holds {len(files)} files ({', '.join(files[:6])}). "
+            "Extract the one you want and give its path."
+        )
+    return files[0]
+
+
+@contextmanager
 def open_source(path: PathLike, encoding: str = "utf-8", by_line: bool = False) -> Iterator[Source]:
     """Open a file, or standard input for `-`."""
     if os.fspath(path) != STANDARD_STREAM:
-        with open_bytes(path) as stream:
-            yield Source(stream, os.fspath(path), encoding, by_line)
+        with open_content(path) as (stream, extension):
+            source = Source(stream, os.fspath(path), encoding, by_line)
+            source.extension = extension
+            yield source
         return
     source = Source(sys.stdin.buffer, "standard input", encoding, by_line)
     try:

@@ -1,33 +1,21 @@
 """Word vector files: GloVe, word2vec and fastText text, Polyglot pickles, and spaCy's."""
 
 import logging
-import lzma
-import os
 import pickle
 import re
-import tarfile
-import zipfile
-import zlib
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import chain, islice, takewhile
-from pathlib import PurePosixPath
 from typing import IO, Any
 
-import fsspec
 import numpy
-from fsspec.compression import compr
-from fsspec.utils import infer_compression
 
 from at_allennlp.errors import InputError, quoted
-from at_allennlp.formats.source import PathLike, Source, codec_name, open_bytes
+from at_allennlp.formats.source import PathLike, Source, codec_name, open_content, through_library
 
 logger = logging.getLogger(__name__)
 
 _SPACY = "spacy://"
-_TAR_SUFFIXES = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
-_DAMAGE = (OSError, EOFError, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, zlib.error)
 _ROWS_TO_JUDGE = 50
 _HEADER = re.compile(r"(\d+) +(\d+)")
 _NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
@@ -40,52 +28,16 @@ def read_vectors(path: PathLike, encoding: str = "utf-8") -> Iterator[tuple[str,
     if str(path).startswith(_SPACY):
         yield from _read_spacy(str(path).removeprefix(_SPACY))
         return
-    with _open_content(path) as (stream, content_name):
-        if content_name.lower().endswith((".pkl", ".pickle")):
+    with open_content(path) as (stream, extension), through_library(str(path)):
+        if extension in (".pkl", ".pickle"):
             yield from _read_polyglot(stream, str(path), codec_name(encoding))
-        elif content_name.lower().endswith(".bin"):
+        elif extension == ".bin":
             raise InputError(
                 f"{path}: binary word2vec and fastText models are not read. Give the text form "
                 "(.vec or .txt)."
             )
         else:
             yield from _read_text(Source(stream, str(path), encoding))
-
-
-@contextmanager
-def _open_content(path: PathLike) -> Iterator[tuple[IO[bytes], str]]:
-    """What a file holds, be it compressed or an archive's only member, and that content's name."""
-    name = os.fspath(path)
-    with open_bytes(path) as stream:
-        try:
-            if name.lower().endswith((".zip", *_TAR_SUFFIXES)):
-                kind = "zip" if name.lower().endswith(".zip") else "tar"
-                compression = {"compression": "gzip"} if name.lower().endswith(".tgz") else {}
-                archive = fsspec.filesystem(
-                    kind, fo=stream, skip_instance_cache=True, **compression
-                )
-                member = _only(archive.find(""), name)
-                yield archive.open(member), member
-            elif codec := infer_compression(name):
-                yield compr[codec](stream, mode="rb"), os.path.splitext(name)[0]
-            else:
-                yield stream, name
-        except _DAMAGE as error:
-            raise InputError(
-                f"{name}: the file is damaged, cut short or not what its extension says "
-                f"({' '.join(str(error).split())}). Fetch it again, or rename it."
-            ) from None
-
-
-def _only(members: list[str], name: str) -> str:
-    asides = (".", "readme", "license", "licence")
-    members = [each for each in members if not PurePosixPath(each).name.lower().startswith(asides)]
-    if len(members) != 1:
-        raise InputError(
-            f"{name}: the archive holds {len(members)} files ({', '.join(members[:6])}). "
-            "Extract the one you want and give its path."
-        )
-    return members[0]
 
 
 def _read_text(source: Source) -> Iterator[tuple[str, numpy.ndarray]]:

@@ -60,7 +60,7 @@ def test_bad_paths_and_settings(tmp_path, refusal):
         with pytest.raises(InputError, match="readable file"):
             list(read_sentences(path))
     assert "not a text encoding" in refusal("a.tsv", "", encoding="base64")
-    assert "not a format" in refusal("a.tsv", "", format="xlsx")
+    assert "not a format" in refusal("a.tsv", "", format="docx")
     assert "has no tags" in refusal("a.tsv", "", format="text")
     assert "have no tags" in refusal("a.tsv", "Owls hunt", format="lines")
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -15,6 +15,7 @@ from at_allennlp.formats.json.spans import (
     is_task,
     keys_with_spans,
     text_of_task,
+    without_unvisited,
 )
 from at_allennlp.formats.labels.character_spans import Note
 from at_allennlp.formats.labels.prefixes import name_of
@@ -29,22 +30,42 @@ _SHAPES = 'Write one object a line: {"tokens": ["Owls", "hunt"]} or {"sentence":
 
 Record = tuple[int, str, Any]  # its line, its place as a message names it, and its value
 
-_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
-_SPREAD_OVER_LINES = re.compile(r"\s*(\[\s*[{\]]|\{ *[\r\n])")
+_START = re.compile(r'\s*(\[\s*){0,2}("(\\.|[^"\\])*"\s*,\s*)?\{\s*"[^"\n]*"\s*:')
+_SPREAD_OVER_LINES = re.compile(r"\s*(\[\s*[{[\]]|\{ *[\r\n])")
 _BETWEEN = re.compile(rf"[\s,{BOM}]*")
 _WORD_KEYS = ("tokens", "sentence", "words", "text", "data")
 _TAG_KEYS = ("tags", "ner_tags", "labels", "label", "ner")
 _TAG_TYPES = {str, int, type(None)}
 
 
-def open_json(source: Source, options: ReadOptions) -> Reading:
-    def sentences() -> Iterator[Sentence]:
-        for line, where, record in _read_records(source):
-            sentence = _sentence(record, where, options, partial(source.note, where))
-            sentence.line = line
-            yield sentence
+def open_json(
+    source: Source,
+    options: ReadOptions,
+    format: str = "jsonl",
+    read: Callable[[Source, ReadOptions], Iterator[Record]] | None = None,
+) -> Reading:
+    """`read` gives the objects of a file that is not JSON itself."""
 
-    return Reading(source, "jsonl", sentences())
+    def sentences() -> Iterator[Sentence]:
+        for line, where, value in read(source, options) if read else _read_records(source):
+            for record in _objects_in(value):
+                sentence = _sentence(record, where, options, partial(source.note, where))
+                sentence.line = line
+                yield sentence
+
+    doubts_empty = options.tag_use > TagUse.IGNORED and not options.tag_column
+    found = without_unvisited(sentences(), source) if doubts_empty else sentences()
+    return Reading(source, format, found)
+
+
+def _objects_in(value: Any) -> list[Any]:
+    """spaCy's `[text, {"entities": ...}]` is one, and its annotators list such pairs in another."""
+    match value:
+        case [str(text), dict(annotations)]:
+            return [{**annotations, "text": text}]
+        case {"classes": list(), "annotations": list(pairs)} if "text" not in value:
+            return [each for pair in pairs if pair for each in _objects_in(pair)]
+    return [value]
 
 
 def sentence_from_json(

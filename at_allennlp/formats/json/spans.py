@@ -1,6 +1,6 @@
 """A text with spans of characters beside it, as doccano, Prodigy and Label Studio export it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from at_allennlp.errors import InputError, quoted, setting
@@ -8,12 +8,15 @@ from at_allennlp.formats.labels.character_spans import Note, StatedSpan, in_char
 from at_allennlp.formats.labels.prefixes import name_of
 from at_allennlp.formats.labels.schemes import OUTSIDE, Span
 from at_allennlp.formats.options import ReadOptions
+from at_allennlp.formats.source import Source
 from at_allennlp.formats.tables.headings import listed
 from at_allennlp.sentence import Sentence
 
 SPAN_KEYS = ("label", "labels", "entities", "spans", "annotations")
 # Prodigy and Label Studio's JSON-MIN leave out a list with no spans, but have these.
 _SIGNS_OF_REVIEW = ("answer", "annotation_id")
+UTF_16 = {"offsets_count": "utf-16"}  # in what we write for doccano, which exports it again
+_LEAST_RUN, _LEAST_CHANCE = 3, 0.05
 _SHAPE = 'A span is [0, 4, "PER"] or {"start": 0, "end": 4, "label": "PER"}.'
 
 
@@ -49,10 +52,42 @@ def add_spans(
             note("Spans not accepted", "a span whose answer is not `accept` is left out.")
         else:
             spans += _spans_of(item, options)
-    lay_spans(sentence, in_characters(sentence, spans, note), note)
+    is_doccanos = "Comments" in record or UTF_16.items() <= record.items()
+    lay_spans(sentence, in_characters(sentence, spans, note, is_doccanos), note)
     if record.get("_view_id") == "ner":  # A yes or no about one span says nothing of other words.
         note("Such texts", "only one span was judged, so the other words' tags count as unknown.")
         sentence.tags = [None if tag == OUTSIDE else tag for tag in sentence.tags]
+
+
+def without_unvisited(sentences: Iterable[Sentence], source: Source) -> Iterator[Sentence]:
+    """doccano and brat also list the texts that nobody has looked at, as having no spans.
+
+    A last run of such texts gets unknown tags, if it is too long to be chance anywhere in the file.
+    """
+    run: list[Sentence] = []
+    earlier = empty = 0
+    for sentence in sentences:
+        record = sentence.record or {}
+        is_listed = "id" in record and any(record.get(key) == [] for key in SPAN_KEYS)
+        is_reviewed = is_task(record) or any(sign in record for sign in _SIGNS_OF_REVIEW)
+        if is_listed and not is_reviewed and set(sentence.tags) <= {OUTSIDE}:
+            run.append(sentence)
+            continue
+        earlier, empty = earlier + len(run) + 1, empty + len(run)
+        yield from [*run, sentence]
+        run = []
+    chance = max(earlier, 1) * ((empty + 1) / (earlier + 2)) ** len(run)
+    for sentence in run:
+        if len(run) >= _LEAST_RUN and chance < _LEAST_CHANCE:
+            sentence.tags = [None] * len(sentence.words)
+            source.note(
+                source.at(sentence.line),
+                "Such texts",
+                "from here on no text has a span, as if nobody had looked at them, so their tags "
+                "count as unknown. If they are done, add --tag-column "
+                f"{_span_key(sentence.record or {})} (`tag_column` in a config).",
+            )
+        yield sentence
 
 
 def is_task(record: Mapping[str, Any]) -> bool:
@@ -79,6 +114,11 @@ def add_task_spans(
     is_only_predicted = key is None and not task.keys() & {"annotations", "completions"}
     if key == "predictions" or is_only_predicted:
         entries, key = task.get("predictions"), None
+    if isinstance(entries, list) and entries and not _objects(entries):
+        raise InputError(
+            f"the task has only the ids {quoted(str(entries))} of its labels, as Label Studio "
+            "exports predictions. Turn them into annotations there, and export again."
+        )
     done = [each for each in _objects(entries) if not each.get("was_cancelled")]
     if not done:
         remedy = " To read its predictions, use --tag-column predictions."

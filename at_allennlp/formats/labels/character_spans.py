@@ -1,8 +1,8 @@
-"""Laying spans of characters on a text's words. Tools in a browser may count UTF-16 units."""
+"""Laying spans of characters on a text's words. Tools differ in what they count as one."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, product
 from typing import NamedTuple
 
 from at_allennlp.errors import InputError, quoted, setting
@@ -12,6 +12,7 @@ from at_allennlp.sentence import Sentence
 Note = Callable[[str, str], None]  # `Source.note`, for one place in a file
 
 _LAST_SINGLE_UNIT = "\uffff"
+_LINE_ENDS = {1: "CRLF as one character", 2: "each line's end as two characters"}
 
 
 class StatedSpan(NamedTuple):
@@ -86,14 +87,27 @@ def _shown(text: str, span: Span) -> str:
     return f"{quoted(text[span.start : span.end])} ({quoted(span.label)})"
 
 
-def in_characters(sentence: Sentence, stated: Sequence[StatedSpan], note: Note) -> list[Span]:
-    """The two counts differ only after an emoji or the like. There, the one that fits is taken."""
+def in_characters(
+    sentence: Sentence, stated: Sequence[StatedSpan], note: Note, expects_utf_16: bool = False
+) -> list[Span]:
+    """Counts differ only after an emoji or a line's end. There, the one that fits is taken."""
     text = sentence.text or ""
-    if stated and max(text, default="") > _LAST_SINGLE_UNIT:
-        recounted = _from_utf_16(text, stated)
-        if recounted and _misfits(sentence, recounted) < _misfits(sentence, stated):
-            note("Such texts", "the offsets fit the words only as UTF-16 units, and are read so.")
-            stated = recounted
+    has_emoji = max(text, default="") > _LAST_SINGLE_UNIT
+    units = [expects_utf_16, not expects_utf_16] if has_emoji else [False]
+    # Only the spans' own texts can show that a file has lost its CRs.
+    may_have_lost_crs = "\n" in text and any(each.text for each in stated)
+    line_ends = [None, 1] if "\r\n" in text else [None, 2] if may_have_lost_crs else [None]
+    counts = list(product(units, line_ends))
+    if len(counts) > 1 and (counts[0][0] or any(_misfits(sentence, stated))):
+        found = {count: each for count in counts if (each := _recounted(text, stated, *count))}
+        best = min(found, key=lambda count: _misfits(sentence, found[count]), default=counts[0])
+        stated = found.get(best, stated)
+        if best[0] != units[0]:
+            unit = "UTF-16 units" if best[0] else "code points"
+            note("Such texts", f"the offsets fit the words only as {unit}, and are read so.")
+        if best[1]:
+            cause = f"the offsets fit the words only with {_LINE_ENDS[best[1]]}"
+            note("Texts with such line ends", f"{cause}, and are read so.")
     for span, claimed in stated:
         if not _agrees(text, span, claimed):
             raise InputError(
@@ -104,9 +118,17 @@ def in_characters(sentence: Sentence, stated: Sequence[StatedSpan], note: Note) 
     return [each.span for each in stated]
 
 
-def _from_utf_16(text: str, stated: Sequence[StatedSpan]) -> list[StatedSpan] | None:
+def _recounted(
+    text: str, stated: Sequence[StatedSpan], in_utf_16: bool, line_end: int | None
+) -> list[StatedSpan] | None:
     """None if an offset would lie outside the text, or in the middle of a character."""
-    units = accumulate((1 + (character > _LAST_SINGLE_UNIT) for character in text), initial=0)
+
+    def size(previous: str, character: str) -> int:
+        if line_end and character == "\n":
+            return line_end - (previous == "\r")
+        return 1 + (in_utf_16 and character > _LAST_SINGLE_UNIT)
+
+    units = accumulate(map(size, " " + text, text), initial=0)
     places = {unit: place for place, unit in enumerate(units)}
     if not all(span.start in places and span.end in places for span, _ in stated):
         return None

@@ -15,6 +15,7 @@ from at_allennlp.formats.tables.headings import (
     listed,
     look_like_sentence_ids,
     look_like_tags,
+    look_nested,
     sentence_headings,
     tag_headings,
     why_not_words,
@@ -40,7 +41,8 @@ def choose_columns(
     if width < needed:
         raise InputError(
             f"{row} has {width} column{'s' * (width > 1)}, but {needed} are needed. Separate the "
-            f"word and its tag by a tab or a space, and check {_BOTH}."
+            f"word and its tag by a tab or a space, and check {_BOTH}. For word/TAG, use --format "
+            "lines."
         )
     ids = sentence_headings(headings) if sentence is None else [sentence]
     if width == 2 and sentence is None and not word_headings(headings):
@@ -104,6 +106,9 @@ def choose_tag_index(
         candidates = [index for index in tag_headings(headings) if index in free] or free
     else:
         candidates = _by_custom(columns, word, [index for index in free if index > word])
+    if len(candidates) == 1:
+        last = columns[candidates[0]]
+        candidates[:0] = [index for index in free if look_nested(last, columns[index])]
     if len(candidates) == 1:
         return candidates[0]
     if not candidates:

@@ -9,6 +9,7 @@ from at_allennlp.formats.tables.headings import look_like_tags
 from at_allennlp.formats.tables.rows import (
     BLANKS,
     CSV_SEPARATORS,
+    MARKUP,
     SEPARATOR_NAMES,
     ColumnLayout,
     Row,
@@ -23,7 +24,8 @@ from at_allennlp.formats.tables.rows import (
 )
 from at_allennlp.sentence import UNKNOWN_TAG
 
-_UNUSUAL_STARTS = frozenset("#-\t\r\n \f\v\xa0\u3000" + BOM)
+_UNUSUAL_STARTS = frozenset("#<-\t\r\n \f\v\xa0\u3000" + BOM)
+_BLOCK_MARKUP = re.compile(r"s|se[ng]\w*|p|doc\w*|text|div|head\w*|title|body", re.IGNORECASE)
 _OPEN_QUOTE = re.compile(r'"[^"]+')
 
 
@@ -60,6 +62,12 @@ def read_rows(
                 if in_sentence and not inner_comments:
                     raise _inner_comment(source, number, content)
                 yield line, None
+                continue
+            if width > 1 and (markup := MARKUP.fullmatch(content)):
+                detail = f"{quoted(content)} has no tag, and is skipped as markup."
+                source.note(source.at(number), "Lines of markup", detail)
+                in_sentence = in_sentence and not _BLOCK_MARKUP.fullmatch(markup[1])
+                yield line, None if in_sentence else []
                 continue
             if _is_blank(content, fields, layout):
                 in_sentence = False

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from itertools import groupby, islice, pairwise
 
 from at_allennlp.errors import InputError, quoted, setting
-from at_allennlp.formats.labels.prefixes import OUTSIDE_SPELLINGS, has_prefix
+from at_allennlp.formats.labels.prefixes import OUTSIDE_SPELLINGS, has_prefix, likeliest_spelling
 from at_allennlp.formats.options import ColumnName, ReadOptions
 from at_allennlp.formats.tables.rows import Table, commonest, count_filled
 
@@ -21,6 +21,7 @@ _ID = r" ?(id|idx|index|no|nr|num|number)?"
 _SENTENCE = re.compile(rf"(sentence|sent){_ID}|sid")
 _DOCUMENT = re.compile(rf"(document|doc){_ID}")
 _CAPITALS_AND_SIGNS = re.compile(r"[!-`{-~]{1,20}")
+_NO_SPAN = {*OUTSIDE_SPELLINGS, "_", ""}
 _NUMBER = re.compile(r"\d+([-.]\d+)?")
 
 
@@ -59,6 +60,24 @@ def look_like_sentence_ids(values: Sequence[str]) -> bool:
     if not values[0] or not 1 < len(set(ids)) == len(ids) <= len(values) / 2:
         return False
     return all(re.search(r"\d", value) for value in ids)
+
+
+def look_nested(inner: Sequence[str], outer: Sequence[str]) -> bool:
+    """Whether one column's spans lie within another's, which are not copies or chunks."""
+    if inner is outer or not _are_spans(outer) or not (_are_spans(inner) or set(inner) <= _NO_SPAN):
+        return False
+    pairs = [(own, other) for own, other in zip(inner, outer) if own not in _NO_SPAN]
+    outside = sum(other in _NO_SPAN for _, other in pairs)
+    copies = sum(own == other for own, other in pairs)
+    if outside > len(pairs) / 10 or copies > len(pairs) / 2:
+        return False
+    is_sparse = 2 * sum(value in _NO_SPAN for value in outer) > len(outer)
+    return is_sparse or not _kinds(inner).isdisjoint(_kinds(outer))
+
+
+def _kinds(values: Sequence[str]) -> set[str]:
+    spelling = likeliest_spelling(Counter(values))
+    return {spelling.parts(value)[1] for value in values} - {""}
 
 
 def is_lone_first(tags: Sequence[str]) -> bool:
@@ -169,10 +188,11 @@ def named_indices(options: ReadOptions, headings: Sequence[str]) -> dict[str, in
 
 
 def index_of(name: str, headings: Sequence[str]) -> int | None:
-    """The one column of that name, in any case."""
+    """The one column of that name, in any case, or else in any namespace, as in PARSEME:MWE."""
     if headings.count(name) == 1:
         return headings.index(name)
     found = [index for index, heading in enumerate(headings) if _key(heading) == _key(name)]
+    found = found or [i for i, each in enumerate(headings) if _key(each).endswith(f":{_key(name)}")]
     return found[0] if len(found) == 1 else None
 
 
@@ -228,11 +248,11 @@ def _is_unlike_tags(name: str, values: Sequence[str]) -> bool:
         return False
     if _are_spans(values):
         return True
-    labels = set(values).difference(OUTSIDE_SPELLINGS, ("_", ""))
+    labels = set(values) - _NO_SPAN
     known = [value for value in values if value in labels]
     return len(labels) > 1 and look_like_tags(known, 0.9) and not name.isupper()
 
 
 def _are_spans(values: Sequence[str]) -> bool:
-    labels = set(values).difference(OUTSIDE_SPELLINGS, ("_", ""))
+    labels = set(values) - _NO_SPAN
     return bool(labels) and all(map(has_prefix, labels))

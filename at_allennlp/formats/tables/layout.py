@@ -1,6 +1,7 @@
 """What a column file's first lines say about its separator, headings and width."""
 
 import logging
+import re
 from collections.abc import Sequence
 from itertools import pairwise, zip_longest
 
@@ -32,6 +33,7 @@ from at_allennlp.formats.tables.rows import (
 
 logger = logging.getLogger(__name__)
 
+_ENDS_IN_DIGIT = re.compile(r".+\d")
 _EXTENSIONS = (".tsv", ".csv", ".conll", ".iob", ".bio")  # They say that a file is no running text.
 
 
@@ -64,7 +66,8 @@ def looks_like_columns(source: Source) -> bool:
 def layout_of(source: Source, options: ReadOptions, is_csv: bool = False) -> ColumnLayout:
     """Settle the layout, or refuse a file whose likeliest reading is not the default one."""
     rows = head_rows(source)
-    separator = _separator(rows, is_csv)
+    is_csv = is_csv or bool(source.separator)
+    separator = source.separator or _separator(rows, is_csv)
     in_quotes = separator not in CSV_SEPARATORS and _has_quoted_column(rows, separator)
     table = split_rows(rows, separator, in_quotes)
     heading_line = _heading_line(source, table, options, is_csv)
@@ -98,6 +101,13 @@ def layout_of(source: Source, options: ReadOptions, is_csv: bool = False) -> Col
         logger.warning(
             "%s: the tag in %s is in none of the next rows. If this row holds headings, give them "
             "to --word-column and --tag-column (`word_column` and `tag_column` in a config).",
+            source.at(line),
+            row,
+        )
+    if len(set(columns[word])) > 4 and all(map(_ENDS_IN_DIGIT.fullmatch, columns[word])):
+        logger.warning(
+            "%s: every word ends in a digit, as in %s, and is read so. If the digits give each "
+            "character's place in its word, remove them.",
             source.at(line),
             row,
         )
@@ -176,7 +186,7 @@ def _are_words_alone(
         raise InputError(
             f"{quoted(next(iter(rows.values())))} seems to have {SEPARATOR_NAMES[separator]} "
             'between its columns. Name the file *.csv, or use --format csv (`format: "csv"` in a '
-            "config)."
+            f"config).{' If each line is a sentence, use --format lines.' * (separator in '/|')}"
         )
     if commonest(map(len, table.values())) > 1:
         return False

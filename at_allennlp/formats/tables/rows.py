@@ -1,6 +1,7 @@
 """The lines of a column file as rows of fields: separators, quotes and comments."""
 
 import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -20,6 +21,9 @@ Row = tuple[str, list[str] | None]
 _ROWS_TO_JUDGE = 500
 _DOCUMENT_MARKER = re.compile(r"-DOCSTART-([\s,;]|$)|#(begin|end) document")
 _METADATA = re.compile(r"# ?[^\W\d][\w. :-]*? =( |$)|# ?[^\W\d][\w.-]*=\S*$|# new(doc|par)$")
+MARKUP = re.compile(r"</?([^\W\d][\w.:-]*)[^<>\t]*>[\t,; ]*")  # a line with nothing else
+# What a spreadsheet would compute. Apostrophes may precede it, so that adding one can be undone.
+_FORMULA = re.compile(r"'*(?!-\d+([.,]\d+)?\Z)[-=+@\t\r].", re.DOTALL)
 _HAD_TO_BE_QUOTED = re.compile(r'"[^"]*(""|[,;])(""|[^"])*"')
 
 
@@ -59,6 +63,22 @@ def without_needed_quotes(field: str) -> str:
     return unquote(field) if field[:1] == '"' and _HAD_TO_BE_QUOTED.fullmatch(field) else field
 
 
+def as_cell(text: str) -> str:
+    """With an apostrophe first, if a spreadsheet would take it for a formula."""
+    return "'" + text if _FORMULA.match(text) else text
+
+
+def from_cell(field: str) -> str:
+    return field[1:] if field[:1] == "'" and _FORMULA.match(field) else field
+
+
+def csv_row(fields: Iterable[str], separator: str = ",", in_quotes: bool = False) -> str:
+    text, quoting = io.StringIO(), csv.QUOTE_ALL if in_quotes else csv.QUOTE_MINIMAL
+    cells = map(as_cell, fields) if separator in CSV_SEPARATORS else fields
+    csv.writer(text, delimiter=separator, quoting=quoting).writerow(cells)
+    return text.getvalue().removesuffix("\r\n") + "\n"
+
+
 def is_document_marker(content: str) -> bool:
     return _DOCUMENT_MARKER.match(content) is not None
 
@@ -84,7 +104,8 @@ def head_rows(source: Source) -> dict[int, str]:
     for number, line in source.head.items():
         content = line.lstrip(BOM).strip(BLANKS)
         if content.strip() and not is_document_marker(content) and not is_metadata(content):
-            (doubtful if content.startswith("# ") else rows)[number] = line.rstrip("\r\n")
+            is_doubtful = content.startswith("# ") or MARKUP.fullmatch(content)
+            (doubtful if is_doubtful else rows)[number] = line.rstrip("\r\n")
         if len(rows) == _ROWS_TO_JUDGE:
             break
     return rows or doubtful
@@ -134,7 +155,7 @@ def read_csv_rows(source: Source, separator: str) -> Iterator[Row]:
     for number, line in lines:
         if line[0] == "#" and is_metadata(line):  # A comment's quotes need not pair up.
             yield line, []
-        elif '"' not in line:
+        elif '"' not in line and "'" not in line:
             yield line, line.lstrip(BOM).rstrip("\r\n").split(separator)
         else:
             waiting.append(line)
@@ -143,7 +164,7 @@ def read_csv_rows(source: Source, separator: str) -> Iterator[Row]:
             except csv.Error:
                 raise unpaired_quote(source, number, line) from None
             yield from ((each, None) for each in taken[:-1])
-            yield taken[-1], fields
+            yield taken[-1], list(map(from_cell, fields)) if separator != "\t" else fields
             taken.clear()
 
 

@@ -30,7 +30,7 @@ from at_allennlp.sentence import (
 _HIPE_WORDS, _HIPE_TAGS, _HIPE_FLAGS = "TOKEN", "NE-COARSE-LIT", "MISC"
 _HIPE_HEADINGS = re.compile(rf'"?{_HIPE_WORDS}[" ]*[\t,;][" ]*{_HIPE_TAGS}\b', re.IGNORECASE)
 _HIPE_ENDS = {"EndOfSentence", "PySBDSegment"}  # The second is 2020's.
-_FORMULA_ERROR = re.compile(r"#[^\Wa-z\d]{3,8}[?!]|Err:5\d\d")
+_FORMULA_ERROR = re.compile(r"#[^\Wa-z\d]{3,8}[?!]|Err:5\d\d|\d{4}-\d\d-\d\d 00:00:00")
 
 
 def open_table(source: Source, options: ReadOptions, is_csv: bool = False) -> Reading:
@@ -145,7 +145,7 @@ def _note_formula_errors(sentence: Sentence, source: Source) -> None:
                 source.at(sentence.line_of(position)),
                 "Such words",
                 f"{quoted(word)} is what a spreadsheet leaves of a word that it took for a "
-                "formula. Restore the word, in a column formatted as text.",
+                "formula or a date. Restore the word, in a column formatted as text.",
             )
 
 

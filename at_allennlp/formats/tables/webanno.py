@@ -106,7 +106,7 @@ def _sentence(
     rows: list[_TokenRow], source: Source, headings: list[str], index: int | None
 ) -> Sentence:
     whole = [row for row in rows if not row.is_part]
-    words = [_unescaped(row.fields[2]) for row in whole]
+    words = list(map(_word, whole))
     where = source.at(rows[0].line)
     check_limits(words, where)
     sentence = Sentence(words, [None] * len(words), rows[0].line)
@@ -129,7 +129,7 @@ def _sentence(
         else:
             text += " " if text else ""
             word_begin, word_start = row.begin, len(text)
-            text += _unescaped(row.fields[2])
+            text += _word(row)
             start, end = word_start, len(text)
             offsets.append((start, end))
         for label, span_id in _annotations(row.fields[index]):
@@ -139,6 +139,12 @@ def _sentence(
     spaced = Sentence(words, [], offsets=offsets, text=text)
     lay_spans(spaced, spans.values(), partial(source.note, where))
     return Sentence(spaced.words, spaced.tags, sentence.line)
+
+
+def _word(row: _TokenRow) -> str:
+    """WebAnno does not escape this column, though other writers do. The offsets tell which."""
+    word = row.fields[2]
+    return word if len(word.encode("utf-16-le")) <= 2 * (row.end - row.begin) else _unescaped(word)
 
 
 def _annotations(field: str) -> list[tuple[str, str | None]]:
