@@ -1,8 +1,9 @@
 """What tagging gives back."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, Optional
+from typing import Any, Optional, TypeVar
 
 from at_allennlp.sentence import TAGS, Multiword
 
@@ -73,6 +74,9 @@ class TaggedSentence:
             record["columns"] = {name: column.to_json() for name, column in self.columns.items()}
         return record
 
+    def _repr_html_(self) -> str:
+        return Results([self])._repr_html_()
+
 
 @dataclass(frozen=True, kw_only=True)
 class TextSentence(TaggedSentence):
@@ -107,3 +111,23 @@ class TextSentence(TaggedSentence):
         if self.multiwords:
             record["multiwords"] = [token._asdict() for token in self.multiwords]
         return record
+
+
+AnySentence = TypeVar("AnySentence", bound=TaggedSentence)
+
+
+class Results(list[AnySentence]):
+    """A list of sentences that shows itself in a notebook."""
+
+    def _repr_html_(self) -> str:
+        from at_allennlp.decoding.page import for_notebook  # It imports this module.
+
+        return for_notebook(self)
+
+
+def doubts(result: TaggedSentence) -> list[float]:
+    """For each word, the probability that any of its tags is wrong; 0 if the result has none."""
+    columns = [each.confidences for each in result.columns.values() if each.confidences]
+    if not columns:
+        return [0.0] * len(result.tokens)
+    return [1 - math.prod(confidences) for confidences in zip(*columns, strict=True)]

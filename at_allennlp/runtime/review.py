@@ -1,13 +1,12 @@
 """Choosing the sentences and labels that are most worth a person's time."""
 
 import heapq
-import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from at_allennlp.decoding.results import TaggedSentence
+from at_allennlp.decoding.results import TaggedSentence, doubts
 from at_allennlp.sentence import Sentence
 
 # Turning to a sentence costs a reader as much as this many words, so fragments do not fill the top.
@@ -26,14 +25,6 @@ class Dispute(NamedTuple):
     position: int
     label: str
     probability: float
-
-
-def doubts(result: TaggedSentence) -> list[float]:
-    """For each word, the probability that any of its tags is wrong; 0 if the result has none."""
-    columns = [each.confidences for each in result.columns.values() if each.confidences]
-    if not columns:
-        return [0.0] * len(result.tokens)
-    return [1 - math.prod(confidences) for confidences in zip(*columns, strict=True)]
 
 
 def most_doubtful(tagged: Iterable[Tagged], count: int) -> list[Tagged]:

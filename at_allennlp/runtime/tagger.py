@@ -4,6 +4,7 @@ import io
 import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from copy import copy
 from dataclasses import replace
 from itertools import chain, count, repeat
 from pathlib import Path
@@ -13,6 +14,7 @@ from more_itertools import constrained_batches
 
 from at_allennlp.decoding.record import ModelRecord
 from at_allennlp.decoding.results import (
+    Results,
     TaggedColumn,
     TaggedSentence,
     TagSequence,
@@ -87,7 +89,7 @@ class BaseTagger:
 
     def with_standard_labels(self: AnyTagger) -> AnyTagger:
         """The same model, giving `B-PER` and `O` however its training file spelled them."""
-        tagger = type(self)(self.network)
+        tagger = copy(self)
         tagger._spellings, tagger.labels = {}, self.network.labels
         return tagger
 
@@ -128,10 +130,10 @@ class BaseTagger:
             for columns in predicted:
                 columns[name] = _respelled(columns[name], spelling)
         found = iter(predicted)
-        return [
+        return Results(
             TaggedSentence.of(words, next(found) if words else self._empty(n_best, confidences))
             for words in texts
-        ]
+        )
 
     def tag_text(
         self,
@@ -181,7 +183,7 @@ class BaseTagger:
         batches = constrained_batches(
             sentences, BATCH_WORDS, get_len=lambda words: len(words) or 1, strict=False
         )
-        located: list[TextSentence] = []
+        located: list[TextSentence] = Results()
         for result in chain.from_iterable(self.tag_batches(batches, n_best, confidences)):
             if result.tokens:
                 text, sentence = waiting.popleft()
@@ -189,7 +191,7 @@ class BaseTagger:
                 located.append(TextSentence.within(text, result, offsets, sentence.multiwords))
             else:
                 yield located
-                located = []
+                located = Results()
 
     def _empty(self, n_best: int, confidences: bool) -> dict[str, TaggedColumn]:
         return {

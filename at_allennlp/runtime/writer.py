@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
+from at_allennlp.decoding import page
 from at_allennlp.decoding.results import TaggedSentence
 from at_allennlp.errors import InputError, quoted
 from at_allennlp.formats import writing
 from at_allennlp.formats.destination import open_destination
 from at_allennlp.formats.options import Reading
 from at_allennlp.formats.source import PathLike
-from at_allennlp.runtime import page
 from at_allennlp.runtime.review import Tagged
 from at_allennlp.sentence import TAGS, Sentence, known_tags
 

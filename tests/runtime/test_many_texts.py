@@ -37,3 +37,13 @@ def test_what_is_no_text_is_named(tagger):
         list(tagger.tag_texts([TEXT, None]))
     with pytest.raises(InputError, match="a list of strings"):
         list(tagger.tag_texts(TEXT))
+
+
+def test_results_show_themselves_in_a_notebook(tagger):
+    results = tagger.tag([["<script>", "chat"], [], *[["dort"]] * 60])
+    shown = results._repr_html_()
+    assert "<script>" not in shown and "&lt;script&gt;" in results[0]._repr_html_()
+    assert shown.count("<section>") == 50 and "of 62 sentences" in shown
+    assert ">pleut<" in tagger.tag_text(TEXT)._repr_html_()
+    rules = shown.partition("</style>")[0].removeprefix("<style>").split("}")[:-1]
+    assert all(rule.strip().startswith(".tagged") for rule in rules)
