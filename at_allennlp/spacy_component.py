@@ -1,16 +1,16 @@
 """A spaCy component, `at_allennlp`. spaCy imports this module by its entry point."""
 
-import mmap
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from traceback import walk_stack
 from typing import Any, Optional
 
 from spacy.language import Language
 from spacy.tokens import Doc, Span, Token
 from spacy.util import minibatch
 
-from at_allennlp.decoding.record import ARCHIVE
 from at_allennlp.decoding.results import TaggedSentence
 from at_allennlp.errors import InputError
 from at_allennlp.files import replacing
@@ -19,7 +19,7 @@ from at_allennlp.formats.source import count_line_ends
 from at_allennlp.runtime.tagger import conllu_field
 from at_allennlp.sentence import FEATURES, LEMMAS, TAGS
 from at_allennlp.splitting.rules.sentences import Word, sentences_of
-from at_allennlp.tagger import Tagger, find_export
+from at_allennlp.tagger import Tagger
 
 _MODEL = "model"  # its file in a saved pipeline
 
@@ -28,29 +28,32 @@ _MODEL = "model"  # its file in a saved pipeline
 def make_component(nlp: Language, name: str, model: Optional[str]) -> "Component":
     if model is None:
         raise InputError('Name the model: add_pipe("at_allennlp", config={"model": "tagger.zip"})')
-    return Component(Path(model).absolute())
+    component = Component(model)
+    # A saved pipeline is about to bring its own model, and only the caller tells the two apart.
+    if all(frame.f_code.co_name != "from_config" for frame, _ in walk_stack(None)):
+        component.tagger  # noqa: B018 (A wrong path is reported at once.)
+    return component
 
 
 class Component:
-    """Opens `path` when first used, since a saved pipeline brings its own model instead."""
+    """Tags each `Doc`. The model is saved and pickled with the pipeline."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._tagger: Optional[DocTagger] = None
-        self._content: Optional[mmap.mmap] = None  # It outlives the file's name.
+    def __init__(self, model: str) -> None:
+        self._model = model
+
+    @cached_property
+    def tagger(self) -> Tagger:
+        return Tagger.load(self._model)
 
     def __call__(self, doc: Doc) -> Doc:
         return next(self.pipe([doc]))
 
     def pipe(self, docs: Iterable[Doc], batch_size: int = 128) -> Iterator[Doc]:
-        return (self._tagger or self._open(self._path)).pipe(docs, batch_size)
+        return DocTagger(self.tagger).pipe(docs, batch_size)
 
     def to_bytes(self, exclude: Sequence[str] = ()) -> bytes:
-        if self._tagger is None:
-            self._open(self._path)
-        if self._content is None:
-            raise InputError(f"{self._path} has no {ARCHIVE} to save. Give an export of it.")
-        return self._content[:]
+        assert self.tagger.stored
+        return self.tagger.stored.content()
 
     def from_bytes(self, content: bytes, exclude: Sequence[str] = ()) -> "Component":
         with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
@@ -64,16 +67,8 @@ class Component:
 
     def from_disk(self, folder: Path, exclude: Sequence[str] = ()) -> "Component":
         # Earlier releases saved no folder, but only the path in the pipeline's config.
-        self._open(folder / _MODEL if folder.exists() else self._path)
+        self.tagger = Tagger.load(folder / _MODEL if folder.exists() else self._model)
         return self
-
-    def _open(self, path: Path) -> "DocTagger":
-        self._tagger = DocTagger(Tagger.load(path))
-        file = find_export(path) or (path / ARCHIVE if path.is_dir() else path)
-        if file.is_file():
-            with file.open("rb") as stream:
-                self._content = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
-        return self._tagger
 
 
 class DocTagger:

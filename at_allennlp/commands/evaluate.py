@@ -22,7 +22,7 @@ from at_allennlp.formats.conllu.treebank_text import read_written
 from at_allennlp.formats.destination import check_destination, open_destination
 from at_allennlp.formats.terminal import aligned, printable
 from at_allennlp.runtime.tagger import Network, choose_splitter
-from at_allennlp.tagger import Tagger, find_export
+from at_allennlp.tagger import Tagger, find_export, local_path
 
 # For each gold file: itself, and where its metrics and its predictions go.
 Outputs = list[tuple[Any, Optional[str], Optional[str]]]
@@ -77,7 +77,7 @@ def _evaluate(args: argparse.Namespace) -> None:
         if needs_archive:
             raise InputError("--from-text gives scores alone, of the model as it is. Drop one.")
         return _evaluate_from_text(args, outputs)
-    model = Path(args.archive_file)
+    model = args.archive_file = local_path(args.archive_file)
     # A folder's archive also gives the loss, which metrics files have always had.
     export = find_export(model, args.cuda_device, needs_archive or any(metrics_files))
     if export and needs_archive:

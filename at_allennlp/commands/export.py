@@ -9,13 +9,13 @@ from at_allennlp.errors import InputError
 from at_allennlp.formats.destination import check_destination
 from at_allennlp.formats.source import STANDARD_STREAM
 from at_allennlp.runtime.exported.container import is_export
-from at_allennlp.tagger import weights_checksum
+from at_allennlp.tagger import local_path, weights_checksum
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParser:
     summary = "Write a model as one small file that tags without torch."
     parser = subparsers.add_parser("export", help=summary, description=summary)
-    parser.add_argument("model", metavar="MODEL", type=Path, help="a model.tar.gz or its folder")
+    parser.add_argument("model", metavar="MODEL", help="a model.tar.gz or its folder")
     parser.add_argument("-o", "--output", default=EXPORT, help=f"by default {EXPORT}")
     add_package_flag(parser)
     parser.set_defaults(func=_export)
@@ -23,6 +23,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
 
 
 def _export(args: argparse.Namespace) -> None:
+    args.model = local_path(args.model)
     if is_export(args.model):
         raise InputError(f"{args.model} is an export already. Give a {ARCHIVE} or its run folder.")
     check_destination(args.output, args.model, args.model / ARCHIVE)

@@ -51,14 +51,12 @@ def json_object(text: str) -> dict[str, Any]:
 def load_from_flags(args: argparse.Namespace) -> Any:
     """The `Archive` that `add_model_flags` describes."""
     start_allennlp(args.include_package, all_plugins=True)
-    from allennlp.common.file_utils import cached_path
-
     from at_allennlp.models.loading import load_model
+    from at_allennlp.tagger import local_path
     from at_allennlp.training.settings import with_checked_overrides
 
-    is_url = "://" in args.archive_file
     return load_model(
-        cached_path(args.archive_file) if is_url else args.archive_file,
+        local_path(args.archive_file),
         args.cuda_device,
         packages=args.include_package,
         change_config=lambda config: with_checked_overrides(config, args.overrides),

@@ -31,13 +31,13 @@ from at_allennlp.runtime.review import Tagged
 from at_allennlp.runtime.tagger import choose_splitter, conllu_field, with_neighbours
 from at_allennlp.runtime.writer import OUTPUTS, PAGE, Writer
 from at_allennlp.sentence import Sentence
-from at_allennlp.tagger import Tagger, find_export
+from at_allennlp.tagger import Tagger, find_export, local_path
 
 logger = logging.getLogger(__name__)
 
 _BATCH_WORDS = 12_000
 _CHARACTERS_PER_WORD = 300  # Beyond this, as in JSON with other data, text fills a batch too.
-MODEL_HELP = "an export, a model.tar.gz or a run folder"
+MODEL_HELP = "an export, a model.tar.gz or a run folder; or its URL"
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParser:
@@ -97,7 +97,7 @@ def _model_files(args: argparse.Namespace) -> list[Path]:
 
 
 def load_tagger(path: str, args: argparse.Namespace) -> Tagger:
-    model = Path(path)
+    model = local_path(path)
     if model.exists() and not find_export(model, args.cuda_device):
         start_allennlp()
     return Tagger.load(model, args.cuda_device, args.include_package)

@@ -1,6 +1,7 @@
 """The one executor that tagging uses. ONNX Runtime works without Python's lock, so threads do."""
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -18,11 +19,19 @@ _MOST_THREADS = 16  # Each holds a batch in memory.
 _WORKER = "at_allennlp_worker"
 
 
+def is_worker_process() -> bool:
+    """Pools of all kinds stand on `multiprocessing`, or as in `datasets` on its twin."""
+    modules = filter(None, map(sys.modules.get, ("multiprocessing", "multiprocess")))
+    return any(module.parent_process() for module in modules)
+
+
 def thread_count() -> int:
-    """One within a task of `in_parallel`, since the other cores have tasks of their own."""
+    """One in a worker, thread or process, since the other cores have tasks of their own."""
     if threading.current_thread().name.startswith(_WORKER):
         return 1
     chosen = os.environ.get("OMP_NUM_THREADS", "")
+    if not chosen.isdecimal() and is_worker_process():
+        return 1
     cores = int(chosen) if chosen.isdecimal() else joblib.cpu_count()
     return max(min(cores, _MOST_THREADS), 1)
 
