@@ -5,6 +5,7 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from at_allennlp.commands.train import train
     from at_allennlp.decoding.results import (
         TaggedColumn,
         TaggedSentence,
@@ -25,13 +26,14 @@ __all__ = [
     "Tagger",
     "TextSentence",
     "TextSpan",
+    "train",
 ]
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = "tagger" if name == "Tagger" else "decoding.results"
+    module = {"Tagger": "tagger", "train": "commands.train"}.get(name, "decoding.results")
     return getattr(importlib.import_module(f"at_allennlp.{module}"), name)
 
 

@@ -17,6 +17,9 @@ from typing import Any, Optional, Union
 
 from at_allennlp.decoding.record import ARCHIVE, EXPORT, check_format
 from at_allennlp.errors import InputError
+from at_allennlp.evaluation.gold import read_gold
+from at_allennlp.evaluation.tagger_scores import metrics_of, score
+from at_allennlp.formats.json.in_memory import Data, as_file
 from at_allennlp.installation import MISSING_ALLENNLP, has_allennlp
 from at_allennlp.runtime.exported.container import MANIFEST, is_export, open_members
 from at_allennlp.runtime.exported.network import open_export
@@ -47,6 +50,12 @@ class Tagger(BaseTagger):
         tagger = cls(stored.network)
         tagger.stored = stored
         return tagger
+
+    def evaluate(self, data: Data, **reading: Any) -> dict[str, float]:
+        """The metrics on a file, pairs or records. `reading` has a reader's settings by name."""
+        with as_file(data, "data") as path:
+            gold = read_gold(self.network, path, reading)
+        return metrics_of(self.network, score(self.network, gold))
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | ({"network": None} if self.stored else {})

@@ -1,15 +1,30 @@
-"""`at-allennlp train CONFIG`: AllenNLP's training, checked first and shown calmly."""
+"""`at-allennlp train` and `at_allennlp.train`: AllenNLP's training, checked and shown calmly."""
 
 import argparse
+import importlib
+import logging
 import shlex
 import sys
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any, Optional
 
-from at_allennlp.commands.plugins import PLUGIN, add_package_flag, is_verbose, start_allennlp
+from at_allennlp.commands.plugins import (
+    PLUGIN,
+    add_package_flag,
+    is_verbose,
+    prepare_for_allennlp,
+    start_allennlp,
+)
 from at_allennlp.decoding.record import ARCHIVE
 from at_allennlp.errors import InputError
+from at_allennlp.formats.json.in_memory import Data, as_file
+from at_allennlp.formats.source import PathLike
+from at_allennlp.installation import CONFIGS, MISSING_ALLENNLP, has_allennlp, shipped_root
 from at_allennlp.signals import is_interruption
 from at_allennlp.startup import claim_run_folder
+from at_allennlp.tagger import Tagger
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParser:
@@ -66,6 +81,62 @@ def _train(args: argparse.Namespace) -> None:
         raise
     if is_calm:
         print(summary)
+
+
+def train(
+    data: Data,
+    config: PathLike = "columns_at",
+    dev: Optional[Data] = None,
+    folder: Optional[PathLike] = None,
+    overrides: Optional[Mapping[str, Any]] = None,
+) -> Tagger:
+    """Train as the command does. `data` and `dev` are a path, (words, tags) pairs or records.
+
+    `config` is a shipped config's name, or a path. `folder` is by default a new one under runs/.
+    """
+    if not has_allennlp():
+        raise InputError(MISSING_ALLENNLP)
+    if folder and any(Path(folder).glob("*")):
+        raise InputError(f"{folder} is not empty. Delete it, or give another folder or none.")
+    prepare_for_allennlp()
+    from allennlp.common.checks import ConfigurationError
+    from allennlp.common.plugins import import_plugins
+
+    importlib.import_module(PLUGIN)
+    import_plugins()
+    from at_allennlp.training import run, settings
+    from at_allennlp.training.overrides import apply_overrides, read_config
+
+    shipped = shipped_root() / CONFIGS / f"{config}.jsonnet"
+    content = read_config(shipped if shipped.is_file() else str(config))
+    with ExitStack() as stack:
+        for key, name, given in (("train", "data", data), ("validation", "dev", dev)):
+            if given is not None:
+                content[f"{key}_data_path"] = str(stack.enter_context(as_file(given, name)))
+        stack.enter_context(_logging_restored())
+        try:
+            content = apply_overrides(content, dict(overrides or {}), "overrides")
+            settings.check_config(content)
+            folder = Path(folder or claim_run_folder(Path(config).stem))
+            print(run.train_tagger(content, folder, not is_verbose(), include_package=[PLUGIN]))
+        except ConfigurationError as error:
+            raise InputError(str(error)) from None
+    return Tagger.load(folder)
+
+
+@contextmanager
+def _logging_restored() -> Iterator[None]:
+    """AllenNLP takes over a program's logging and its uncaught exceptions, as if it ended next."""
+    root = logging.getLogger()
+    earlier = root.handlers[:], root.level, sys.excepthook
+    try:
+        yield
+    finally:
+        for handler in set(root.handlers).difference(earlier[0]):
+            logging.getLogger("tqdm").removeHandler(handler)
+            handler.close()
+        root.handlers, level, sys.excepthook = earlier
+        root.setLevel(level)
 
 
 def _say_stopped(folder: Path) -> None:
