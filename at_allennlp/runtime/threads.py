@@ -2,21 +2,24 @@
 
 import os
 import sys
-import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 from typing import TypeVar
 
 import joblib
+from more_itertools import chunked, flatten
 
 from at_allennlp.signals import signals_held
 
 Task = TypeVar("Task")
 Done = TypeVar("Done")
 
-_MOST_THREADS = 16  # Each holds a batch in memory.
-_WORKER = "at_allennlp_worker"
+_MOST_THREADS = 16
+_BATCHES_AHEAD = 2  # so that the threads have work while their caller makes the next
+
+_count_cores = cache(joblib.cpu_count)  # It reads several files.
 
 
 def is_worker_process() -> bool:
@@ -26,39 +29,43 @@ def is_worker_process() -> bool:
 
 
 def thread_count() -> int:
-    """One in a worker, thread or process, since the other cores have tasks of their own."""
-    if threading.current_thread().name.startswith(_WORKER):
-        return 1
+    """One in a worker process, since the other cores have tasks of their own."""
     chosen = os.environ.get("OMP_NUM_THREADS", "")
     if not chosen.isdecimal() and is_worker_process():
         return 1
-    cores = int(chosen) if chosen.isdecimal() else joblib.cpu_count()
+    cores = int(chosen) if chosen.isdecimal() else _count_cores()
     return max(min(cores, _MOST_THREADS), 1)
 
 
 def in_parallel(work: Callable[[Task], Done], tasks: Iterable[Task]) -> Iterator[Done]:
-    """As `map`, a few tasks ahead. Each call has its own threads, so a fork inherits no queue."""
-    is_single = isinstance(tasks, list) and len(tasks) <= 1
-    threads = 1 if is_single else thread_count()
-    if threads == 1:
-        yield from map(work, tasks)
-        return
-    pending: deque[Future[Done]] = deque()
-    executor = ThreadPoolExecutor(threads, _WORKER)
+    """As `map`, a few tasks ahead."""
+    return flatten(batches_in_parallel(work, chunked(tasks, thread_count())))
+
+
+def batches_in_parallel(
+    work: Callable[[Task], Done], batches: Iterable[Sequence[Task]]
+) -> Iterator[list[Done]]:
+    """The results of each batch's tasks. Each call has its own threads, so a fork inherits none."""
+    threads = thread_count()
+    pending: deque[list[Callable[[], Done]]] = deque()
+    executor = ThreadPoolExecutor(threads)
     # Ctrl-C inside the executor's own code could leave one of its locks held for ever.
     try:
-        for task in tasks:
-            with signals_held():
-                pending.append(executor.submit(work, task))
-            if len(pending) > threads:
-                yield _result(pending.popleft())
+        for tasks in batches:
+            if threads == 1 or len(tasks) <= 1:
+                pending.append([partial(work, task) for task in tasks])
+            else:
+                with signals_held():
+                    pending.append([executor.submit(work, task).result for task in tasks])
+            if len(pending) > _BATCHES_AHEAD:
+                yield list(map(_result, pending.popleft()))
         while pending:
-            yield _result(pending.popleft())
+            yield list(map(_result, pending.popleft()))
     finally:
         with signals_held():
             executor.shutdown(cancel_futures=True)
 
 
-def _result(future: Future[Done]) -> Done:
+def _result(wait: Callable[[], Done]) -> Done:
     with signals_held():
-        return future.result()
+        return wait()

@@ -68,11 +68,15 @@ class Packing:
         map_with: Callable[..., Any] = map,
     ) -> numpy.ndarray:
         """A row for each position. `run` gives those of a group, from its positions and lengths."""
-        groups = self.groups(padded_size, step_cost)
+        groups = list(self.groups(padded_size, step_cost))
         tasks = [(self.positions_of(group), self.lengths[group]) for group in groups]
-        found = numpy.concatenate(list(map_with(lambda task: run(*task), tasks)))
-        rows = numpy.empty_like(found)
-        rows[numpy.concatenate([positions for positions, _ in tasks])] = found
+        return self.in_order(groups, list(map_with(lambda task: run(*task), tasks)))
+
+    def in_order(self, groups: list[numpy.ndarray], found: list[numpy.ndarray]) -> numpy.ndarray:
+        """A row for each position, from the rows of each group's sequences."""
+        rows = numpy.empty_like(found[0], shape=(self.size, *found[0].shape[1:]))
+        for group, own in zip(groups, found, strict=True):
+            rows[self.positions_of(group)] = own
         return rows
 
 
