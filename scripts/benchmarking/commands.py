@@ -35,7 +35,7 @@ def _command(system: str, scratch: Path, text: Path) -> list[Any]:
     return [sys.executable, Path(__file__).with_name("peer_commands.py"), system, scratch, text]
 
 
-def _run(command: list[Any]) -> tuple[float, float]:
+def run_measured(command: list[Any]) -> tuple[float, float]:
     """Its seconds, and its peak megabytes."""
     started = time.perf_counter()
     process = subprocess.Popen(command)
@@ -53,8 +53,8 @@ def command_figures(system: str, scratch: Path) -> dict[str, float]:
     first.write_bytes(unseen.read_bytes().partition(b"\n\n")[0] + b"\n\n")
     seconds: list[float] = []
     while sum(seconds) < _ENOUGH_SECONDS and len(seconds) < _MOST_TRIES:
-        seconds.append(_run(_command(system, scratch, first))[0])
+        seconds.append(run_measured(_command(system, scratch, first))[0])
     return {
         "first_tag_seconds": statistics.median(seconds),
-        "peak_tagging_megabytes": _run(_command(system, scratch, unseen))[1],
+        "peak_tagging_megabytes": run_measured(_command(system, scratch, unseen))[1],
     }
