@@ -2,7 +2,6 @@
 
 import argparse
 import logging
-from pathlib import Path
 
 from at_allennlp.commands.input_flags import add_input_flags, add_splitting_flags, read_options
 from at_allennlp.decoding.results import TaggedSentence, TaggedSpan
@@ -13,9 +12,9 @@ from at_allennlp.formats.labels.file_labels import FileLabels, settled_labels, w
 from at_allennlp.formats.labels.schemes import OUTSIDE, SCHEMES, convert, extract_spans
 from at_allennlp.formats.options import TagUse
 from at_allennlp.formats.passages import sentences_in
-from at_allennlp.formats.reading import BY_EXTENSION, open_reading
+from at_allennlp.formats.reading import open_reading
 from at_allennlp.formats.source import STANDARD_STREAM
-from at_allennlp.runtime.writer import OUTPUTS, PAGE, Writer
+from at_allennlp.runtime.writer import OUTPUTS, Writer, named_output
 from at_allennlp.sentence import UNKNOWN_TAG, Sentence
 
 logger = logging.getLogger(__name__)
@@ -33,8 +32,8 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     add("-o", "--output", default=STANDARD_STREAM, help="a file; by default standard output")
     add(
         "--output-format",
-        choices=[name for name in OUTPUTS if name != PAGE],
-        help="by default conllu for a .conllu output, jsonl for .jsonl and .json, else columns",
+        choices=OUTPUTS,
+        help="by default what the output's extension says, or else columns",
     )
     add("--output-scheme", choices=SCHEMES, default="IOB2", help="for spans; by default IOB2")
     add_input_flags(parser, scheme=True)
@@ -46,7 +45,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
 def _convert(args: argparse.Namespace) -> None:
     options = read_options(args, TagUse.KEPT)
     check_destination(args.output, args.input)
-    format = args.output_format or _format_for(args.output)
+    format = named_output(args.output_format, args.output, "columns")
     with open_reading(args.input, options) as reading:
         sentences = list(reading.sentences)  # Only the whole file shows what its labels are.
     name = reading.source.name
@@ -65,13 +64,6 @@ def _convert(args: argparse.Namespace) -> None:
     scheme = labels.scheme and args.output_scheme
     results = [(sentence, _result(sentence, scheme)) for sentence in sentences]
     Writer(reading, format, field, in_place, is_gold=True).write(args.output, [results])
-
-
-def _format_for(path: str) -> str:
-    named = BY_EXTENSION.get(Path(path).suffix.lower())
-    if named == "csv":
-        logger.warning("%s is written as columns, with tabs between them.", path)
-    return named if named in OUTPUTS else "columns"
 
 
 def _check_spans(sentences: list[Sentence], labels: FileLabels, format: str) -> None:

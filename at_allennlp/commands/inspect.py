@@ -1,7 +1,6 @@
 """`at-allennlp inspect FILE...` shows how files are understood, before any training or tagging."""
 
 import argparse
-import os
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
@@ -13,7 +12,7 @@ from at_allennlp.errors import quoted
 from at_allennlp.formats.labels import schemes
 from at_allennlp.formats.labels.file_labels import NO_PREFIX, FileLabels
 from at_allennlp.formats.options import Reading, ReadOptions, TagUse
-from at_allennlp.formats.ptb import read_ptb
+from at_allennlp.formats.passages import likeness
 from at_allennlp.formats.reading import open_reading
 from at_allennlp.formats.tables.rows import SEPARATOR_NAMES
 from at_allennlp.sentence import Sentence
@@ -33,7 +32,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
         "files",
         metavar="FILE",
         nargs="+",
-        help="a file, a Penn Treebank folder, or - for standard input",
+        help="a file, a folder of brat or the Penn Treebank, or - for standard input",
     )
     add_input_flags(parser, scheme=True)
     parser.set_defaults(func=_inspect_from_args)
@@ -48,6 +47,7 @@ class _Summary:
     longest: int = 0
     first: Sentence | None = None
     words: Counter[str] = field(default_factory=Counter)
+    texts: Counter[int] = field(default_factory=Counter)  # hashes of the sentences
     tags: Counter[str] = field(default_factory=Counter)
     spans: Counter[str] = field(default_factory=Counter)
     scheme: str | None = None
@@ -61,6 +61,7 @@ class _Summary:
             self.sentences += 1
             self.longest = max(self.longest, len(sentence.words))
             self.words.update(unicodedata.normalize("NFC", word) for word in sentence.words)
+            self.texts[hash(likeness(sentence))] += bool(sentence.words)
             if self.first is None and sentence.words:
                 self.first = sentence
             if any(sentence.tags):
@@ -89,8 +90,6 @@ def _inspect_from_args(args: argparse.Namespace) -> None:
 
 
 def _summarize(path: str, options: ReadOptions, scheme: str | None) -> _Summary:
-    if os.path.isdir(path) and options.format in (None, "ptb"):
-        return _Summary(path, "ptb").count(read_ptb(path, encoding=options.encoding), scheme)
     with open_reading(path, options) as reading:
         summary = _Summary(reading.source.name).count(reading.sentences, scheme)
     summary.format = _describe(reading)
@@ -148,7 +147,9 @@ def _comparison(summary: _Summary, first: _Summary) -> list[tuple[str, str]]:
     # A span model learns every prefix of a kind of span, whichever of them the first file has.
     spans = summary.scheme and first.scheme
     labels = _unseen(summary.spans, first.spans) if spans else _unseen(summary.tags, first.tags)
+    shared = sum(count for text, count in summary.texts.items() if text in first.texts)
     return [
+        ("overlap", f"{shared} of its sentences are also in {_printable(first.name)}"),
         (
             "unseen words",
             f"{words.total()}, {share:.1%}, {len(words)} distinct{_listing(words, _WORDS_SHOWN)}",

@@ -21,11 +21,11 @@ from at_allennlp.formats.destination import open_destination
 from at_allennlp.formats.labels.file_labels import NO_PREFIX, PLAIN, settled_labels
 from at_allennlp.formats.labels.schemes import convert
 from at_allennlp.formats.options import Reading, TagUse
-from at_allennlp.formats.reading import format_of, start_reading
+from at_allennlp.formats.reading import FORMATS, format_of, start_reading
 from at_allennlp.formats.source import STANDARD_STREAM, Source, open_source
 from at_allennlp.runtime.review import Dispute, Tagged, disputes, most_doubtful
 from at_allennlp.runtime.tagger import conllu_field
-from at_allennlp.runtime.writer import OUTPUTS, Writer
+from at_allennlp.runtime.writer import OUTPUTS, Writer, named_output
 from at_allennlp.sentence import Sentence
 from at_allennlp.tagger import Tagger
 
@@ -72,7 +72,7 @@ def review(tagger: Tagger, args: argparse.Namespace) -> None:
             _write(tagger, reading, picked, [], args)
             return
         disputed = _most_disputed(tagger, reading, args.top)
-    if args.output_format or tag.names_page(args.output):
+    if named_output(args.output_format, args.output, ""):
         distinct = {id(each.sentence): (each.sentence, each.result) for each in disputed}
         _write(tagger, reading, distinct.values(), disputed, args)
         return
@@ -131,7 +131,7 @@ def _write(
     disputed: list[Dispute],
     args: argparse.Namespace,
 ) -> None:
-    format = tag.choose_output_format(args.output_format, reading.format, args.output, n_best=0)
+    format = named_output(args.output_format, args.output, FORMATS[reading.format].output)
     # Only a sentence of plain CoNLL-U carries with it all that its lines need.
     in_place = format == reading.format == "conllu" and not reading.headings
     writer = Writer(reading, format, conllu_field(tagger.network), in_place, shows_disputed=True)

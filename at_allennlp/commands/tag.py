@@ -24,12 +24,12 @@ from at_allennlp.errors import InputError
 from at_allennlp.formats.conllu.lines import TAG_FIELDS
 from at_allennlp.formats.destination import check_destination, find_inputs, names_many, process_each
 from at_allennlp.formats.options import Reading, ReadOptions, TagUse
-from at_allennlp.formats.reading import BY_EXTENSION, FORMATS, format_of, open_reading
+from at_allennlp.formats.reading import FORMATS, format_of, open_reading
 from at_allennlp.formats.source import STANDARD_STREAM, PathLike, Source, open_bytes, open_source
 from at_allennlp.formats.tables.headings import index_of
 from at_allennlp.runtime.review import Tagged
 from at_allennlp.runtime.tagger import choose_splitter, conllu_field, with_neighbours
-from at_allennlp.runtime.writer import OUTPUTS, PAGE, Writer
+from at_allennlp.runtime.writer import OUTPUTS, SHEET, Writer, named_output
 from at_allennlp.sentence import Sentence
 from at_allennlp.tagger import Tagger, find_export, local_path
 
@@ -60,7 +60,8 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     parser.add_argument(
         "--output-format",
         choices=OUTPUTS,
-        help="by default the input's (conllu for raw text); jsonl has confidences and spans; "
+        help="by default what the output's extension says, or else the input's; "
+        "jsonl has confidences and spans; "
         "doccano and label-studio have spans of characters, for those tools to import; "
         "html is a page to read",
     )
@@ -86,6 +87,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
 def load_for(args: argparse.Namespace, input_path: str) -> Tagger:
     """Slips in the arguments are reported before the model takes its time to load."""
     check_destination(args.output, input_path, *_model_files(args))
+    named_output(None, args.output, "")
     if input_path != STANDARD_STREAM and not Path(input_path).is_fifo():
         with open_bytes(input_path):
             pass
@@ -148,9 +150,9 @@ def _extension(options: ReadOptions, chosen: str | None, path: Path) -> str:
     with open_source(path, options.encoding) as source:
         format = format_of(source, options)
     output_format = chosen or FORMATS[format].output
-    is_table = chosen is None and format in ("csv", "hipe")
+    is_table = chosen is None and format in ("hipe", SHEET)
     is_own = output_format == format != "jsonl" or is_table
-    return path.suffix if is_own else OUTPUTS[output_format].extension
+    return source.extension if is_own else OUTPUTS[output_format].extension
 
 
 def tag_file(
@@ -166,9 +168,9 @@ def tag_file(
     check_destination(output_path, input_path)
     options, field = _take_field(options, tagger)
     with open_reading(input_path, options) as reading:
-        format = choose_output_format(output_format, reading.format, output_path, n_best)
+        format = _output_format(output_format, reading, output_path, n_best)
         field = _field(tagger, reading, field, options.tag_column is not None)
-        writer = Writer(reading, format, field, _keeps_lines(reading, format, output_format))
+        writer = Writer(reading, format, field, _keeps_lines(reading, format))
         batches = tagged_batches(tagger, reading, n_best, OUTPUTS[format].shows_confidences)
         writer.write(output_path, _with_progress(batches, output_path))
 
@@ -193,10 +195,9 @@ def _field(tagger: Tagger, reading: Reading, named: str | None, is_chosen: bool)
     return trained if is_heading else conllu_field(tagger.network)
 
 
-def _keeps_lines(reading: Reading, format: str, chosen: str | None) -> bool:
-    """Asked for by name, columns have tabs between them and not commas."""
-    is_own = format == FORMATS[reading.format].output and format in ("conllu", "columns")
-    return is_own and not (chosen and reading.format == "csv")
+def _keeps_lines(reading: Reading, format: str) -> bool:
+    is_own = format in (reading.format, FORMATS[reading.format].output)
+    return is_own and format in ("conllu", "columns", "csv", SHEET)
 
 
 def tagged_batches(
@@ -254,17 +255,11 @@ def check_spans(tagger: Tagger, output_format: str | None) -> None:
         )
 
 
-def names_page(path: PathLike) -> bool:
-    return Path(path).suffix.lower() == OUTPUTS[PAGE].extension
-
-
-def choose_output_format(chosen: str | None, input_format: str, path: PathLike, n_best: int) -> str:
-    format = chosen or (PAGE if names_page(path) else FORMATS[input_format].output)
+def _output_format(chosen: str | None, reading: Reading, path: PathLike, n_best: int) -> str:
+    """A file keeps its format under its own extension, even one that names another."""
+    usual = FORMATS[reading.format].output
+    is_alike = Path(path).suffix.lower() == reading.source.extension and usual == reading.format
+    format = usual if is_alike and chosen in (None, usual) else named_output(chosen, path, usual)
     if n_best and format != "jsonl":
         raise InputError(f"{format} has no place for --n-best. Add --output-format jsonl.")
-    suggested = BY_EXTENSION.get(Path(path).suffix.lower())
-    if not chosen and suggested in OUTPUTS and suggested != format:
-        logger.warning(
-            "%s is written as %s. For %s, add --output-format %s.", path, format, *[suggested] * 2
-        )
     return format

@@ -12,7 +12,7 @@ from typing import IO
 
 from at_allennlp.errors import InputError
 from at_allennlp.files import replacing
-from at_allennlp.formats.source import STANDARD_STREAM, PathLike
+from at_allennlp.formats.source import COMPRESSED, STANDARD_STREAM, PathLike
 
 logger = logging.getLogger(__name__)
 
@@ -124,6 +124,7 @@ def process_each(
     sources: dict[Path, Path] = {}
     failures = []
     for source, place in places.items():
+        place = place.with_suffix("") if place.suffix.lower() in COMPRESSED else place
         try:
             target = folder / place.with_suffix(extension_of(source))
         except InputError as error:

@@ -1,6 +1,7 @@
 """A file's documents, cut into sentences, and into passages that a model may read together."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
@@ -55,6 +56,11 @@ def in_passages(sentences: Iterable[Sentence]) -> Iterator[Sentence]:
         else:
             yield sentence
     yield from _joined(held)
+
+
+def likeness(sentence: Sentence) -> str:
+    """The same for a sentence and its copies."""
+    return unicodedata.normalize("NFC", " ".join(sentence.words)).casefold()
 
 
 def _has_marker(lines: Sequence[str]) -> bool:

@@ -73,7 +73,7 @@ FORMATS = {
     ),
     "csv": FileFormat(
         partial(open_with_columns, partial(open_table, is_csv=True)),
-        output="columns",
+        output="csv",
         extensions=(".csv",),
         choices=_CHOICES,
     ),
@@ -129,7 +129,7 @@ FORMATS = {
     ),
     "xlsx": FileFormat(
         open_sheet,
-        output="columns",
+        output="csv",
         extensions=(".xlsx", ".xlsm"),
         choices=_CHOICES,
         is_binary=True,

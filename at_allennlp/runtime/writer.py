@@ -7,18 +7,22 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from at_allennlp.decoding import page
-from at_allennlp.decoding.results import TaggedSentence
+from at_allennlp.decoding.results import TaggedSentence, doubts
 from at_allennlp.errors import InputError, quoted
 from at_allennlp.formats import writing
 from at_allennlp.formats.destination import open_destination
 from at_allennlp.formats.options import Reading
-from at_allennlp.formats.source import PathLike
+from at_allennlp.formats.source import COMPRESSED, PathLike
+from at_allennlp.formats.tables.sheets import DOUBT, as_table, write_sheet
 from at_allennlp.runtime.review import Tagged
 from at_allennlp.sentence import TAGS, Sentence, known_tags
 
 logger = logging.getLogger(__name__)
 
-PAGE = "html"
+PAGE, SHEET = "html", "xlsx"
+_LEAST_DOUBT = 0.1  # that marks a word in a sheet
+_SAME_EXTENSIONS = {".json": ".jsonl", ".ndjson": ".jsonl", ".conllup": ".conllu", ".htm": ".html"}
+_NOT_WRITTEN = (*COMPRESSED, *".zip .parquet .spacy .ann .mrg .xls .xlsm .ods .docx .pdf".split())
 
 
 @dataclass
@@ -42,7 +46,10 @@ class Writer:
         else:
             encoder = codecs.getincrementalencoder("utf-8" if self.is_gold else source.encoding)()
         with open_destination(path) as output:
-            for text in self._texts(batches):
+            texts = self._texts(batches)
+            if self.format == SHEET:  # It uses them up.
+                write_sheet(texts, output, is_new=not self.in_place)
+            for text in texts:
                 try:
                     output.write(encoder.encode(text))
                 except UnicodeEncodeError as error:
@@ -104,6 +111,18 @@ def _columns(writer: Writer, sentence: Sentence, result: TaggedSentence) -> str:
     return writing.as_columns(sentence, _columns_of(result))
 
 
+def _table(writer: Writer, sentence: Sentence, result: TaggedSentence) -> str:
+    return as_table(sentence.words, _columns_of(result, "tag"), writer.count)
+
+
+def _sheet(writer: Writer, sentence: Sentence, result: TaggedSentence) -> str:
+    remarks = [f"{doubt:.0%}" if doubt >= _LEAST_DOUBT else "" for doubt in doubts(result)]
+    if writer.shows_disputed:
+        remarks = [f"was {tag}" if tag else each for tag, each in zip(sentence.tags, remarks)]
+    columns = {**_columns_of(result, "tag"), **({} if writer.is_gold else {DOUBT: remarks})}
+    return as_table(sentence.words, columns, writer.count) + "\n"
+
+
 def _line(writer: Writer, sentence: Sentence, result: TaggedSentence) -> str:
     return writing.as_line(sentence, _columns_of(result))
 
@@ -152,6 +171,8 @@ class OutputFormat:
 OUTPUTS = {
     "conllu": OutputFormat(_conllu, ".conllu"),
     "columns": OutputFormat(_columns, ".tsv"),
+    "csv": OutputFormat(_table, ".csv"),
+    SHEET: OutputFormat(_sheet, ".xlsx", shows_confidences=True),
     "jsonl": OutputFormat(
         _json, ".jsonl", is_unicode=True, holds_empty=True, shows_confidences=True
     ),
@@ -175,3 +196,21 @@ OUTPUTS = {
         end=page.END,
     ),
 }
+
+
+def named_output(chosen: str | None, path: PathLike, usual: str) -> str:
+    """The format that a flag or the extension names, or else the `usual` one. Any text is .txt."""
+    extension = Path(path).suffix.lower()
+    if extension in _NOT_WRITTEN:
+        known = ", ".join(dict.fromkeys(row.extension for row in OUTPUTS.values()))
+        raise InputError(f"{path}: {extension} files are not written. Use one of {known}.")
+    alike = {extension, _SAME_EXTENSIONS.get(extension)} - {".txt"}
+    fitting = [name for name, row in OUTPUTS.items() if row.extension in alike]
+    if not fitting or (chosen or usual) in fitting:
+        return chosen or usual
+    if chosen:
+        raise InputError(
+            f"{path} is named as {fitting[0]}, but --output-format is {chosen}. Drop the flag, or "
+            f"name the file *{OUTPUTS[chosen].extension}."
+        )
+    return fitting[0]

@@ -23,6 +23,7 @@ from at_allennlp.decoding.labels import labels_needed
 from at_allennlp.decoding.record import EXTENSION, FORMAT_FILE, SCHEME, SIZE, ModelRecord
 from at_allennlp.errors import InputError
 from at_allennlp.files import without_paths
+from at_allennlp.formats.source import extension_of
 from at_allennlp.models.archives import unpacked
 from at_allennlp.models.sequence_tagger import SequenceTagger
 from at_allennlp.modules.inputs import old_transformers
@@ -153,7 +154,7 @@ def _describe_corpus(inputs: RunInputs, size: Optional[str]) -> ModelRecord:
         columns=train.columns,
         left_out=[name for name in asked_for if train.named and name not in train.named],
         size=size or size_of(train.count_words()),
-        file_kind=inputs.files.train[0].suffix.lower().removeprefix("."),
+        file_kind=extension_of(inputs.files.train[0]).removeprefix("."),
         marks=dict(sorted(marks.items())),
     )
 

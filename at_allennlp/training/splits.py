@@ -18,7 +18,7 @@ from at_allennlp.data.corpora.ud import CURRENT_RELEASE
 from at_allennlp.data.readers import TaggedTextReader
 from at_allennlp.errors import InputError, quoted
 from at_allennlp.formats.labels.features import in_ud_order
-from at_allennlp.formats.passages import WordsInPassage
+from at_allennlp.formats.passages import WordsInPassage, likeness
 from at_allennlp.formats.tagged_text import TaggedText
 from at_allennlp.sentence import FEATURES, LEMMAS, Sentence
 from at_allennlp.words.spelling import normalize
@@ -82,12 +82,11 @@ def groups_of(sentences: Sequence[Sentence]) -> list[list[int]]:
     longest = min(_HELD_OUT_SHARE * len(sentences), _MOST_HELD_OUT)
     whole = {start for start, size in sizes.items() if size <= longest}
     has_many = len(sizes) >= _MANY_DOCUMENTS
-    group_of_text: dict[tuple[str, ...], int] = {}
+    group_of_text: dict[str, int] = {}
     groups: dict[int, list[int]] = defaultdict(list)
     for place, (sentence, start) in enumerate(zip(sentences, starts)):
         own = start if has_many and start is not None and start in whole else place
-        text = tuple(word.casefold() for word in sentence.words)
-        groups[group_of_text.setdefault(text, own)].append(place)
+        groups[group_of_text.setdefault(likeness(sentence), own)].append(place)
     return list(groups.values())
 
 
@@ -196,6 +195,7 @@ def read_splits(
             f"{files.train[0]} has too few distinct tagged sentences to hold any out. "
             "Add more, or give a validation_data_path."
         )
+    _warn_of_overlap(train, splits)
     for column in train.columns:
         if len(values := train.values(column.name)) == 1:
             logger.warning(
@@ -206,6 +206,20 @@ def read_splits(
                 quoted(values.pop()),
             )
     return {"train": replace(train, sentences=train.sentences + untagged), **splits}
+
+
+def _warn_of_overlap(train: TaggedText, others: Splits) -> None:
+    known = set(map(likeness, train.sentences))
+    for name, text in others.items():
+        if shared := [each for each in text.sentences if likeness(each) in known]:
+            logger.warning(
+                "%d of the %d %s sentences are also in training, the first at line %d. They make "
+                "that score look better than it is.",
+                len(shared),
+                len(text.sentences),
+                name,
+                shared[0].line,
+            )
 
 
 def _warn_of_release(files: CorpusFiles) -> None:

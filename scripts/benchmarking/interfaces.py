@@ -108,9 +108,7 @@ def main() -> None:
     print("|---|--:|--:|--:|--:|--:|")
     for name, (start, whole, peak) in medians.items():
         each, ratio = (whole - start) / args.words * 1e6, (whole - start) / fastest
-        print(
-            f"| {name} | {start:.2f} | {whole:.2f} | {each:.1f} | {ratio:.2f} | {peak:.0f} |"
-        )
+        print(f"| {name} | {start:.2f} | {whole:.2f} | {each:.1f} | {ratio:.2f} | {peak:.0f} |")
 
 
 if __name__ == "__main__":

@@ -45,6 +45,7 @@ def test_counts_and_what_later_files_add(inspect):
         "first words": "Zoé/B-PER in/O Oslo/B-LOC",
     }
     assert test["scheme"] == "BIOES"
+    assert test["overlap"].startswith("0 ")
     assert test["unseen words"] == "2, 50.0%, 1 distinct (Acme 2)"
     assert test["unseen labels"] == "1 (ORG 1)"
 
@@ -84,3 +85,8 @@ def test_bad_flags(inspect, flags, capsys):
     with pytest.raises(SystemExit):
         inspect({"a.tsv": ""}, *flags)
     assert "from 1 up" in capsys.readouterr().err
+
+
+def test_sentences_that_the_first_file_has_too(inspect):
+    _, test = inspect({"a.tsv": "Owls\tX\nhunt\tY\n", "b.tsv": "owls X\nhunt Y\n\n" * 2 + "hunt Y"})
+    assert test["overlap"] == "2 of its sentences are also in a.tsv"

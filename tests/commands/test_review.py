@@ -7,6 +7,7 @@ from html.parser import HTMLParser
 
 import conllu
 import pytest
+from openpyxl import load_workbook
 
 from at_allennlp.commands import review
 from at_allennlp.commands.tag import tag_file
@@ -15,6 +16,7 @@ from at_allennlp.decoding.results import TaggedColumn, TaggedSpan
 from at_allennlp.errors import InputError
 from at_allennlp.formats.labels.schemes import extract_spans
 from at_allennlp.formats.options import ReadOptions
+from at_allennlp.formats.reading import read_sentences
 from at_allennlp.formats.tagged_text import Column
 from at_allennlp.tagger import Tagger
 
@@ -49,7 +51,7 @@ def reviewed(tmp_path):
         parser = review.add_parser(argparse.ArgumentParser().add_subparsers())
         paths = [str(tmp_path / name), "-o", str(tmp_path / output)]
         review.review(Tagger(Network(scheme)), parser.parse_args(["model", *paths, *flags]))
-        return (tmp_path / output).read_text(encoding="utf-8")
+        return (tmp_path / output).read_text(encoding="utf-8", errors="replace")
 
     return run
 
@@ -152,3 +154,23 @@ def test_users_text_stays_text_on_the_page_and_keeps_its_direction(tmp_path):
     assert [each["dir"] for each in page.all("p")[1:]] == ["ltr", "rtl"]
     runs = [each for each in page.all("span") if "class" not in each]
     assert runs == [{"dir": "ltr"}]  # New York stays in its own order.
+
+
+def test_a_sheet_is_marked_and_can_be_corrected_and_read(reviewed, tmp_path):
+    content = json.dumps({"tokens": ["=1+1", "Quill", "007"]})
+    reviewed("a.jsonl", content, scheme="IOB2", output="doubts.xlsx")
+    book = load_workbook(path := tmp_path / "doubts.xlsx")
+    rows = list(book.active.iter_rows(min_row=2, max_row=4))
+    assert [row[1].value for row in rows] == ["=1+1", "Quill", "007"]
+    assert {(row[1].data_type, row[1].number_format) for row in rows} == {("s", "@")}
+    assert [(row[1].fill.patternType, row[3].value) for row in rows] == [
+        (None, None),
+        ("solid", "50%"),
+        (None, None),
+    ]
+    rows[1][2].value = "B-ORG"
+    book.save(path)
+    # A run's other files may need a format and columns, which say nothing of this one.
+    for options in ({}, {"tag_column": 2}, {"format": "conllu", "tag_column": "upos"}):
+        (sentence,) = read_sentences(path, **options)
+        assert (sentence.words, sentence.tags) == (["=1+1", "Quill", "007"], ["O", "B-ORG", "O"])

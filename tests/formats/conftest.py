@@ -49,7 +49,7 @@ def convert(tmp_path):
         parser = convert_command.add_parser(argparse.ArgumentParser().add_subparsers())
         args = parser.parse_args([str(path), "-o", str(tmp_path / output), *flags])
         args.func(args)
-        return (tmp_path / output).read_bytes().decode()
+        return (tmp_path / output).read_bytes().decode(errors="replace")
 
     return run
 

@@ -12,8 +12,10 @@ from pathlib import Path
 
 import pytest
 
+from at_allennlp.commands.tag import tag_file
 from at_allennlp.errors import InputError
 from at_allennlp.formats.reading import read_sentences
+from at_allennlp.tagger import Tagger
 
 CASES = Path(__file__).parents[2] / "fixtures" / "cases" / "field"
 NAMES = "O,B-PER,I-PER,B-ORG,I-ORG,B-LOC,I-LOC"
@@ -254,3 +256,56 @@ def test_label_studios_bare_ids_are_no_predictions(refusal):
 def test_lines_of_one_word_each_name_their_format(text, read, refusal):
     assert "--format lines" in refusal("a.txt", text)
     assert read("a.txt", text, format="lines")[0] == [("owls", "NOUN")]
+
+
+@pytest.fixture
+def tag(tmp_path):
+    """What `tag` writes, with a stored export."""
+    tagger = Tagger.load(CASES.parents[1] / "archives" / "export_1.zip")
+
+    def run(path, output, **arguments):
+        tag_file(tagger, path, tmp_path / output, **arguments)
+        return tmp_path / output
+
+    return run
+
+
+@pytest.mark.parametrize("output", ["a.csv", "a.xlsx"])
+def test_formulas_stay_text_and_read_back(output, tag, write):
+    line = (CASES / "formula.txt").read_text()
+    path = tag(write("in.jsonl", json.dumps({"tokens": line.split()})), output)
+    assert next(read_sentences(path, tag_column="upos")).words == line.split()
+    if output == "a.csv":
+        assert "\n1,'=1+1," in path.read_text() and "\n1,'@SUM(A1)," in path.read_text()
+
+
+def test_a_sheet_keeps_its_columns(tag):
+    from openpyxl import load_workbook
+
+    rows = list(load_workbook(tag(CASES / "sheet.xlsx", "a.xlsx")).active.values)
+    assert rows[0][:4] == ("sentence_id", "word", "tag", "predicted_upos")
+    assert rows[8][:3] == ("1", "1998", "O")
+
+
+def test_the_extension_decides_the_format_or_is_refused(tag, write):
+    path = write("in.txt", "owls/X hunt/Y\n")
+    starts = {"a.csv": "sentence_id,", "a.tsv": "owls\t", "a.json": "{", "a.out": "owls/"}
+    for name, start in starts.items():
+        assert tag(path, name).read_text().startswith(start)
+    assert tag(path, "a.txt", output_format="conllu").read_text().startswith("# sent_id")
+    with pytest.raises(InputError, match="named as csv, but --output-format is jsonl"):
+        tag(path, "b.csv", output_format="jsonl")
+    with pytest.raises(InputError, match=".parquet files are not written"):
+        tag(path, "b.parquet")
+
+
+def test_training_warns_of_test_sentences_that_it_has_seen(caplog):
+    from at_allennlp.data.corpora.corpus import CorpusFiles
+    from at_allennlp.data.readers import ColumnReader
+    from at_allennlp.training.splits import read_splits
+
+    train, test = [CASES / "overlap_train.tsv"], [CASES / "overlap_test.tsv"]
+    files = CorpusFiles(train, [CASES.parent / "crlf.tsv"], test, name="overlap")
+    read_splits(files, ColumnReader(), ColumnReader(), None, 1.0, 0)
+    (message,) = caplog.messages
+    assert message.startswith("2 of the 2 test sentences are also in training")

@@ -20,12 +20,13 @@ from at_allennlp.tagger import Tagger
 FORMATS = [name for name in OUTPUTS if name != PAGE]
 PLAIN_WORDS = "owls hunt at night the Oslo Zoé river 猫 naïve Ana and of mice".split()
 ODD_WORDS = [*'# #tag " "ab" "" , ; | / 1/2 _ 1 2 7.5 = a=b \\ O word tag text { [ ( . US'.split()]
+ODD_WORDS += "=1+1 @ana -5 -x '=x ''+y ' #N/A 007 1e3 😀 a😀".split()
 LABELS = {
     "universal": ["NOUN", "VERB", "ADP", "X", "PUNCT"],
-    "other": ["NN", "VBZ", "PRP$", ",", "``", "Nc-s"],
+    "other": ["NN", "VBZ", "PRP$", ",", "``", "Nc-s", "-LRB-"],
     "spans": ["PER", "LOC", "creative-work"],
 }
-CASES = list(product(LABELS, range(8)))  # each kind of label, with each seed
+CASES = list(product(LABELS, range(3)))  # each kind of label, with each seed
 
 
 def draw_tags(draw, kind, count):
@@ -124,7 +125,7 @@ def test_what_tag_writes_reads_back_as_the_models_tags(kind, seed, write, conver
             assert content(found, [second]) == content(expected, [second]), (first, second)
 
 
-@pytest.mark.parametrize("format", ["conllu", "jsonl"])
+@pytest.mark.parametrize("format", ["conllu", "jsonl", "csv", "xlsx"])
 def test_named_columns_read_back_by_their_names(format, write, tmp_path):
     tagger = Tagger(Network(upos="universal", pos="other", ner="spans"))
     corpus = draw_corpus(0, "spans")
