@@ -1,6 +1,7 @@
 """The other ways in which people write a word, in any script."""
 
 import random
+import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from itertools import repeat
@@ -26,13 +27,18 @@ LOOK_ALIKES = (
 _VARIANTS = {mark: [other for other in row if other != mark] for row in LOOK_ALIKES for mark in row}
 _PLAIN = {mark: row[0] for row in LOOK_ALIKES for mark in row}
 MARK = regex.compile(r"\L<marks>", marks=list(_VARIANTS))
+# What only a typesetter chose: soft hyphens and word joiners; ligatures and Arabic letters' shapes.
+_TYPESET = re.compile("[\xad\u2060]|([\u0132\u0133\ufb00-\ufb17\ufb50-\ufc5d\ufe80-\ufefc])")
 _FEWEST_TYPO_LETTERS = 3  # A slip in a shorter word makes another word, with another label.
 
 
 def normalize(word: str) -> str:
-    """The spelling that models see, the same for composed and decomposed accents."""
+    """The spelling that models see, the same however its accents and ligatures are encoded."""
+    if not word.isascii():
+        plain = _TYPESET.sub(lambda found: unicodedata.normalize("NFKC", found[1] or ""), word)
+        word = _composed(plain or word)
     # AllenNLP's vocabulary files read both of these back as line ends.
-    return unicodedata.normalize("NFC", word).replace("\r", "\n").replace("@@NEWLINE@@", "\n")
+    return word.replace("\r", "\n").replace("@@NEWLINE@@", "\n")
 
 
 def normalize_all(words: Sequence[str]) -> list[str]:

@@ -1,14 +1,19 @@
 import json
 import random
 import unicodedata
+from pathlib import Path
 
 import pytest
 
+from at_allennlp import Tagger
 from at_allennlp.decoding.lemmas.facts import FACTS
 from at_allennlp.decoding.lemmas.lexicon import LemmaLexicon, collect_entries
 from at_allennlp.decoding.lemmas.rules import Rule, letters, swapped, with_marks
 from at_allennlp.formats.labels.features import in_ud_order
+from at_allennlp.sentence import Sentence
 from at_allennlp.words.spelling import lower
+
+FIXTURES = Path(__file__).parents[2] / "fixtures"
 
 
 def lexicon_of(*pairs):
@@ -40,10 +45,64 @@ def test_the_edits_rebuild_any_lemma():
         # The article goes, and the vowels come from a lemma that another form gave.
         (["البيت>بَيت", "الولد>وَلَد", "القلم>قَلَم", "كتاب>كِتَاب"], "الكتاب", "كِتَاب"),
         (["went>go"], "猫", "猫"),
+        (["kızlar>kız", "yıllar>yıl"], "Irmaklar", "ırmak"),
+        (["kızlar>kız", "yıllar>yıl"], "KADINLAR", "kadın"),
+        (["kızlar>kız", "yıllar>yıl"], "İZMİRLİ", "İZMİRLİ"),
+        (["kızlar>kız", "kitap>kitap"], "KITAP", "kitap"),
+        (["Rosen>Rose", "Hosen>Hose", "Straße>Straße"], "Strassen", "Straße"),
+        (["Rosen>Rose", "Hosen>Hose", "Strasse>Strasse"], "Straßen", "Strasse"),
     ],
 )
 def test_the_right_lemma_is_offered_for_an_unseen_word(seen, word, lemma):
     assert lemma in lexicon_of(*seen).candidates(word).lemmas
+
+
+@pytest.mark.parametrize(
+    "word, lemmas",
+    [
+        *(
+            (address, [address])
+            for address in (
+                *("https://example.org/Docs/stories", "www.example.org/studies", "@ponies"),
+                *("example.org/ponies", "Ann@example.industries", "#ponies", "C:\\Old\\ponies"),
+            )
+        ),
+        ("2,400,000", ["2,400,000", "2400000"]),
+        ("1,250,300.750", ["1,250,300.750"]),
+        ("0,000", ["0,000"]),
+        ("1,5", ["1,5"]),
+        ("3.50", ["3.50"]),
+    ],
+)
+def test_addresses_and_numbers_keep_their_meaning(word, lemmas):
+    seen = ["cities>city", "ladies>lady", "2,000>2000", "7,000>7000", "2,5>25", "1.50>1.5"]
+    assert sorted(lexicon_of(*seen).candidates(word).lemmas) == lemmas
+
+
+def test_swiss_spelling_has_the_candidates_of_the_known_word():
+    lexicon = lexicon_of("Straßen>Straße", "fließt>fließen", "Maße>Maß", *["Masse>Masse"] * 3)
+    assert lexicon.candidates("Strassen") == lexicon.candidates("Straßen")
+    assert lexicon.candidates("fliesst") == lexicon.candidates("fließt")
+    assert lexicon.candidates("Masse").lemmas == ["Masse"]
+
+
+def test_the_lemma_of_a_word_that_a_typo_split_is_not_learnt():
+    from at_allennlp.formats.tagged_text import Column
+    from at_allennlp.modules.heads.lemmas import LemmaHead
+
+    lemmas = ["feedback", None, "go", None]
+    typo = Sentence(["Feed", "back", "went", "on"], lemmas, columns={"lemma": lemmas})
+    head = LemmaHead(Column("lemma", None), input_dim=2, examples=[typo])
+    assert [entry[:2] for entry in head.entries] == [["went", "go"]]
+
+
+@pytest.mark.parametrize("model", ["export_1.zip", "format_2.tar.gz"])
+def test_soft_hyphens_and_ligatures_are_tagged_as_the_plain_spelling(model):
+    typeset = (FIXTURES / "cases/raw_text/soft_hyphen_and_ligature.txt").read_text("utf-8").split()
+    plain = "The children repaired the bridges . The officers fixed the floors .".split()
+    tagger = Tagger.load(FIXTURES / "archives" / model)
+    (found,), (expected,) = tagger.tag([typeset]), tagger.tag([plain])
+    assert found.columns == expected.columns and found.tokens == typeset != plain
 
 
 def test_a_common_word_has_only_the_lemmas_that_it_was_seen_with():

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Optional
 from at_allennlp.decoding.lemmas import facts
 from at_allennlp.decoding.lemmas.guesser import Chances, EndingGuesser, PrefixGuesser
 from at_allennlp.decoding.lemmas.rules import (
+    ADDRESS,
     KEEP,
     Ending,
     MarkEdit,
@@ -19,8 +20,9 @@ from at_allennlp.decoding.lemmas.rules import (
     letters,
     mark_edit,
     with_marks,
+    with_same_numbers,
 )
-from at_allennlp.words.spelling import lower
+from at_allennlp.words.spelling import lower, title
 
 # A word seen this often has only the lemmas that it was seen with.
 _WELL_KNOWN = 3
@@ -29,6 +31,7 @@ _LONGEST_WORD = 100  # Beyond this, a word is its own lemma.
 _REMEMBERED_WORDS = 100_000
 # If this share of entries give a lower-case word a lemma with capitals, new words may get one too.
 _CAPITALIZED_SHARE = 0.005
+_DOTLESS_SHARE = 0.05  # If this share of entries have an ı, its capital is I, as in Turkish.
 
 _Counts = dict[str, int]  # by lemma
 _Found = dict[str, bytes]  # each lemma, with the facts of the edit that reached it
@@ -90,21 +93,22 @@ class LemmaLexicon:
         self._by_word: dict[str, _Counts] = defaultdict(dict)
         self._by_lower: dict[str, _Counts] = defaultdict(dict)
         self._rule_of: dict[tuple[str, str], tuple[Swap, int]] = {}  # a prefix, an ending's number
+        self._dotted_i = sum("ı" in word for word, *_ in entries) > _DOTLESS_SHARE * len(entries)
+        counted = {}  # Trained models number their facts by these, in which every I is an i.
         numbers = {Ending(KEEP, ()): 0}
         tags: dict[str, dict[str, int]] = defaultdict(dict)
         for word, lemma, tag, count, prefix, (suffix, marks) in entries:
-            for seen in (self._by_word[word], self._by_lower[lower(word)]):
+            lowered = lower(word, self._dotted_i)
+            for seen in (self._by_word[word], self._by_lower[lowered]):
                 seen[lemma] = seen.get(lemma, 0) + count
             tags[lemma][tag] = tags[lemma].get(tag, 0) + count
             ending = Ending(Swap(*suffix), tuple(map(tuple, marks)))
-            self._rule_of[lower(word), lemma] = (
-                Swap(*prefix),
-                numbers.setdefault(ending, len(numbers)),
-            )
+            self._rule_of[lowered, lemma] = Swap(*prefix), numbers.setdefault(ending, len(numbers))
+            counted[lower(word), lemma] = Swap(*prefix), ending
+        self._by_fold = {lowered.casefold(): lowered for lowered in reversed(self._by_lower)}
         self._endings = list(numbers)
         rules = [(word, *rule) for (word, _), rule in self._rule_of.items()]
-        edits = ((prefix, self._endings[ending]) for _, prefix, ending in rules)
-        self._ids = facts.FactIds(edits, (entry[2] for entry in entries))
+        self._ids = facts.FactIds(counted.values(), (entry[2] for entry in entries))
         self._mark_facts = cache(self._ids.of_marks)
         # A cached method would make a cycle, and keep a dropped lexicon in memory.
         self._guess_of = cache(partial(_lay_out, self._endings, self._ids))
@@ -118,7 +122,8 @@ class LemmaLexicon:
             self._known[lemma] = _KnownLemma(
                 times, tag, self._ids.of_lemma(times, tag), case_shape(lemma)
             )
-            self._spellings[bare(lower(lemma))].append((lemma, lower(lemma)))
+            lowered = lower(lemma, self._dotted_i)
+            self._spellings[bare(lowered).replace("ß", "ss")].append((lemma, lowered))
         capitalized = sum(word.islower() and not lemma.islower() for word, lemma, *_ in entries)
         self._capitalizes = capitalized > _CAPITALIZED_SHARE * len(entries)
 
@@ -140,7 +145,9 @@ class LemmaLexicon:
         return found
 
     def _find(self, word: str, own: Optional[str]) -> Candidates:
-        lowered = lower(word)
+        if word not in self._by_word and ADDRESS.search(word):
+            return Candidates([word], b"")
+        word, lowered = self._as_known(word)
         seen, any_case = self._by_word.get(word, _UNSEEN), self._by_lower.get(lowered, _UNSEEN)
         if own in any_case:  # An adversary may have changed the word's case.
             seen, any_case = _less_one(seen, own), _less_one(any_case, own)
@@ -153,16 +160,27 @@ class LemmaLexicon:
         found: _Found = {}
         if is_rare and len(word) <= _LONGEST_WORD:
             found = self._follow(word, lowered, own, is_new=not any_case)
+            if not word.isalpha():
+                mended = ((with_same_numbers(word, lemma), edit) for lemma, edit in found.items())
+                found = {lemma: edit for lemma, edit in mended if lemma}
         for lemma in any_case if is_rare else seen:
             if lemma not in found:
                 found[lemma] = self._guess_of(*self._rule_of[lowered, lemma]).all_facts
         if is_rare:
             is_plain = word == lowered and (any_case or not self._capitalizes)
-            for lemma in (word,) if is_plain else casings(word, lowered):
+            for lemma in (word,) if is_plain else casings(word, lowered, self._dotted_i):
                 if lemma not in found:
                     found[lemma] = found.get(lowered) or self._guess_of(KEEP, 0).all_facts
         shape = 0 if word == lowered else case_shape(word)
         return Candidates(list(found), self._describe(found, shape, seen, any_case, own))
+
+    def _as_known(self, word: str) -> tuple[str, str]:
+        """The word and its lower case, with the ß or ss, and the i or ı, that training gave it."""
+        lowered = lower(word, self._dotted_i)
+        known = self._by_fold.get(lower(word).casefold())
+        if known is None or lowered in self._by_lower:
+            return word, lowered
+        return (known, title(known, self._dotted_i), word, word)[case_shape(word)], known
 
     def _follow(self, word: str, lowered: str, own: Optional[str], is_new: bool) -> _Found:
         """The lemmas that the likeliest rules make, and known ones with any rule's letters."""
@@ -173,18 +191,21 @@ class LemmaLexicon:
             start, stop, bare_prefix, bare_suffix, prefix, suffix, marks, affixes, edit = guess
             if start and start - (stop or 0) > len(stripped):  # The two ends would overlap.
                 continue
-            known = self._spellings.get(bare_prefix + stripped[start:stop] + bare_suffix, ())
+            reached = bare_prefix + stripped[start:stop] + bare_suffix
+            known = self._spellings.get(reached.replace("ß", "ss"), ())
             if not known and rank >= _MOST_NEW_LEMMAS:
                 continue
             stem = spelled[start:stop]
             text = prefix + (stem if isinstance(stem, str) else "".join(stem)) + suffix
             for lemma, target in known:
                 if lemma not in found and (lemma != own or self._known[lemma].times > 1):
-                    accents = () if text == target else mark_edit(text, target)
+                    accents = (
+                        () if text.casefold() == target.casefold() else mark_edit(text, target)
+                    )
                     found[lemma] = affixes + self._mark_facts(accents)
             if text and rank < _MOST_NEW_LEMMAS:
                 text = with_marks(text, marks) if marks else text
-                for lemma in (text,) if word == lowered else casings(word, text):
+                for lemma in (text,) if word == lowered else casings(word, text, self._dotted_i):
                     if lemma not in found:
                         found[lemma] = edit
         return found

@@ -5,18 +5,23 @@ their accents, and an Arabic word loses the same article whatever vowels its lem
 """
 
 import os
+import re
 import unicodedata
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import NamedTuple
 
-from at_allennlp.words.spelling import lower
+from at_allennlp.words.spelling import lower, title, upper
 
 # For some letters, counted from the end, the marks that they get.
 MarkEdit = tuple[tuple[int, str], ...]
 
 _LAST_SPELLING_CLASS = 9  # Combining classes up to the virama's spell a word, and are no accents.
+# A web or mail address, a path, a handle or a hashtag.
+ADDRESS = re.compile(r"://|^www\.|^[@#]\w|\w@[\w-]+\.\w|\w\.[a-z]{2,}/|^([A-Z]:|\W*)[/\\]\w+[/\\]")
+_NUMBER = re.compile(r"(?:^[-+−.])?\d+(?:[.,:/'’\s-]\d+)*")
+_THOUSANDS = re.compile(r"\W?(?!0)\d{1,3}(\W)(?:\d{2,3}\1)*\d{3}(?:(?!\1)\W\d+)?")
 
 
 class _BareLetters(dict[int, str]):
@@ -112,15 +117,25 @@ def with_marks(text: str, edit: MarkEdit) -> str:
     return unicodedata.normalize("NFC", "".join(spelled))
 
 
-def casings(word: str, lemma: str) -> list[str]:
+def with_same_numbers(word: str, lemma: str) -> str | None:
+    """The lemma, if the word's numbers keep their values. Marks of thousands go all or none."""
+    numbers = _NUMBER.findall(word)
+    if _NUMBER.findall(lemma)[: len(numbers)] == numbers:
+        return lemma
+    if grouped := _THOUSANDS.fullmatch(word):
+        plain = word.replace(grouped[1], "")
+        return plain if lemma.replace(grouped[1], "") == plain else None
+    return None
+
+
+def casings(word: str, lemma: str, dotted_i: bool) -> list[str]:
     """A lower-case lemma as it is, with a first capital, and with the word's own capitals."""
-    initial = word[0] if lower(word[0]) == lemma[0] else lemma[0]
-    titled = initial.upper() + lemma[1:]
+    titled = title(lemma, dotted_i or word[0] == "İ")
     if word[1:] == word[1:].lower():
         return [lemma, titled]
     if word.isupper():
-        return [lemma, titled, lemma.upper()]
-    shared = len(os.path.commonprefix([lower(word), lemma]))
+        return [lemma, titled, upper(lemma, True) if dotted_i else lemma.upper()]
+    shared = len(os.path.commonprefix([lower(word, dotted_i), lemma]))
     return [lemma, titled, word[:shared] + lemma[shared:]]
 
 

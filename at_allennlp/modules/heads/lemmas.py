@@ -20,7 +20,7 @@ from at_allennlp.modules.heads.categorical import Categorical
 from at_allennlp.modules.heads.head import Head
 from at_allennlp.modules.run_files import stored_json
 from at_allennlp.sentence import Sentence
-from at_allennlp.words.spelling import normalize
+from at_allennlp.words.spelling import lower, normalize, normalize_all
 
 
 class _LemmaDistribution(NamedTuple):
@@ -108,6 +108,9 @@ def _triples(examples: Sequence[Sentence], column: str) -> Iterator[tuple[str, s
     for sentence in examples:
         others = (tags for name, tags in sentence.columns.items() if name != column)
         tags = next(others, [None] * len(sentence.words))
-        for word, lemma, tag in zip(sentence.words, sentence.columns[column], tags, strict=True):
-            if lemma is not None:
-                yield normalize(word), normalize(lemma), tag or ""
+        words, lemmas = normalize_all(sentence.words), sentence.columns[column]
+        for place, (word, lemma, tag) in enumerate(zip(words, lemmas, tags, strict=True), 1):
+            # UD's `goeswith`: in the typo `feed back`, the first part has the lemma of both.
+            is_part = place < len(words) and lemmas[place] is None
+            if lemma and not (is_part and lower(lemma).startswith(lower(word + words[place][0]))):
+                yield word, normalize(lemma), tag or ""
