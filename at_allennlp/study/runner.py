@@ -3,8 +3,8 @@
 import json
 import re
 import sys
-from collections import Counter, deque
-from collections.abc import Generator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,7 +20,6 @@ from at_allennlp.study.definition import Study
 from at_allennlp.study.folder import Job, StudyFolder, locked, share_tables
 from at_allennlp.study.identity import check_data
 from at_allennlp.study.selection import comparable, dev_score, select
-from at_allennlp.training.pool import Failure, Pool
 
 
 @dataclass
@@ -115,9 +114,9 @@ class StudyRunner:
         failures: list[str] = []
         if not pending:
             return failures
-        with closing(_finish_each(pending, devices, self.packages)) as ended:
+        with closing(worker.finish_each(pending, devices, self.packages)) as ended:
             for job, how in tqdm(ended, total=len(pending), unit="run", leave=False, disable=None):
-                if isinstance(how, Failure):
+                if isinstance(how, worker.Failure):
                     log = job.folder / worker.ERROR_LOG
                     pointer = f"\n    see {log}" if log.exists() else ""
                     failures.append(f"  {job.run}: {how.message}{pointer}")
@@ -169,21 +168,6 @@ def worker_devices(workers: int | None, gpus: Sequence[int]) -> list[int]:
     devices = list(gpus) or [-1]
     count = workers or len(gpus) or joblib.cpu_count()
     return [devices[index % len(devices)] for index in range(count)]
-
-
-def _finish_each(
-    jobs: list[Job], devices: list[int], packages: Sequence[str]
-) -> Generator[tuple[Job, str | Failure], None, None]:
-    """Yields each job as it ends. `packages` register classes that the configs name."""
-    waiting, free = deque(jobs), deque(devices)
-    with Pool(len(devices), packages, gpu=devices[0]) as pool:
-        while waiting or len(pool):
-            while waiting and free:
-                task = waiting.popleft(), free.popleft()
-                pool.start(task, worker.finish, *task)
-            for (job, device), how in pool.ended():
-                free.append(device)
-                yield job, how
 
 
 def _configured_gpus(runs: list[grid.PlannedRun]) -> list[int]:

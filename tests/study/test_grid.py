@@ -13,8 +13,8 @@ from at_allennlp.study.folder import StudyFolder
 from at_allennlp.study.identity import check_data, identify
 from at_allennlp.study.runner import worker_devices
 from at_allennlp.study.selection import select
+from at_allennlp.study.worker import worker_settings
 from at_allennlp.training.overrides import read_config
-from at_allennlp.training.pool import worker_settings
 
 STUDIES = Path(__file__).parents[2] / "training_configs" / "studies"
 SAMPLE = str(STUDIES.parent / "sample_at.jsonnet")
