@@ -75,7 +75,7 @@ def test_the_right_lemma_is_offered_for_an_unseen_word(seen, word, lemma):
     ],
 )
 def test_addresses_and_numbers_keep_their_meaning(word, lemmas):
-    seen = ["cities>city", "ladies>lady", "2,000>2000", "7,000>7000", "2,5>25", "1.50>1.5"]
+    seen = ["cities>city", "ladies>lady", "200,000>200000", "2,5>25", "1.50>1.5"]
     assert sorted(lexicon_of(*seen).candidates(word).lemmas) == lemmas
 
 
