@@ -16,7 +16,7 @@ from allennlp.training import GradientDescentTrainer, TrainerCallback
 from allennlp.training.callbacks.backward import OnBackwardException
 
 from at_allennlp.adversarial.ball import Ball, Offsets
-from at_allennlp.adversarial.editor import Editor, Inputs, carry_over
+from at_allennlp.adversarial.editor import Editor, Inputs, TextFieldEditor, carry_over
 from at_allennlp.adversarial.edits import TextEdit
 from at_allennlp.adversarial.perturbations import Attack, GradientStep, Outputs, Perturbation
 from at_allennlp.adversarial.self_training import SelfTraining
@@ -27,6 +27,7 @@ from at_allennlp.adversarial.taps import (
     tapped,
     unchanged,
 )
+from at_allennlp.data.fields import SentenceField
 
 logger = logging.getLogger(__name__)
 
@@ -52,10 +53,11 @@ class AdversarialCallback(TrainerCallback):
         share_dropout: Optional[bool] = None,
         scale_to_spread: Optional[bool] = None,
         edits: Optional[list[TextEdit]] = None,
+        edited_fields: Optional[list[str]] = None,
     ) -> None:
         super().__init__(serialization_dir)
         self.self_training: Optional[SelfTraining] = None
-        self._edits = edits or []
+        self._edits, self._fields = edits or [], edited_fields
         self._perturbation = perturbation or GradientStep()
         if alpha < 0:
             raise ConfigurationError(f"alpha is {alpha}; it must be 0 or more.")
@@ -80,10 +82,15 @@ class AdversarialCallback(TrainerCallback):
         self._repeat_arguments = {"loss_only": True} if can_skip else {}
         self._metrics = [] if can_skip else find_metrics(trainer.model)
         if self._edits or self.self_training:
-            self._editor = Editor(self._edits, trainer.model, trainer.data_loader)
+            self._editor = self._make_editor(trainer.model, trainer.data_loader)
         # No hook of the trainer's sees a batch before `on_backward`, so we stand in for its pass.
         self._plain_pass = trainer.batch_outputs
         trainer.batch_outputs = self._tapped_pass
+
+    def _make_editor(self, model: Any, loader: Any) -> Any:
+        if isinstance(next(loader.iter_instances()).get("sentences"), SentenceField):
+            return Editor(self._edits, model, loader)
+        return TextFieldEditor(self._edits, model, loader, self._fields)
 
     def _tapped_pass(self, batch: Inputs, for_training: bool) -> Outputs:
         self._batch = batch
@@ -156,7 +163,7 @@ class AdversarialCallback(TrainerCallback):
             return self._batch, offsets
         if not all(tap.is_site for tap in self._taps):
             # Nothing says which word a row of a named table belongs to, so the two take turns.
-            if random.random() < 0.5:
+            if self._alpha and random.random() < 0.5:
                 return self._batch, offsets
             return self._editor.edited(self._batch), None
         batch = self._editor.edited(self._batch)

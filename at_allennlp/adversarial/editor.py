@@ -1,25 +1,41 @@
 """Applying text edits to a batch, and carrying its perturbation over to the edited words."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from itertools import islice
+from typing import Any, Optional
 
 import numpy
 import torch
 from allennlp.common.checks import ConfigurationError
+from allennlp.common.util import END_SYMBOL, START_SYMBOL
 from allennlp.data import Batch, DataLoader, Field, Instance, Token
 from allennlp.data.fields import TextField
 from allennlp.models import Model
 from allennlp.nn.util import move_to_device
 
-from at_allennlp.adversarial.edits import Draft, TextEdit
+from at_allennlp.adversarial.edits import Draft, HideVectors, SwapSpans, TextEdit
 from at_allennlp.adversarial.taps import Tap
 from at_allennlp.data.fields import LabelIdsField, SentenceBatch, SentenceField
 from at_allennlp.data.tensors import on_device
+from at_allennlp.decoding.labels import Tags
 from at_allennlp.sentence import TAGS
 
 Inputs = dict[str, Any]  # the arguments of the model's forward pass
+
+_INSTANCES_SAMPLED = 10_000  # Another reader's may never end.
+_ANNOTATIONS = ("lemma_", "pos_", "tag_", "dep_", "ent_type_")  # of a token
+
+
+def _edited(words: Sequence[str], columns: Mapping[str, Tags], edits: Sequence[TextEdit]) -> Draft:
+    draft = Draft(words, columns)
+    for edit in edits:
+        edit.apply(draft)
+    if len(draft.words) != len(words):
+        raise ConfigurationError("A text edit must keep a sentence's number of words.")
+    return draft
 
 
 class Editor:
@@ -28,12 +44,7 @@ class Editor:
     def __init__(self, edits: Sequence[TextEdit], model: Model, loader: DataLoader) -> None:
         self._edits, self._model = edits, model
         instances = list(loader.iter_instances())
-        sentences = [instance.fields.get("sentences") for instance in instances]
-        if not isinstance(sentences[0], SentenceField):
-            raise ConfigurationError(
-                "The adversarial callback's `edits` need one of at_allennlp's dataset readers. "
-                "Remove the edits, or use conllu_tags, column_tags or ptb_tags."
-            )
+        sentences = [instance["sentences"] for instance in instances]
         self._scheme = sentences[0].scheme
         tokens = instances[0].fields.get("tokens")
         self._token_indexers = tokens.token_indexers if tokens else None
@@ -48,13 +59,9 @@ class Editor:
         batch = clean["sentences"]
         drafts = []
         for index, words in enumerate(batch.sentences):
-            draft = Draft(words, {name: values[index] for name, values in batch.columns.items()})
+            columns = {name: values[index] for name, values in batch.columns.items()}
             is_chosen = share == 1 or random.random() < share
-            for edit in self._edits if is_chosen else ():
-                edit.apply(draft)
-            if len(draft.words) != len(words):
-                raise ConfigurationError("A text edit must keep a sentence's number of words.")
-            drafts.append(draft)
+            drafts.append(_edited(words, columns, self._edits if is_chosen else ()))
         inputs = self.inputs(drafts, batch.is_taught)
         return inputs | {"sentences": replace(inputs["sentences"], original=batch)}
 
@@ -76,6 +83,61 @@ class Editor:
             if TAGS in draft.columns:
                 fields["tags"] = LabelIdsField(draft.columns[TAGS], self._scheme)
         return Instance(fields)
+
+
+class _InputsAndInstances(Inputs):
+    instances: list[Instance]
+
+
+def _with_instances(collate: Callable[..., Inputs], instances: list[Instance]) -> Inputs:
+    inputs = _InputsAndInstances(collate(instances))
+    inputs.instances = instances
+    return inputs
+
+
+class TextFieldEditor:
+    """For any other reader's instances: respells the `fields`, by default the first `TextField`."""
+
+    def __init__(
+        self, edits: Sequence[TextEdit], model: Model, loader: Any, fields: Optional[list[str]]
+    ) -> None:
+        sample = list(islice(loader.iter_instances(), _INSTANCES_SAMPLED))
+        texts = [name for name, field in sample[0].items() if isinstance(field, TextField)]
+        self._edits, self._model, self._fields = edits, model, fields or texts[:1]
+        if not texts or set(self._fields) - set(texts) or not hasattr(loader, "collate_fn"):
+            raise ConfigurationError(
+                "The adversarial callback's `edits` need a data loader with a collate_fn, and "
+                f"`edited_fields` among the instances' TextFields, which are {texts}."
+            )
+        if any(isinstance(edit, (SwapSpans, HideVectors)) and edit.rate for edit in edits):
+            raise ConfigurationError("The edits swap and hide need one of at_allennlp's readers.")
+        sentences = [each[name].tokens for each in sample for name in self._fields]
+        if any(getattr(token, "text_id", None) is not None for token in sentences[0]):
+            raise ConfigurationError(
+                "The edits need words, but this reader gives ids already. For a transformer, "
+                "split into words and use the indexer pretrained_transformer_mismatched."
+            )
+        for edit in edits:
+            edit.prepare([SentenceField([token.text for token in each]) for each in sentences], [])
+        # Tensors do not spell their words, so each batch has to bring its instances along.
+        self._collate = loader.collate_fn
+        loader.collate_fn = partial(_with_instances, self._collate)
+
+    def edited(self, clean: Any) -> Inputs:
+        copies = []
+        for instance in clean.instances:
+            respelled = {name: self._respelled(instance[name]) for name in self._fields}
+            copies.append(Instance({**instance.fields, **respelled}))
+        return move_to_device(self._collate(copies), self._model._get_prediction_device())
+
+    def _respelled(self, field: TextField) -> TextField:
+        tokens = list(field.tokens)
+        for place, word in enumerate(_edited([t.text for t in tokens], {}, self._edits).words):
+            if tokens[place].text not in (word, START_SYMBOL, END_SYMBOL):
+                tokens[place] = Token(word, **{a: getattr(tokens[place], a) for a in _ANNOTATIONS})
+        respelled = TextField(tokens, field.token_indexers)
+        respelled.index(self._model.vocab)
+        return respelled
 
 
 def carry_over(offset: torch.Tensor, tap: Tap, edited: SentenceBatch) -> torch.Tensor:

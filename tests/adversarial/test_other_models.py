@@ -1,8 +1,13 @@
-"""The callback on padded tables: allennlp-models' crf_tagger, and a transformer."""
+"""The callback on padded tables: allennlp-models' taggers, parser and classifier, a transformer."""
 
+import json
+
+import allennlp_models.structured_prediction  # noqa: F401
 import allennlp_models.tagging  # noqa: F401
 import pytest
 import torch
+from allennlp.commands.train import TrainModel
+from allennlp.common import Params
 from allennlp.common.checks import ConfigurationError
 
 from at_allennlp import Tagger
@@ -91,3 +96,81 @@ def test_a_transformer_is_perturbed_by_subword_and_tags_past_its_window(
         assert_norms(taps, offsets, 0.02, [[29 + 3 * 2, 2 + 2]])
     (result,) = Tagger.load(run / "model.tar.gz").tag([SENTENCES[0] * 20])
     assert len(result.tags) == len(result.confidences) == 180
+
+
+EMBEDDER = {"token_embedders": {"tokens": {"type": "embedding", "embedding_dim": 4}}}
+CLASSIFIER = {
+    "type": "basic_classifier",
+    "seq2vec_encoder": {"type": "boe", "embedding_dim": 4},
+}
+PARSER = {
+    "type": "biaffine_parser",
+    "encoder": {"type": "lstm", "input_size": 4, "hidden_size": 4},
+    "tag_representation_dim": 4,
+    "arc_representation_dim": 4,
+}
+
+
+@pytest.fixture
+def stock_passes(tmp_path):
+    """Trains a stock model on its stock reader. Gives the words and other inputs of each pass."""
+
+    def run(model, adversary=None, loader=None):
+        path, texts = tmp_path / "corpus", [["café", "noir"], ["cafe", "noir"]]
+        if model is PARSER:
+            reader, field, embedder = {"type": "universal_dependencies"}, "words", "text"
+            rows = "1\t{}\t_\tNOUN\t_\t_\t0\troot\t_\t_\n2\t{}\t_\tADJ\t_\t_\t1\tamod\t_\t_\n\n"
+            lines = [rows.format(*words) for words in texts]
+        else:
+            reader = {"type": "text_classification_json", "tokenizer": {"type": "whitespace"}}
+            field, embedder = "tokens", "_text"
+            lines = [json.dumps({"text": " ".join(w), "label": w[0]}) + "\n" for w in texts]
+        path.write_text("".join(lines), encoding="utf-8")
+        callback = {"type": "adversarial", "edits": [{"type": "accents", "rate": 1}]}
+        callback["embeddings"] = [f"{embedder}_field_embedder.token_embedder_tokens"]
+        config = {
+            "dataset_reader": reader,
+            "train_data_path": str(path),
+            "model": model | {"text_field_embedder": EMBEDDER},
+            "data_loader": {"batch_size": 2} | (loader or {}),
+            "trainer": {"optimizer": "adam", "num_epochs": 1, "cuda_device": -1},
+        }
+        config["trainer"] |= {"callbacks": [callback | {"alpha": 0} | (adversary or {})]}
+        config["trainer"] |= {"run_confidence_checks": False}
+        params = Params(json.loads(json.dumps(config)))
+        loop = TrainModel.from_params(params, serialization_dir=str(tmp_path), local_rank=0)
+        passes, forward = [], loop.model.forward
+
+        def recorded(**inputs):
+            ids = inputs[field]["tokens"]["tokens"][:, 0].tolist()
+            others = {name: each.tolist() for name, each in inputs.items() if torch.is_tensor(each)}
+            passes.append((list(map(loop.model.vocab.get_token_from_index, ids)), others))
+            return forward(**inputs)
+
+        loop.model.forward = recorded
+        loop.run()
+        return passes
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "model, loader",
+    [(CLASSIFIER, None), (PARSER, None), (CLASSIFIER, {"max_instances_in_memory": 2})],
+)
+def test_the_edits_respell_any_text_field_and_keep_the_labels(stock_passes, model, loader):
+    (clean, labels), (edited, edited_labels) = stock_passes(model, loader=loader)
+    assert (clean, edited) == (["café", "cafe"], ["cafe", "cafe"])
+    assert labels and edited_labels == labels
+
+
+@pytest.mark.parametrize(
+    "settings, message",
+    [
+        ({"adversary": {"edited_fields": ["label"]}}, r"which are \['tokens'\]"),
+        ({"adversary": {"edits": ["hide"]}}, "need one of at_allennlp's readers"),
+    ],
+)
+def test_edits_that_could_do_nothing_are_refused(stock_passes, settings, message):
+    with pytest.raises(ConfigurationError, match=message):
+        stock_passes(CLASSIFIER, **settings)
