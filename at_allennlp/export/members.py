@@ -1,6 +1,6 @@
 """A trained model's parts as an export's members."""
 
-from typing import Any, Optional
+from typing import Any
 
 import numpy
 import torch
@@ -34,11 +34,12 @@ from at_allennlp.runtime.exported.sessions import Session
 from at_allennlp.runtime.exported.words import COMMON_WORDS, WORDS_GRAPH, RowMaker
 from at_allennlp.runtime.splitter import FOLDER
 from at_allennlp.words.casing import CASING_FLAGS
+from at_allennlp.words.frozen_vectors import LARGEST_INT8
 from at_allennlp.words.pieces import CASING_FACTS
 
 _HEADS = {CrfHead: "crf", SoftmaxHead: "softmax", FeaturesHead: "features", LemmaHead: "lemmas"}
 _FEWEST_ROUNDED_STATES = 64  # With fewer, integers save little.
-_LARGEST_INT8 = 127
+_ROWS_AT_ONCE = 20_000
 _COMMON_WORDS_BYTES = 8_000_000  # 19,000 words or more at the default sizes
 
 
@@ -60,8 +61,8 @@ def model_members(model: Model) -> dict[str, Any]:
     members: dict[str, Any] = {}
     limits = []  # the largest magnitude in each column of the sentence LSTM's input
     if model.word_embedding is not None:
-        members |= _word_table(model.word_lexicon, model.word_embedding)
-        limits.append(numpy.abs(members["word_table/rows.npy"]).max(0))
+        members, largest = _word_table(model.word_lexicon, model.word_embedding)
+        limits.append(largest)
     if model.subword_vectors is not None:
         members |= _pieces(model.subword_vectors)
         limits.append(_limits_of_pieces(model.subword_vectors))
@@ -83,7 +84,9 @@ def model_members(model: Model) -> dict[str, Any]:
         is_rounded = lstm.hidden_size >= _FEWEST_ROUNDED_STATES and model.context is None
         encoder = Recurrence(lstm, numpy.concatenate(limits) if is_rounded else None)
         inputs, outputs = encoder.inputs, encoder.outputs
-    of_words, of_flags = _split_off(inputs, flags.shape[1])
+    of_words = of_flags = inputs
+    if inputs.limits is not None:
+        of_words, of_flags = map(Coding, numpy.split(inputs.limits, [sum(map(len, limits[:-1]))]))
     members[WORDS_GRAPH] = graphs.words_graph(has_vectors, characters, of_words)
     if flags.size:
         members[CASINGS] = Session(graphs.words_graph(True, None, of_flags))({"vectors": flags})
@@ -95,13 +98,6 @@ def model_members(model: Model) -> dict[str, Any]:
     for name, word_list in model.heads.word_lists.items():
         members[f"heads/{name}/word_list.json"] = word_list.contents
     return members | {FOLDER + name: content for name, content in (model.splitter or {}).items()}
-
-
-def _split_off(coding: Coding, count: int) -> list[Coding]:
-    """The coding of all but the last `count` columns, and that of those."""
-    if not isinstance(coding.limits, numpy.ndarray):
-        return [coding, coding]
-    return list(map(Coding, numpy.split(coding.limits, [len(coding.limits) - count])))
 
 
 def _training_words(commonest_first: list[str], members: dict[str, Any]) -> dict[str, Any]:
@@ -135,34 +131,35 @@ def _check_parts(model: SequenceTagger) -> None:
         _require(f"head for {name}", head, *_HEADS)
 
 
-def _listed_rows(
-    lexicon: Lexicon, embedding: Embedding, further: Optional[torch.Tensor] = None
-) -> tuple[list[str], torch.Tensor]:
-    """The entries, and standardised rows: the unknown one's, theirs, and any further ones."""
+def _listed_rows(lexicon: Lexicon, embedding: Embedding) -> tuple[list[str], torch.Tensor]:
+    """The entries, and standardised rows: the unknown one's, and then theirs."""
     known = {entry: row for entry, row in sorted(lexicon.ids.items()) if row != UNKNOWN}
     rows = embedding.weight[[UNKNOWN, *known.values()]]
-    if further is not None:
-        rows = torch.cat([rows, further])
     return list(known), lexicon.standardized(embedding, rows)
 
 
-def _word_table(lexicon: Lexicon, embedding: Embedding) -> dict[str, Any]:
-    pretrained, further = [], None
-    if isinstance(embedding, WordTable):
-        pretrained = embedding.pretrained_words
-        _, further = embedding.pretrained_rows(pretrained, numpy.arange(len(pretrained)))
-    words, rows = _listed_rows(lexicon, embedding, further)
-    settings = {"words": words, "pretrained": pretrained, "ignore_case": lexicon.ignore_case}
-    return {
-        "word_table/settings.json": settings,
-        "word_table/rows.npy": as_array(rows).astype(numpy.float16),
+def _word_table(lexicon: Lexicon, embedding: Embedding) -> tuple[dict[str, Any], numpy.ndarray]:
+    """Its members, and the largest magnitude in each column."""
+    words, rows = _listed_rows(lexicon, embedding)
+    members: dict[str, Any] = {
+        "settings.json": {"words": words, "ignore_case": lexicon.ignore_case},
+        "rows.npy": as_array(rows).astype(numpy.float16),
     }
+    limits = numpy.abs(members["rows.npy"]).max(0)
+    if isinstance(embedding, WordTable) and (frozen := embedding.pretrained):
+        members |= {f"frozen/{name}.npy": array for name, array in frozen._asdict().items()}
+        mean, scale = map(as_array, lexicon.moments(embedding))
+        members["standardizer.npy"] = numpy.stack([mean, scale])
+        for start in range(0, len(frozen.rows), _ROWS_AT_ONCE):
+            vectors = frozen.vectors(slice(start, start + _ROWS_AT_ONCE))
+            limits = numpy.maximum(limits, numpy.abs(vectors - mean).max(0) * scale)
+    return {f"word_table/{name}": content for name, content in members.items()}, limits
 
 
 def _pieces(vectors: SubwordVectors) -> dict[str, Any]:
     # torch converts half precision many times faster than NumPy.
     rows = torch.from_numpy(vectors.table).float()
-    steps = rows.abs().amax(1).clamp(min=1e-12) / _LARGEST_INT8
+    steps = rows.abs().amax(1).clamp(min=1e-12) / LARGEST_INT8
     members: dict[str, Any] = {
         "settings.json": {"pooling": vectors.pooling, "recase": vectors.recase},
         "source.json": vectors.source,

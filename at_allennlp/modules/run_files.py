@@ -66,7 +66,7 @@ def write_once(
 ) -> Loaded:
     """Read `folder`, having first written it, whole or not at all, if it is not there.
 
-    `read` must be eager: an archive's folder is deleted once the model has loaded.
+    `read` must load or map: an archive's folder is deleted once the model has loaded.
     """
     if folder is None:
         with tempfile.TemporaryDirectory() as scratch:

@@ -76,7 +76,7 @@ def test_unseen_words_keep_their_vectors_in_the_archive(train, tmp_path):
     run = train("columns_at", {**paths, "model.word_embedding": table, "model.standardize": False})
     assert "covers 2 of 3 training words" in (run / "out.log").read_text()
     initial = torch.load(run / "initial_word_table.th")
-    assert initial[2:4].tolist() == [[0, 1, 0], [2, 0, 1]]
+    assert initial[2:4].flatten().tolist() == pytest.approx([0, 1, 0, 2, 0, 1], abs=2 / 250)
 
     archive = shutil.move(run / "model.tar.gz", tmp_path / "moved.tar.gz")
     for gone in (corpus, vectors):
@@ -86,8 +86,22 @@ def test_unseen_words_keep_their_vectors_in_the_archive(train, tmp_path):
     voles, capital, past_the_cap = model.word_lexicon(
         model.word_embedding, ["voles", "Voles", "shrews"], 0
     )
-    assert voles.tolist() == capital.tolist() == [1, 2, 3]
+    assert voles.tolist() == capital.tolist() == pytest.approx([1, 2, 3], abs=3 / 250)
+    assert isinstance(model.word_embedding.pretrained.rows, numpy.memmap)
     assert torch.equal(past_the_cap, model.word_embedding.weight[UNKNOWN])
+
+
+def test_kept_vectors_have_8_bits_and_share_equal_rows(tiny, tmp_path):
+    rows = {"owls": "1 -2", "Lima": "300 7", "lima": "0 0", "voles": "1 -2", "ça": "1e-3 2e-3"}
+    text = "".join(f"{word} {row}\n" for word, row in [*rows.items(), ("voles", "9 9")])
+    (tmp_path / "a.vec").write_text(text, encoding="utf-8")
+    table = {"type": "word_table", "pretrained_file": str(tmp_path / "a.vec")}
+    kept = tiny(word_embedding=table)[0].word_embedding.pretrained
+    assert (kept.rows.dtype, len(kept.rows)) == (numpy.int8, 4)
+    assert kept.find(["Voles", "Lima", "LIMA", "Quito", "\ud800"]).tolist() == [0, 1, 2, -1, -1]
+    wanted = numpy.loadtxt(rows.values())
+    errors = numpy.abs(kept.vectors(kept.find(list(rows))) - wanted)
+    assert (errors <= numpy.abs(wanted).max(1, keepdims=True) / 250).all()
 
 
 def test_vectors_of_another_language_are_refused(tiny, tmp_path):

@@ -72,7 +72,7 @@ def test_a_released_archive_brings_its_vectors(train, span_file):
     settings = {"start_from": str(ARCHIVES / "format_1.tar.gz"), "train_data_path": str(span_file)}
     run = train("columns_at", settings)
     model = Tagger.load(run / "model.tar.gz").network.model
-    assert model.subword_vectors is not None and len(model.word_embedding.pretrained_words) == 4
+    assert model.subword_vectors is not None and len(model.word_embedding.pretrained.rows) == 4
 
 
 def test_another_task_keeps_the_encoder_alone(train, sample_run, span_file):

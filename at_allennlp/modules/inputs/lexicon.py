@@ -2,7 +2,8 @@
 
 import json
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Optional
 
@@ -17,27 +18,32 @@ from at_allennlp.data.vocabulary import WORDS
 from at_allennlp.errors import InputError
 from at_allennlp.formats.vectors import read_vectors
 from at_allennlp.modules.run_files import stored_folder, write_once
-from at_allennlp.words.spelling import look_up, look_up_pretrained, normalize
+from at_allennlp.words.frozen_vectors import FrozenVectors
+from at_allennlp.words.spelling import look_up, normalize
 
 logger = logging.getLogger(__name__)
 
 UNKNOWN = 1  # AllenNLP's id for it in every padded namespace
 _VARIANCE_FLOOR = 1e-8
+_ROWS_SAMPLED = 20_000  # for the spread of a file's vectors
 # The statistics of a sparse table are refreshed often enough to read this many numbers a step.
 _NUMBERS_PER_STEP = 250_000
 
 Moments = tuple[torch.Tensor, torch.Tensor]  # mean, and 1 / standard deviation
 
 
-def _keep_vectors(path: str, encoding: str, words: set[str], limit: int, folder: Path) -> None:
-    """Keep the vectors of `words`, and of the file's first `limit` others."""
+def _chosen_vectors(
+    path: str, encoding: str, words: set[str], limit: int
+) -> Iterator[tuple[str, numpy.ndarray]]:
+    """The vectors of `words`, and of the file's first `limit` others."""
     wanted = words | {word.lower() for word in words}
-    kept: dict[str, numpy.ndarray] = {}
+    kept: set[str] = set()
     for spelling, vector in read_vectors(path, encoding=encoding):
         key = normalize(spelling)
         if key not in kept and (key in wanted or limit > 0):
-            kept[key] = vector
+            kept.add(key)
             limit -= key not in wanted
+            yield key, vector
     covered = sum(word in kept or word.lower() in kept for word in words)
     if not covered:
         raise InputError(
@@ -48,13 +54,19 @@ def _keep_vectors(path: str, encoding: str, words: set[str], limit: int, folder:
         "%s covers %d of %d training words (%.1f%%); %d vectors are kept in all.",
         *(path, covered, len(words), 100 * covered / len(words), len(kept)),
     )
-    numpy.save(folder / "table.npy", numpy.stack(list(kept.values())))
-    (folder / "words.json").write_text(json.dumps(list(kept)), encoding="utf-8")
 
 
-def _read_kept(folder: Path) -> tuple[list[str], torch.Tensor]:
-    words = json.loads((folder / "words.json").read_text(encoding="utf-8"))
-    return words, torch.from_numpy(numpy.load(folder / "table.npy"))
+def _keep(entries: Iterator[tuple[str, numpy.ndarray]], folder: Path) -> None:
+    for name, array in FrozenVectors.rounded(entries)._asdict().items():
+        numpy.save(folder / f"{name}.npy", array)
+
+
+def _read_kept(folder: Path) -> FrozenVectors:
+    if (listed := folder / "words.json").exists():
+        words = json.loads(listed.read_bytes())
+        return FrozenVectors.exact(words, numpy.load(folder / "table.npy"))
+    # A mapping outlives its file, which is deleted once an archive has loaded.
+    return FrozenVectors(*(numpy.load(folder / f"{n}.npy", "r") for n in FrozenVectors._fields))
 
 
 @TokenEmbedder.register("word_table")
@@ -73,7 +85,7 @@ class WordTable(Embedding):
         embedding_dim: Optional[int] = None,
         pretrained_file: Optional[str] = None,
         encoding: str = "utf-8",
-        max_unseen_words: int = 100_000,
+        max_unseen_words: int = 1_000_000,
         trainable: bool = True,
         sparse: bool = False,
         initial_std: Optional[float] = None,
@@ -81,24 +93,21 @@ class WordTable(Embedding):
     ) -> None:
         ids = vocab.get_token_to_index_vocabulary(WORDS)
         folder = stored_folder(serialization_dir, "words")
+        pretrained: Optional[FrozenVectors] = None
         if pretrained_file is not None:
             words = {word for word, index in ids.items() if index > 1}
-            keys, pretrained = write_once(
-                folder,
-                lambda new: _keep_vectors(pretrained_file, encoding, words, max_unseen_words, new),
-                _read_kept,
-            )
+            entries = _chosen_vectors(pretrained_file, encoding, words, max_unseen_words)
+            pretrained = write_once(folder, partial(_keep, entries), _read_kept)
         elif folder is not None and folder.exists():  # loading an archive removes pretrained_file
-            keys, pretrained = _read_kept(folder)
-        elif embedding_dim is not None:
-            keys, pretrained = [], torch.empty(0, embedding_dim)
-        else:
+            pretrained = _read_kept(folder)
+        size = pretrained.rows.shape[1] if pretrained else embedding_dim
+        if size is None:
             raise ConfigurationError("A word_table needs embedding_dim or pretrained_file.")
 
-        size = pretrained.size(1)
         weight = torch.randn(len(ids), size) * (initial_std or size**-0.5)
-        if len(keys) > 1:
-            weight = torch.randn(len(ids), size) * pretrained.std(0) + pretrained.mean(0)
+        if pretrained and len(pretrained.rows) > 1:
+            sample = torch.from_numpy(pretrained.vectors(slice(_ROWS_SAMPLED)))
+            weight = torch.randn(len(ids), size) * sample.std(0) + sample.mean(0)
         super().__init__(
             size,
             weight=weight,
@@ -108,25 +117,22 @@ class WordTable(Embedding):
             vocab=vocab,
         )
         # For `fast_adam`: decay would shrink these rows away from the file's frozen ones.
-        self.weight.decays = not keys
-        self._rows = {key: row for row, key in enumerate(keys)}
+        self.weight.decays = not pretrained
         # Not a buffer: checkpoints would save it, and distributed workers send it at every step.
-        self._pretrained = pretrained.numpy()
-        entries = [vocab.get_token_from_index(index, WORDS) for index in range(len(ids))]
-        places, rows = self.pretrained_rows(entries, numpy.arange(len(ids)))
-        self.weight.data[places] = rows
-
-    @property
-    def pretrained_words(self) -> list[str]:
-        return list(self._rows)
+        self.pretrained = pretrained
+        if pretrained:
+            listed = [vocab.get_token_from_index(index, WORDS) for index in range(len(ids))]
+            places, rows = self.pretrained_rows(listed, numpy.arange(len(ids)))
+            self.weight.data[places] = rows
 
     def pretrained_rows(
         self, words: Sequence[str], places: numpy.ndarray
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """Those of `places` whose word has a pretrained vector, and these vectors."""
-        rows = look_up_pretrained(self._rows, [words[place] for place in places.tolist()])
-        found, device = rows >= 0, self.weight.device
-        return on_device(places[found], device), on_device(self._pretrained[rows[found]], device)
+        assert self.pretrained is not None
+        rows = self.pretrained.find([words[place] for place in places.tolist()])
+        vectors, device = self.pretrained.vectors(rows[rows >= 0]), self.weight.device
+        return on_device(places[rows >= 0], device), on_device(vectors, device)
 
 
 def training_counts(vocab: Vocabulary, namespace: str) -> torch.Tensor:
@@ -229,7 +235,7 @@ class Lexicon(torch.nn.Module):
         else:
             rows = torch.embedding(table, ids, sparse=embedding.sparse)
             vectors = self.standardized(embedding, rows, seed)
-        if isinstance(embedding, WordTable):
+        if isinstance(embedding, WordTable) and embedding.pretrained:
             places, rows = embedding.pretrained_rows(entries, numpy.flatnonzero(listed == UNKNOWN))
             if len(places):
                 vectors = vectors.index_copy(0, places, self.standardized(embedding, rows, seed))
@@ -245,10 +251,10 @@ class Lexicon(torch.nn.Module):
         return ids.masked_fill(self.counts.index_select(0, ids) < limits, UNKNOWN)
 
     def standardized(self, embedding: Embedding, rows: torch.Tensor, seed: int = 0) -> torch.Tensor:
-        mean, scale = self._moments(embedding, seed)
+        mean, scale = self.moments(embedding, seed)
         return (rows - mean) * scale
 
-    def _moments(self, embedding: Embedding, seed: int) -> Moments:
+    def moments(self, embedding: Embedding, seed: int = 0) -> Moments:
         table = embedding.weight
         if not self._standardize:
             return table.new_zeros(()), table.new_ones(())

@@ -9,6 +9,7 @@ from more_itertools import constrained_batches
 
 from at_allennlp.runtime.exported.container import Members
 from at_allennlp.runtime.exported.sessions import Inputs
+from at_allennlp.words.frozen_vectors import FrozenVectors
 from at_allennlp.words.packing import Packing
 from at_allennlp.words.pieces import (
     Pieces,
@@ -17,7 +18,7 @@ from at_allennlp.words.pieces import (
     split_as_written,
     split_recased,
 )
-from at_allennlp.words.spelling import look_up, look_up_pretrained
+from at_allennlp.words.spelling import look_up
 
 COMMON_WORDS = "common_words.npy"  # the rows of the vocabulary's first words
 WORDS_GRAPH = "words.onnx"
@@ -93,9 +94,9 @@ class RowMaker:
         return numpy.concatenate(rows)
 
 
-def _numbered(entries: Sequence[str], first: int = 1) -> dict[str, int]:
+def _numbered(entries: Sequence[str]) -> dict[str, int]:
     """Row 0 of a table is for what is not listed."""
-    return {entry: row for row, entry in enumerate(entries, first)}
+    return {entry: row for row, entry in enumerate(entries, 1)}
 
 
 class _CharacterRows:
@@ -112,18 +113,27 @@ class _CharacterRows:
 
 
 class _TrainedVectors:
-    """The word table: the training words' rows, and then those of a file of vectors."""
+    """The word table: the training words' rows, and for other words a file's frozen vectors."""
 
     def __init__(self, members: Members) -> None:
         settings, self._table = members["word_table/settings.json"], members["word_table/rows.npy"]
         self._ignore_case, self._rows = settings["ignore_case"], _numbered(settings["words"])
-        self._pretrained = _numbered(settings["pretrained"], first=len(self._rows) + 1)
+        self._mean, self._scale = members.get("word_table/standardizer.npy", (0, 1))
+        self._frozen: FrozenVectors | None = None
+        if "word_table/standardizer.npy" in members:
+            arrays = (members[f"word_table/frozen/{name}.npy"] for name in FrozenVectors._fields)
+            self._frozen = FrozenVectors(*arrays)
+        elif listed := settings.get("pretrained"):  # Format 1 has them at the table's end.
+            self._frozen = FrozenVectors.exact(listed, self._table[-len(listed) :])
 
     def __call__(self, words: Sequence[str]) -> numpy.ndarray:
         rows = look_up(self._rows, words, missing=0, ignore_case=self._ignore_case)
-        if self._pretrained:
-            rows = numpy.where(rows, rows, look_up_pretrained(self._pretrained, words).clip(min=0))
-        return self._table[rows].astype(numpy.float32)
+        vectors = self._table[rows].astype(numpy.float32)
+        if self._frozen:
+            frozen = self._frozen.find(words)
+            wanted = (rows == 0) & (frozen >= 0)
+            vectors[wanted] = (self._frozen.vectors(frozen[wanted]) - self._mean) * self._scale
+        return vectors
 
 
 class _PooledPieces:
