@@ -24,6 +24,7 @@ OWN_REQUIREMENTS = [
     "setuptools<81",  # allennlp-models needs pkg_resources
     "threadpoolctl",
     "tqdm",
+    "ufal.chu_liu_edmonds; python_version < '3.13'",  # for trees; it has no later wheels
 ]
 
 # On Python 3.10 AllenNLP's own pins can still be met.
@@ -109,6 +110,7 @@ setup(
             "ruff",
             "seqeval",
             "setuptools>=70.1",
+            "udtools",
         ]
     },
     entry_points={

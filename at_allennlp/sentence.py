@@ -10,8 +10,8 @@ MAX_SENTENCE_WORDS = 10_000
 MAX_WORD_CHARACTERS = 10_000
 MAX_STRAY_LINES = 1_000  # Blank lines and comments go with the next sentence, up to this many.
 UNKNOWN_TAG = "_"
-# The column of a file that is read for one column alone, and two whose names have a meaning.
-TAGS, FEATURES, LEMMAS = "tags", "feats", "lemma"
+# The column of a file that is read for one column alone, and three whose names have a meaning.
+TAGS, FEATURES, LEMMAS, ARCS = "tags", "feats", "lemma", "arcs"
 
 
 class Multiword(NamedTuple):
@@ -50,6 +50,8 @@ class Sentence:
     # CoNLL-U that has no UPOS, so that the tags were taken from XPOS unasked.
     from_xpos: bool = field(default=False, compare=False, repr=False)
     starts_document: bool = field(default=False, compare=False, repr=False)
+    # Running text: no space comes between this sentence and the next.
+    touches_next: bool = field(default=False, compare=False, repr=False)
 
     def tokens(self) -> Iterator[Multiword]:
         """All of them as they were written, also those of one word."""
@@ -67,6 +69,12 @@ class Sentence:
 
 def known_tags(values: Iterable[str]) -> list[str | None]:
     return [value if value and value != UNKNOWN_TAG else None for value in values]
+
+
+def split_arc(arc: str) -> tuple[int, str]:
+    """A value of the column `arcs` is a word's HEAD and DEPREL, as in `3:nsubj:pass`."""
+    head, _, relation = arc.partition(":")
+    return int(head), relation
 
 
 def check_limits(words: Sequence[str], where: str) -> None:

@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 from traceback import walk_stack
 from typing import Any, Optional
 
+import numpy
 from spacy.language import Language
 from spacy.tokens import Doc, Span, Token
 from spacy.util import minibatch
@@ -17,7 +18,7 @@ from at_allennlp.files import replacing
 from at_allennlp.formats.conllu.lines import UNIVERSAL_TAGS
 from at_allennlp.formats.source import count_line_ends
 from at_allennlp.runtime.tagger import conllu_field
-from at_allennlp.sentence import FEATURES, LEMMAS, TAGS
+from at_allennlp.sentence import ARCS, FEATURES, LEMMAS, TAGS
 from at_allennlp.splitting.rules.sentences import Word, sentences_of
 from at_allennlp.tagger import Tagger
 
@@ -72,7 +73,7 @@ class Component:
 
 
 class DocTagger:
-    """Sets on a `Doc` what the model predicts: tags, morphology, lemmas or entities."""
+    """Sets on a `Doc` what the model predicts: tags, morphology, lemmas, trees or entities."""
 
     def __init__(self, tagger: Tagger) -> None:
         self._tagger = tagger
@@ -82,7 +83,7 @@ class DocTagger:
         plain = [column.name for column in columns if column.scheme is None]
         fields = {name: conllu_field(tagger.network) if name == TAGS else name for name in plain}
         self._columns = {field: name for name, field in fields.items()}
-        others = [name for name in plain if name not in (FEATURES, LEMMAS)]
+        others = [name for name in plain if name not in (FEATURES, LEMMAS, ARCS)]
         self._tag_column = self._columns.get("xpos", others[0] if others else None)
 
     def pipe(self, docs: Iterable[Doc], batch_size: int) -> Iterator[Doc]:
@@ -110,6 +111,20 @@ class DocTagger:
                 entities.append(Span(doc, first.i, last.i + 1, span.label))
         if self._entities:
             doc.set_ents(entities)
+        if ARCS in self._columns and any(tokens for tokens, _ in tagged):
+            _set_trees(doc, tagged)
+
+
+def _set_trees(doc: Doc, tagged: Sequence[tuple[list[Token], TaggedSentence]]) -> None:
+    """In spaCy's way: a root heads itself as ROOT, and a blank token hangs from a neighbour."""
+    first = next(token.i for token in doc if not token.is_space)
+    arcs = [(token.i - 1 if token.i > first else first, "dep") for token in doc]
+    for tokens, result in tagged:
+        for token, head, relation in zip(tokens, result.heads or (), result.deprels or ()):
+            arcs[token.i] = (tokens[head - 1].i, relation) if head else (token.i, "ROOT")
+    offsets = numpy.array([head - place for place, (head, _) in enumerate(arcs)])
+    labels = numpy.array([doc.vocab.strings.add(relation) for _, relation in arcs], numpy.uint64)
+    doc.from_array(["HEAD", "DEP"], numpy.column_stack([offsets.astype(numpy.uint64), labels]))
 
 
 def _pairs(

@@ -78,6 +78,13 @@ local characters = {
     trainer+: { optimizer+: { weight_decay+: { small: 0.25 } } },
   },
 
+  // For trees beside those columns: a wider and deeper LSTM, and smaller steps.
+  parse: self.full {
+    model+: { encoder+: { hidden_size: 192, num_layers: 2, dropout: 0.3 } },
+    data_loader+: { batch_size: 16 },
+    trainer+: { optimizer+: { lr: 0.003, betas: [0.9, 0.95] } },
+  },
+
   // For chunks. Every word is in one, so a corpus has more to teach.
   chunks: self.default {
     model+: { word_embedding+: { embedding_dim: 64 } },
@@ -112,6 +119,12 @@ local characters = {
       fewest: { small: 8, large: 5 },
       most: { small: 20, large: 8 },
     },
+  },
+
+  // Added after `context`, since trees still need both layers, and more epochs than tags.
+  parse_in_context:: {
+    model+: { encoder+: $.parse.model.encoder },
+    epoch_budget: { words: { small: 600000, large: 1600000 }, fewest: 8, most: 20 },
   },
 
   // Yasunaga, Kasai and Radev (2018). For its vectors, set model.word_embedding.pretrained_file.

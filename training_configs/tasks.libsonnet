@@ -14,6 +14,7 @@ local columns = { type: 'column_tags', word_column: null, tag_column: null };
     { type: 'ud', release: '2.17' },
     { type: 'conllu_tags', columns: ['upos', 'xpos', 'feats', 'lemma'] },
   ),
+  ud_parse: self.ud_full { dataset_reader+: { columns+: ['arcs'] } },
   ptb: task({ type: 'ptb' }, { type: 'ptb_tags', language: 'en' }),
   conll2000: task({ type: 'conll2000' }, columns { language: 'en' }),
   conll2003: task({ type: 'conll2003' }, columns { language: 'en' }),

@@ -12,7 +12,7 @@ from allennlp.common.checks import ConfigurationError
 from at_allennlp.data.fields import SentenceField
 from at_allennlp.decoding.labels import Tags
 from at_allennlp.formats.labels.schemes import OUTSIDE, extract_spans
-from at_allennlp.sentence import LEMMAS
+from at_allennlp.sentence import ARCS, LEMMAS
 from at_allennlp.words import spelling
 from at_allennlp.words.spelling import normalize, normalize_all
 
@@ -186,7 +186,7 @@ class SwapSpans(TextEdit):
                 donor, first = random.choice(donors)
                 source = slice(first, first + end - start)
                 draft.words[start:end] = map(normalize, donor.words[source])
-                for name in draft.columns.keys() - self._span_columns:
+                for name in draft.columns.keys() - {*self._span_columns, ARCS}:
                     draft.columns[name][start:end] = donor.columns[name][source]
 
     def _whole_spans(self, columns: Mapping[str, Tags]) -> Iterable[tuple[str, int, int]]:

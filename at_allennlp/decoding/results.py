@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Optional, TypeVar
 
-from at_allennlp.sentence import TAGS, Multiword
+from at_allennlp.sentence import ARCS, TAGS, Multiword, split_arc
 
 
 @dataclass(frozen=True)
@@ -67,9 +67,23 @@ class TaggedSentence:
         first = next(iter(columns.values()))
         return cls(tokens, first.tags, first.confidences, first.spans, first.n_best, columns)
 
+    @property
+    def heads(self) -> Optional[list[int]]:
+        """Each word's head, from 1, and 0 for the root. None from a model without trees."""
+        arcs = self.columns.get(ARCS)
+        return [split_arc(arc)[0] for arc in arcs.tags] if arcs else None
+
+    @property
+    def deprels(self) -> Optional[list[str]]:
+        """Each word's relation to its head."""
+        arcs = self.columns.get(ARCS)
+        return [split_arc(arc)[1] for arc in arcs.tags] if arcs else None
+
     def to_json(self) -> dict[str, Any]:
         first = TaggedColumn(self.tags, self.confidences, self.spans, self.n_best)
         record = {"tokens": self.tokens, **first.to_json()}
+        if ARCS in self.columns:
+            record |= {"heads": self.heads, "deprels": self.deprels}
         if self.columns.keys() - {TAGS}:
             record["columns"] = {name: column.to_json() for name, column in self.columns.items()}
         return record

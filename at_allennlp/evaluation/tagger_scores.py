@@ -8,7 +8,13 @@ from typing import Any, NamedTuple, Optional
 import numpy
 
 from at_allennlp.evaluation.breakdown import feature_scores, on_words
-from at_allennlp.evaluation.conll18 import METRICS, Columns, conll18_scores, count_conll18
+from at_allennlp.evaluation.conll18 import (
+    METRICS,
+    Columns,
+    as_relations,
+    conll18_scores,
+    count_conll18,
+)
 from at_allennlp.evaluation.scoring import (
     Tags,
     as_counts,
@@ -18,15 +24,21 @@ from at_allennlp.evaluation.scoring import (
     score_counts,
     scores_of_totals,
 )
-from at_allennlp.formats.conllu.lines import NAMED_FIELDS, TAG_FIELDS
+from at_allennlp.formats.conllu.lines import TAG_FIELDS
 from at_allennlp.formats.tagged_text import Column, TaggedText
 from at_allennlp.formats.terminal import aligned, printable
 from at_allennlp.runtime.tagger import Network, conllu_field
-from at_allennlp.sentence import FEATURES, LEMMAS, TAGS
+from at_allennlp.sentence import ARCS, FEATURES, LEMMAS, TAGS
 
 _CONFUSIONS = 10
 _LEMMAS_SHOWN = 10
-_TREEBANK_NAMES = {"upos": "UPOS", "xpos": "XPOS", FEATURES: "UFeats", LEMMAS: "Lemmas"}
+_TREEBANK_NAMES = {
+    "upos": "UPOS",
+    "xpos": "XPOS",
+    FEATURES: "UFeats",
+    LEMMAS: "Lemmas",
+    ARCS: "LAS",
+}
 _Z = 1.96  # for 95% intervals
 
 
@@ -166,7 +178,7 @@ def _main_scores(
     field = str(network.read_options.tag_column or usual).lower()
     renamed = {TAGS: field} if field in TAG_FIELDS else {}
     names = {c.name: renamed.get(c.name, c.name) for c in columns if c.scheme is None}
-    treebank = {old: new for old, new in names.items() if new in NAMED_FIELDS}
+    treebank = {old: new for old, new in names.items() if new in _TREEBANK_NAMES}
     wanted, found = (
         {new: side[old] for old, new in treebank.items()} for side in (gold, predicted)
     )
@@ -186,6 +198,8 @@ def _main_scores(
 def _details(column: Column, gold: Sequence[Tags], predicted: Sequence[Tags]) -> list[str]:
     spans = column.scheme is not None
     title = "Label" if column.name == TAGS else f"Label ({column.name})"
+    if column.name == ARCS:
+        gold, predicted = as_relations(gold, gold), as_relations(gold, predicted)
     if column.name == FEATURES:
         scores = feature_scores(gold, predicted)
     else:

@@ -4,8 +4,11 @@ import io
 from collections.abc import Sequence
 from typing import NamedTuple, Optional
 
+from more_itertools import flatten
+
 from at_allennlp.evaluation.alignment import Splitting, align, f1, splitting_scores
 from at_allennlp.evaluation.conll18 import METRICS, count_conll18
+from at_allennlp.evaluation.scoring import Tags
 from at_allennlp.formats.conllu.treebank_text import WrittenSentence, text_of
 from at_allennlp.formats.options import TextSplitter
 from at_allennlp.formats.passages import with_document_starts
@@ -13,7 +16,7 @@ from at_allennlp.formats.source import Source
 from at_allennlp.formats.tagged_text import TaggedText
 from at_allennlp.formats.text import read_text
 from at_allennlp.runtime.tagger import Network, conllu_field, with_neighbours
-from at_allennlp.sentence import TAGS, Sentence
+from at_allennlp.sentence import ARCS, TAGS, Sentence, split_arc
 
 
 class Resplit(NamedTuple):
@@ -46,8 +49,12 @@ def column_scores(network: Network, gold: TaggedText, resplit: Resplit) -> dict[
     results = network.predict(words, confidences=False, n_best=0)
     wanted, found = {}, {}
     for name in (column.name for column in gold.columns if gold.values(column.name)):
-        theirs = [v for each in gold.sentences for v in network.respell(name, each.columns[name])]
-        ours = [value for result in results for value in result[name].tags]
+        given = [network.respell(name, each.columns[name]) for each in gold.sentences]
+        predicted = [result[name].tags for result in results]
+        theirs, ours = list(flatten(given)), list(flatten(predicted))
+        if name == ARCS:
+            theirs = _renumbered(given, [place for place, _ in resplit.pairs], unmatched=-1)
+            ours = _renumbered(predicted, [place for _, place in resplit.pairs], unmatched=-2)
         field = conllu_field(network) if name == TAGS else name
         wanted[field] = [[theirs[place] for place, _ in resplit.pairs]]
         found[field] = [[ours[place] for _, place in resplit.pairs]]
@@ -58,3 +65,18 @@ def column_scores(network: Network, gold: TaggedText, resplit: Resplit) -> dict[
         totals = gold.count_words() - unknown, sum(map(len, words)) - unknown
         scores[metric] = f1(counts[f"{metric} right"], *totals)
     return scores
+
+
+def _renumbered(
+    sentences: Sequence[Tags], matched: list[int], unmatched: int
+) -> list[Optional[str]]:
+    """All the arcs, with heads counted among the `matched` words, alike in both splittings."""
+    numbers = {place: number for number, place in enumerate(matched, 1)}
+    renumbered: list[Optional[str]] = []
+    for arcs in sentences:
+        start = len(renumbered)
+        for arc in arcs:
+            if arc and (head := split_arc(arc)[0]):
+                arc = f"{numbers.get(start + head - 1, unmatched)}:{split_arc(arc)[1]}"
+            renumbered.append(arc)
+    return renumbered

@@ -19,6 +19,7 @@ from at_allennlp.models.sequence_tagger import SequenceTagger
 from at_allennlp.modules.heads.categorical import FeaturesHead, SoftmaxHead
 from at_allennlp.modules.heads.lemmas import LemmaHead
 from at_allennlp.modules.heads.tags import CrfHead
+from at_allennlp.modules.heads.trees import TreeHead
 from at_allennlp.modules.inputs.context.embedder import ContextualStates
 from at_allennlp.modules.inputs.context.source import NotRoundable
 from at_allennlp.modules.inputs.input_table import tokenizer_members
@@ -37,7 +38,13 @@ from at_allennlp.words.casing import CASING_FLAGS
 from at_allennlp.words.frozen_vectors import LARGEST_INT8
 from at_allennlp.words.pieces import CASING_FACTS
 
-_HEADS = {CrfHead: "crf", SoftmaxHead: "softmax", FeaturesHead: "features", LemmaHead: "lemmas"}
+_HEADS = {
+    CrfHead: "crf",
+    SoftmaxHead: "softmax",
+    FeaturesHead: "features",
+    LemmaHead: "lemmas",
+    TreeHead: "trees",
+}
 _FEWEST_ROUNDED_STATES = 64  # With fewer, integers save little.
 _ROWS_AT_ONCE = 20_000
 _COMMON_WORDS_BYTES = 8_000_000  # 19,000 words or more at the default sizes
@@ -202,6 +209,10 @@ def _head(head: Any, states: Coding) -> dict[str, Any]:
         order = [ids[fact] for fact in LemmaLexicon(settings["lexicon"]).facts]
         facts = head.projection.weight[order], head.projection.bias[order]
         layers = [(head.hidden.weight, head.hidden.bias), facts]
+    elif isinstance(head, TreeHead):
+        settings["labels"] = head.labels.names
+        layers.insert(0, (head.hidden.weight, head.hidden.bias))
+        members |= {f"{name}.npy": own for name, own in head.relation_weights()._asdict().items()}
     else:
         settings["labels"] = head.labels.names
         if head.seen is not None:
@@ -212,5 +223,5 @@ def _head(head: Any, states: Coding) -> dict[str, Any]:
     if isinstance(head, CrfHead):
         chain = head.decoder.decoding_chain().arrays()
         members |= {f"{name}.npy": part for name, part in chain._asdict().items()}
-    members["scores.onnx"] = graphs.head_graph(states, layers, isinstance(head, LemmaHead))
+    members["scores.onnx"] = graphs.head_graph(states, layers, hasattr(head, "hidden"))
     return members

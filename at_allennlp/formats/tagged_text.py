@@ -1,6 +1,7 @@
 """A corpus in memory: its columns, their schemes, and the checks that keep its scores true."""
 
 import logging
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -8,7 +9,7 @@ from pathlib import Path
 from sys import intern
 from typing import Optional
 
-from at_allennlp.errors import InputError
+from at_allennlp.errors import InputError, quoted
 from at_allennlp.formats.labels.features import NO_FEATURES
 from at_allennlp.formats.labels.file_labels import NO_PREFIX, PLAIN, FileLabels, warn_of_ill_formed
 from at_allennlp.formats.labels.prefixes import STANDARD, Spelling
@@ -16,9 +17,11 @@ from at_allennlp.formats.labels.schemes import SCHEMES, recognize_scheme
 from at_allennlp.formats.options import ReadOptions
 from at_allennlp.formats.passages import in_passages
 from at_allennlp.formats.reading import read_file
-from at_allennlp.sentence import FEATURES, LEMMAS, TAGS, UNKNOWN_TAG, Sentence
+from at_allennlp.sentence import ARCS, FEATURES, LEMMAS, TAGS, UNKNOWN_TAG, Sentence
 
 logger = logging.getLogger(__name__)
+
+_ARC = re.compile(r"([0-9]{1,9}):.+")
 
 
 @dataclass
@@ -133,13 +136,16 @@ def _read_one(
     `schemes` has each column's, where it is known.
     """
     sentences = []
-    labels = {name: FileLabels(str(path)) for name in schemes if name not in (FEATURES, LEMMAS)}
+    labelled = [name for name in schemes if name not in (FEATURES, LEMMAS, ARCS)]
+    labels = {name: FileLabels(str(path)) for name in labelled}
     for sentence in read:
         columns = sentence.columns or {TAGS: sentence.tags}
         # The source lines are dropped, as they take several times the memory of the rest.
         columns = {name: [tag and intern(tag) for tag in tags] for name, tags in columns.items()}
         for name in labels.keys() & columns.keys():
             labels[name].add(columns[name], sentence.line_of)
+        if ARCS in columns:
+            columns[ARCS] = _checked_arcs(columns[ARCS], sentence, path)
         words = list(map(intern, sentence.words))
         first = next(iter(columns.values()))
         sentences.append(Sentence(words, first, sentence.line, columns=columns))
@@ -150,6 +156,20 @@ def _read_one(
     _check_words(path, sentences)
     _read_underscores(sentences)
     return list(in_passages(sentences)), labels
+
+
+def _checked_arcs(arcs: list[str | None], sentence: Sentence, path: Path) -> list[str | None]:
+    """Some tools fill in 0 for every head, which then says nothing."""
+    for place, arc in enumerate(arcs):
+        match = _ARC.fullmatch(arc or "")
+        if arc and not (match and place + 1 != int(match[1]) <= len(arcs)):
+            raise InputError(
+                f"{path}, line {sentence.line_of(place)}: word {place + 1} of {len(arcs)} has the "
+                f"head and relation {quoted(arc)}. A head is another word's number or 0, as in "
+                "2:nsubj. Mend it, or write _ for unknown."
+            )
+    is_filler = len(arcs) > 1 and all(arc and arc.startswith("0:") for arc in arcs)
+    return [None] * len(arcs) if is_filler else arcs
 
 
 def _check_words(path: Path, sentences: list[Sentence]) -> None:
@@ -177,7 +197,7 @@ def _read_underscores(sentences: list[Sentence]) -> None:
         others = [
             other
             for other in sentences[0].columns
-            if other != name and any(any(sentence.columns[other]) for sentence in sentences)
+            if other not in (name, ARCS) and any(any(each.columns[other]) for each in sentences)
         ]
         for sentence in sentences:
             values = sentence.columns[name]

@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import chain, groupby
+from itertools import chain, groupby, pairwise
 
 from at_allennlp.errors import InputError
 from at_allennlp.formats.options import Reading, ReadOptions, TextSplitter
@@ -36,7 +36,14 @@ def open_text(source: Source, options: ReadOptions) -> Reading:
     if source.by_line:
         return Reading(source, "text", _each_line(source, options))
     sentences = read_text(source, options.language, options.splitter, options.split_at_lines)
-    return Reading(source, "text", sentences)
+    return Reading(source, "text", _with_spacing(sentences))
+
+
+def _with_spacing(sentences: Iterable[Sentence]) -> Iterator[Sentence]:
+    for sentence, following in pairwise(chain(sentences, [Sentence([], [])])):
+        if sentence.offsets and following.offsets:
+            sentence.touches_next = sentence.offsets[-1][1] == following.offsets[0][0]
+        yield sentence
 
 
 def read_text(

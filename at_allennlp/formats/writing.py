@@ -4,32 +4,42 @@ import csv
 import io
 import json
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
 from at_allennlp.errors import InputError, quoted
-from at_allennlp.formats.conllu.lines import MISC, NAMED_FIELDS, declared_fields, fields_of
+from at_allennlp.formats.conllu.lines import (
+    DEPREL,
+    HEAD,
+    MISC,
+    NAMED_FIELDS,
+    declared_fields,
+    fields_of,
+)
 from at_allennlp.formats.json.spans import SPAN_KEYS, is_task
 from at_allennlp.formats.source import BOM
 from at_allennlp.formats.tables.headings import index_of
 from at_allennlp.formats.tables.rows import CSV_SEPARATORS, ColumnLayout, without_needed_quotes
-from at_allennlp.sentence import Sentence
+from at_allennlp.sentence import ARCS, Sentence, split_arc
 
 TagsByColumn = Mapping[str, Sequence[str]]  # one sentence's
 ScoredSpan = tuple[str, int, int, float | None]  # label, start, end, and a model's probability
 
+_FIELDS = {**NAMED_FIELDS, "HEAD": HEAD, "DEPREL": DEPREL}
 _RESULT_KEYS = ("tags", "confidences", "spans", "n_best", "multiwords")
 # What is about an object's earlier words and labels, and would contradict the new ones.
 _STALE_KEYS = {*SPAN_KEYS, *_RESULT_KEYS, "tokens", "offsets", "columns", "relations"}
+_STALE_KEYS |= {"heads", "deprels"}
 # Legal in JSON strings, but line ends to str.splitlines and to some editors.
 _LINE_SEPARATORS = re.compile("[\x85\u2028\u2029]")
 
 
 def retag_conllu(sentence: Sentence, columns: TagsByColumn) -> str:
     """A CoNLL-U sentence's own lines, changed in these columns alone."""
-    lines = list(sentence.source_lines)
-    last = max(NAMED_FIELDS.get(name, MISC) for name in columns)  # The later ones stay joined.
+    lines, columns = list(sentence.source_lines), _with_arcs_split(columns)
+    last = max(_FIELDS.get(name, MISC) for name in columns)  # The later ones stay joined.
     table = [lines[row].split("\t", last + 1) for row in sentence.word_rows]
     _fill(table, columns)
     for row, line in zip(sentence.word_rows, map("\t".join, table)):
@@ -39,6 +49,8 @@ def retag_conllu(sentence: Sentence, columns: TagsByColumn) -> str:
 
 def retag_conllu_plus(sentence: Sentence, headings: Sequence[str], columns: TagsByColumn) -> str:
     """Likewise for CoNLL-U Plus, which gains the columns that it lacks."""
+    if index_of(ARCS, headings) is None:
+        columns = _with_arcs_split(columns)
     added = [name.upper() for name in columns if index_of(name, headings) is None]
     indices = [index_of(name, [*headings, *added]) or 0 for name in columns]
     values = dict(zip(sentence.word_rows, zip(*columns.values()), strict=True))
@@ -91,7 +103,7 @@ def _ending(fields: tuple[str, ...], separator: str, in_quotes: bool) -> str:
 
 
 def as_conllu(sentence: Sentence, columns: TagsByColumn, number: int) -> str:
-    """A new CoNLL-U sentence. Offsets go to MISC, as TokenRange and SpaceAfter."""
+    """A new CoNLL-U sentence, in NFC. Offsets go to MISC, as TokenRange and SpaceAfter."""
     _refuse("\t\r\n", sentence.words, "CoNLL-U")
     table = [[str(index), word, *"_" * 8] for index, word in enumerate(sentence.words, 1)]
     offsets = sentence.offsets
@@ -104,19 +116,28 @@ def as_conllu(sentence: Sentence, columns: TagsByColumn, number: int) -> str:
         joined = False
         if offsets:
             start, end = offsets[first][0], offsets[last - 1][1]
-            joined = last < len(offsets) and offsets[last][0] == end
+            joined = offsets[last][0] == end if last < len(offsets) else sentence.touches_next
             own[MISC] = f"{'SpaceAfter=No|' * joined}TokenRange={start}:{end}"
         text.append(form if joined else form + " ")
-    _fill(table, columns)
+    _fill(table, _with_arcs_split(columns))
     lines = "".join("\t".join(fields) + "\n" for fields in rows)
-    return f"# sent_id = {number}\n# text = {''.join(text)[:-1]}\n{lines}\n"
+    comments = f"# sent_id = {number}\n# text = {''.join(text).removesuffix(' ')}\n"
+    return unicodedata.normalize("NFC", f"{comments}{lines}\n")
+
+
+def _with_arcs_split(columns: TagsByColumn) -> TagsByColumn:
+    if ARCS not in columns:
+        return columns
+    arcs = list(map(split_arc, columns[ARCS]))
+    others = {name: tags for name, tags in columns.items() if name != ARCS}
+    return {**others, "HEAD": [str(head) for head, _ in arcs], "DEPREL": [own for _, own in arcs]}
 
 
 def _fill(table: Sequence[list[str]], columns: TagsByColumn) -> None:
     """Put each column in its field of CoNLL-U's rows, or else in MISC under its name."""
     for name, tags in columns.items():
         _refuse("\t\r\n", tags, "CoNLL-U")
-        index = NAMED_FIELDS.get(name, MISC)
+        index = _FIELDS.get(name, MISC)
         if index == MISC:
             tags = [_with_entry(fields[MISC], name, tag) for fields, tag in zip(table, tags)]
         for fields, tag in zip(table, tags, strict=True):

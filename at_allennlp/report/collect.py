@@ -58,9 +58,10 @@ def observe(run: Run, packages: Sequence[str] = ()) -> Observation:
         model.keep_states(text.words)  # Every run of a study is shown the same sentences.
     tagged = [sentence.columns[run.column or TAGS] for sentence in tagger.tag(text.words)]
     tags = [sentence.tags for sentence in tagged]
+    scored = run.as_scored(run.gold(run.split).tags, tags)
     return {
-        "tags": tags,
-        "reliability": reliability(text.tags, tags, [s.confidences for s in tagged]).tolist(),
+        "tags": scored,
+        "reliability": reliability(text.tags, scored, [s.confidences for s in tagged]).tolist(),
         **measure_robustness(tagger, run, tags),
         "clusters": measure_clusters(model, run),  # Last, since it changes the model.
     }

@@ -75,7 +75,7 @@ def _values(rows: Sequence[Row], key: str, missing: float = float("nan")) -> lis
 
 
 def _axis_label(metric: str) -> str:
-    return f"{metric.capitalize()} (%)"
+    return f"{metric[0].upper()}{metric[1:]} (%)"
 
 
 class _Plots:

@@ -97,13 +97,14 @@ def sample_sentences(lengths: Sequence[int], words: int) -> list[int]:
 
 def measure_robustness(tagger: Tagger, run: Run, tags: list[list[str]]) -> dict[str, Any]:
     """`score_counts` on a sample of the scored sentences, whose clean `tags` are given."""
-    text, column = run.text(run.split), run.column or TAGS
+    text, column = run.gold(run.split), run.column or TAGS
     sample = sample_sentences(list(map(len, text.words)), ROBUSTNESS_WORDS)
     sample = [index for index in sample if any(text.tags[index])]
     words, gold = [text.words[i] for i in sample], [text.tags[i] for i in sample]
 
     def counts(predicted: Sequence[Tags]) -> list[list[int]]:
-        return score_counts(gold, predicted, spans=run.metric == "f1").tolist()
+        wanted, found = run.as_scored(gold, gold), run.as_scored(gold, predicted)
+        return score_counts(wanted, found, spans=run.metric == "f1").tolist()
 
     attacked = attacked_tags(tagger, words, gold, ATTACK_SIZES, column)
     noise, changed = {}, {}

@@ -3,18 +3,19 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from at_allennlp.errors import InputError
+from at_allennlp.evaluation.conll18 import as_relations
 from at_allennlp.files import read_json
 from at_allennlp.formats.options import ReadOptions
 from at_allennlp.formats.passages import WordsInPassage
 from at_allennlp.models.archives import ARCHIVE
-from at_allennlp.sentence import TAGS
+from at_allennlp.sentence import ARCS, TAGS
 from at_allennlp.training.splits import IN_PASSAGE
 
 # What a study adds to the folders of its runs.
@@ -45,7 +46,7 @@ class Run:
     @cached_property
     def fingerprint(self) -> str:
         """Of the scored words and this column's gold tags, whatever other columns there are."""
-        lines = (json.dumps({"tokens": w, TAGS: t}) + "\n" for w, t in zip(*self.text(self.split)))
+        lines = (json.dumps({"tokens": w, TAGS: t}) + "\n" for w, t in zip(*self.gold(self.split)))
         return hashlib.sha256("".join(lines).encode()).hexdigest()
 
     @property
@@ -63,6 +64,8 @@ class Run:
 
     @property
     def metric(self) -> str:
+        if self.column == ARCS:
+            return "LAS"
         scheme = self.data["columns"][self.column] if self.column else self.data["scheme"]
         return "f1" if scheme else "accuracy"
 
@@ -70,7 +73,7 @@ class Run:
     def metric_key(self) -> str:
         """That score's name in the run's metrics, after `validation_` and the like."""
         is_first = self.column is None or self.column == next(iter(self.data["columns"]))
-        return self.metric if is_first else f"{self.column}_{self.metric}"
+        return self.metric if is_first or self.column == ARCS else f"{self.column}_{self.metric}"
 
     @property
     def selected(self) -> bool:
@@ -82,6 +85,15 @@ class Run:
         return {k: v for k, v in self.labels.get("sweep", {}).items() if k != "train_share"}
 
     def text(self, split: str) -> Text:
+        """With the gold tags as they are scored."""
+        words, tags = self.gold(split)
+        return Text(words, self.as_scored(tags, tags))
+
+    def as_scored(self, gold: Sequence[Any], tags: Sequence[Any]) -> list[Any]:
+        """Each sentence's tags, in the form in which a right one equals that of `text`."""
+        return as_relations(gold, tags) if self.column == ARCS else list(tags)
+
+    def gold(self, split: str) -> Text:
         path = self.folder / "splits" / f"{split}.jsonl"
         try:
             records = [json.loads(line) for line in path.read_bytes().splitlines()]

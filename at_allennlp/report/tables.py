@@ -12,7 +12,7 @@ from typing import Any
 from at_allennlp.formats.terminal import printable, side_by_side
 from at_allennlp.report.comparison import Row
 
-METRIC_NAMES = {"accuracy": "accuracy", "f1": "F1"}
+METRIC_NAMES = {"accuracy": "accuracy", "f1": "F1", "LAS": "LAS"}
 # By key: the heading, and the number format (None for text).
 _COLUMNS: dict[str, tuple[str, str | None]] = {
     "dataset": ("Data set", None),

@@ -12,6 +12,7 @@ from at_allennlp.formats.conllu.lines import NAMED_FIELDS
 from at_allennlp.formats.options import SETTINGS
 from at_allennlp.formats.reading import read_sentences
 from at_allennlp.installation import CONFIGS, shipped_root
+from at_allennlp.sentence import ARCS
 from at_allennlp.training.overrides import Config, apply_overrides, read_config, read_overrides
 from at_allennlp.training.settings import check_settings
 from at_allennlp.training.splits import groups_of
@@ -108,7 +109,8 @@ def cross_validation_study(
 ) -> Study:
     """Baseline against adversarial on one file. `reading` has any of `READER_KEYS`.
 
-    With a `column` of CoNLL-U, the models learn all four and are compared on that one.
+    With a `column` of CoNLL-U, the models learn all four and are compared on that one. With
+    `arcs`, they learn trees too, and by the recipe for those.
     """
     content: Config = {
         "column": column,
@@ -117,6 +119,9 @@ def cross_validation_study(
     }
     if column in NAMED_FIELDS and reading.get("tag_column") is None:
         content["overrides"] = {"dataset_reader.columns": list(NAMED_FIELDS)}
+    if column == ARCS:
+        content["base"] = str(shipped_root() / CONFIGS / "ud_parse_at.jsonnet")
+        content["overrides"] = {"dataset_reader.type": "column_tags", "splitter": False}
     study = _parse(content, overrides, folder=Path(), source="--data")
 
     # Read once now, so that a bad file gives one message and not one from every run.

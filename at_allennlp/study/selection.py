@@ -6,6 +6,7 @@ from more_itertools import map_reduce
 
 from at_allennlp.errors import InputError
 from at_allennlp.files import read_json
+from at_allennlp.sentence import ARCS
 from at_allennlp.study.folder import Job
 
 
@@ -41,11 +42,11 @@ def select(jobs: list[Job], column: str | None = None) -> set[Job]:
 
 
 def dev_score(job: Job, column: str | None = None) -> tuple[str, float] | None:
-    """The name and value of a finished run's dev score: F1 for spans, or else accuracy."""
+    """The name and value of a finished run's dev score: LAS, F1 for spans, or else accuracy."""
     metrics = read_json(job.folder / "metrics.json") or {}
     is_named = "columns" in (read_json(job.folder / "data.json") or {})
     prefix = f"{column}_" if column and is_named else ""
-    for name in (f"{prefix}f1", f"{prefix}accuracy"):
+    for name in ["LAS"] if column == ARCS else [f"{prefix}f1", f"{prefix}accuracy"]:
         if (score := metrics.get(f"best_validation_{name}")) is not None:
             return name, score
     return None

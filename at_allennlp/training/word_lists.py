@@ -12,7 +12,7 @@ from at_allennlp.errors import InputError, quoted
 from at_allennlp.formats.tagged_text import Column, TaggedText
 from at_allennlp.formats.word_lists import ListEntry, read_word_list
 from at_allennlp.modules.run_files import WORD_LISTS, stored_json
-from at_allennlp.sentence import FEATURES, LEMMAS
+from at_allennlp.sentence import ARCS, FEATURES, LEMMAS
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ _LABELS_SHOWN = 20
 def store_word_lists(paths: Sequence[Path], encoding: str, train: TaggedText, folder: Path) -> None:
     if not paths:
         return
-    columns = [column for column in train.columns if column.name not in (FEATURES, LEMMAS)]
+    columns = [each for each in train.columns if each.name not in (FEATURES, LEMMAS, ARCS)]
     labels = {column.name: _labels_of(column, train) for column in columns}
     known = set().union(*labels.values())
     # Entities come after chunks.

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
 
 from conllu.parser import DEFAULT_FIELDS
 
@@ -11,6 +12,7 @@ from at_allennlp.formats.source import BOM, Source
 from at_allennlp.formats.tables.headings import column_index, index_of, listed, named_indices
 from at_allennlp.formats.tables.rows import is_in_quotes, without_needed_quotes
 from at_allennlp.sentence import (
+    ARCS,
     MAX_SENTENCE_WORDS,
     MAX_STRAY_LINES,
     TAGS,
@@ -25,7 +27,7 @@ UNIVERSAL_TAGS = frozenset(
     "ADJ ADP ADV AUX CCONJ CONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SCONJ SYM VERB X".split()
 )
 WIDTH = len(DEFAULT_FIELDS)
-FORM, _HEAD, MISC = map(DEFAULT_FIELDS.index, ("form", "head", "misc"))
+FORM, HEAD, DEPREL, MISC = map(DEFAULT_FIELDS.index, ("form", "head", "deprel", "misc"))
 _DECLARATION = re.compile(r"# ?global\.columns ?=(.*)")
 TAG_FIELDS = {name: DEFAULT_FIELDS.index(name) for name in ("upos", "xpos")}
 NAMED_FIELDS = {name: DEFAULT_FIELDS.index(name) for name in (*TAG_FIELDS, "feats", "lemma")}
@@ -33,7 +35,7 @@ _RANGE_OR_EMPTY_NODE = re.compile(r"\d+[-.]\d+")
 _IDS = [str(number) for number in range(1, MAX_SENTENCE_WORDS + 2)]
 _MAX_LINES = 20 * MAX_SENTENCE_WORDS
 
-_Place = int | str  # a field's index, or a key of MISC
+_Place = int | str | tuple[int, int]  # a field's index, a key of MISC, or HEAD's and DEPREL's
 
 
 def field_for_labels(labels: Collection[str]) -> str:
@@ -66,7 +68,7 @@ def looks_like_conllu(source: Source) -> bool:
     first = next(_first_rows(source), [])
     if len(first) != WIDTH or first[0].partition("-")[0] != "1":
         return False
-    return first[_HEAD] == UNKNOWN_TAG or first[_HEAD].isdecimal()
+    return first[HEAD] == UNKNOWN_TAG or first[HEAD].isdecimal()
 
 
 def open_conllu(source: Source, options: ReadOptions) -> Reading:
@@ -81,7 +83,7 @@ def open_conllu(source: Source, options: ReadOptions) -> Reading:
     sentences = _read_rows(source, names, word)
     reading = Reading(source, "conllu", sentences, headings=headings)
     place = next(iter(places.values()), "upos")
-    reading.tag_field = names[place] if isinstance(place, int) else place
+    reading.tag_field = names[place] if isinstance(place, int) else str(place)
     if options.tag_use is TagUse.UNWANTED:
         return reading
     if places:
@@ -119,7 +121,7 @@ def _index_among(headings: list[str], choice: ColumnName, name: str) -> int:
 def _places(source: Source, headings: list[str], options: ReadOptions) -> Mapping[str, _Place]:
     """Where each column is. Empty if the file has no tags, or must itself show where they are."""
     if options.columns and headings:
-        return named_indices(options, headings)
+        return _declared_places(headings, options)
     if options.columns:
         return {name: _named_place(name, source, options) for name in options.column_names}
     if options.tag_column is None:
@@ -138,14 +140,29 @@ def _places(source: Source, headings: list[str], options: ReadOptions) -> Mappin
     )
 
 
+def _declared_places(headings: list[str], options: ReadOptions) -> Mapping[str, _Place]:
+    names = options.column_names
+    head, relation = index_of("head", headings), index_of("deprel", headings)
+    if ARCS not in names or head is None or relation is None or isinstance(options.columns, dict):
+        return named_indices(options, headings)
+    present = ["head" if name == ARCS else name for name in names]
+    found = named_indices(replace(options, columns=present), headings)
+    return {name: found.get(name, (head, relation)) for name in names}
+
+
 def _named_place(name: str, source: Source, options: ReadOptions) -> _Place:
+    if name == ARCS:
+        return HEAD, DEPREL
     if name in NAMED_FIELDS:
         return NAMED_FIELDS[name]
     if _is_misc_key(name, source):
         return name
     if isinstance(options.columns, dict) and options.columns[name] <= WIDTH:
         return options.columns[name] - 1
-    raise InputError(f"CoNLL-U has no column {name!r}. Choose among {', '.join(NAMED_FIELDS)}.")
+    raise InputError(
+        f"CoNLL-U has no column {name!r}. Choose among {', '.join(NAMED_FIELDS)}, and {ARCS} for "
+        "HEAD and DEPREL."
+    )
 
 
 def _usual_place(headings: list[str], options: ReadOptions) -> dict[str, int]:
@@ -207,6 +224,9 @@ def _with_tags(
     for name, place in places.items():
         if isinstance(place, int):
             values = _bare(column_of(sentence, place), sentence)
+        elif isinstance(place, tuple):
+            arcs = zip(*(_bare(column_of(sentence, index), sentence) for index in place))
+            values = [f"{head}:{own}" if head != UNKNOWN_TAG else head for head, own in arcs]
         else:
             values = [_in_misc(misc, place) for misc in column_of(sentence, MISC)]
         if options.keeps_tags:

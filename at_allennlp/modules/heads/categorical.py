@@ -34,6 +34,9 @@ class Categorical:
         )
         return total / self._sentences
 
+    def best(self) -> numpy.ndarray:
+        return on_host(self._scores.argmax(1), torch.int64)
+
     def divergence_to(self, other: "Categorical") -> torch.Tensor:
         own, theirs = self._scores.detach().log_softmax(1), other._scores.log_softmax(1)
         return (own.exp() * (own - theirs)).sum() / self._sentences

@@ -19,17 +19,18 @@ from at_allennlp.formats.tagged_text import Column
 from at_allennlp.modules.heads.decoders import Decoder
 from at_allennlp.modules.heads.head import Distribution, Head, TreebankScores
 from at_allennlp.modules.run_files import stored_word_lists
-from at_allennlp.sentence import FEATURES, LEMMAS, TAGS, Sentence
+from at_allennlp.sentence import ARCS, FEATURES, LEMMAS, TAGS, Sentence
 
 # A CRF's cost grows with the square of its labels. Past this, further columns do without.
 _MOST_CRF_LABELS = 32
+_OWN_HEADS = {FEATURES: "features", LEMMAS: "lemmas", ARCS: "trees"}
 
 Scores = dict[str, Any]  # what each head gave, by column
 
 
 def _usual_head(column: Column, is_first: bool, examples: Sequence[Sentence]) -> str:
-    if column.name in (FEATURES, LEMMAS):
-        return "features" if column.name == FEATURES else "lemmas"
+    if column.name in _OWN_HEADS:
+        return _OWN_HEADS[column.name]
     if is_first or column.scheme is not None:
         return "crf"
     labels = {tag for sentence in examples for tag in sentence.columns[column.name] if tag}

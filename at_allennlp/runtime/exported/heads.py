@@ -12,6 +12,7 @@ from at_allennlp.decoding.lemmas.choices import LemmaChoices
 from at_allennlp.decoding.lemmas.facts import FACTS
 from at_allennlp.decoding.lemmas.lexicon import LemmaLexicon
 from at_allennlp.decoding.results import TaggedColumn
+from at_allennlp.decoding.trees import RelationWeights, TreeDecoder
 from at_allennlp.decoding.word_list import WordList
 from at_allennlp.formats.labels.features import in_ud_order
 from at_allennlp.formats.tagged_text import Column
@@ -91,6 +92,26 @@ class ExportedLemmas:
         return [lemma and normalize(lemma) for lemma in gold]
 
 
-def open_head(column: Column, members: Members) -> ExportedLabels | ExportedLemmas:
-    is_lemmas = members[f"heads/{column.name}/settings.json"]["type"] == "lemmas"
-    return (ExportedLemmas if is_lemmas else ExportedLabels)(column, members)
+class ExportedTrees:
+    """The head `trees`. Its graph gives each word's vectors."""
+
+    def __init__(self, column: Column, members: Members) -> None:
+        folder = f"heads/{column.name}"
+        self._graph = Session(members[f"{folder}/scores.onnx"])
+        self._decoder = TreeDecoder(members[f"{folder}/settings.json"]["labels"])
+        parts = (members[f"{folder}/{part}.npy"] for part in RelationWeights._fields)
+        self._weights = RelationWeights(*parts)
+        self.label_names: list[str] = []
+
+    def predict(self, batch: Encoded, confidences: bool, n_best: int) -> list[TaggedColumn]:
+        vectors = self._graph({"states": batch.states})
+        return self._decoder(vectors, self._weights, batch.packing, confidences)
+
+    def respell(self, gold: Tags) -> Tags:
+        return gold
+
+
+def open_head(column: Column, members: Members) -> ExportedLabels | ExportedLemmas | ExportedTrees:
+    kind = members[f"heads/{column.name}/settings.json"]["type"]
+    opener = {"lemmas": ExportedLemmas, "trees": ExportedTrees}.get(kind, ExportedLabels)
+    return opener(column, members)
