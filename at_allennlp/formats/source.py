@@ -16,7 +16,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from itertools import chain
 from pathlib import PurePath
-from typing import IO
+from typing import IO, Any
 
 from at_allennlp.errors import InputError
 
@@ -35,10 +35,13 @@ _NEVER_IN_TEXT = re.compile(r"[\x01-\x08\x0e-\x19]")
 
 # Bytes that are no text get a NUL before them, which is refused where its line is known.
 _AS_NUL = "at_allennlp.nul"
-codecs.register_error(
-    _AS_NUL,
-    lambda e: ("\0" + chr(e.object[e.start]), e.end),  # type: ignore[attr-defined]
-)
+
+
+def _with_nul(error: Any) -> tuple[str, int]:
+    return "\0" + chr(error.object[error.start]), error.end
+
+
+codecs.register_error(_AS_NUL, _with_nul)
 
 
 def codec_name(encoding: str) -> str:

@@ -171,6 +171,9 @@ def test_docbin_has_sentences_unknown_tags_and_named_columns(tmp_path):
         (["Sí"], ["O"]),
     ]
     assert next(read_sentences(path, tag_column="upos")).tags == ["PROPN", "VERB"]
+    long = Doc(Vocab(), ["Ana", "vive", "."] * 30, sent_starts=[True] + [False] * 89)
+    DocBin(docs=[long]).to_disk(tmp_path / "b.spacy")
+    assert len(list(read_sentences(tmp_path / "b.spacy"))) == 1
     assert list(read_sentences(path, columns=["upos", "ner"]))[1].columns["upos"] == ["INTJ"]
 
 
@@ -209,6 +212,7 @@ def test_a_sheets_cells_are_read_as_they_are_shown(tmp_path, caplog):
         "2020-03-01 00:00:00": (datetime.date(2020, 3, 1), "d-mmm"),
     }
     book = Workbook()
+    book.active.append(["A note"])
     sheet = book.create_sheet("words")
     sheet.append(["word", "tag", "remark"])
     for value, number_format in cells.values():
@@ -240,6 +244,10 @@ def test_a_binary_file_is_refused_as_that(refusal):
     assert "--encoding" in refusal("a.tsv", "сова\tNOUN\n".encode("utf-16"))
     for name in ("a.xlsx", "a.parquet", "a.spacy"):
         assert "not what its extension says" in refusal(name, "owls\tNOUN\n")
+
+
+def test_sentence_ids_are_not_taken_for_missing_words(refusal):
+    assert "--word-column" in refusal("a.csv", "sentence_id,tag\n1,B-PER\n1,O\n2,O\n")
 
 
 def test_a_missing_library_is_named(refusal, monkeypatch):

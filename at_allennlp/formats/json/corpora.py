@@ -55,12 +55,15 @@ def docbin_records(source: Source, options: ReadOptions) -> Iterator[Record]:
     usual = next(filter(present.get, ("ner", "upos", "xpos")), "ner")
     keys = [key for key in present if present[key] or key == options.tag_column]
     for number, doc in enumerate(docs, 1):
-        for part in doc.sents if len(doc) and doc.has_annotation("SENT_START") else [doc[:]]:
+        has_sentences = len(doc) and doc.has_annotation("SENT_START")
+        for part in doc.sents if has_sentences else [doc[:]]:
             tokens = [token for token in part if token.text.strip()]
             starts = [token.idx - part.start_char for token in tokens]
             places = [{"start": i, "end": i + len(token)} for i, token in zip(starts, tokens)]
-            record = {key: [_value(token, key) for token in tokens] for key in [*keys, usual]}
-            record |= {"text": part.text, "tokens": places, "tags": record[usual]}
+            values = {key: [_value(token, key) for token in tokens] for key in [*keys, usual]}
+            record = {**values, "text": part.text, "tokens": places, "tags": values[usual]}
+            if has_sentences and options.keeps_tags:  # As a text, a long one would be cut again.
+                record["tokens"] = [token.text for token in tokens]
             yield number, f"{source.name}, document {number}", record
 
 

@@ -12,6 +12,7 @@ from at_allennlp.formats.tables.headings import (
     column_index,
     index_of,
     is_name,
+    is_number,
     listed,
     look_like_sentence_ids,
     look_like_tags,
@@ -45,7 +46,8 @@ def choose_columns(
             "lines."
         )
     ids = sentence_headings(headings) if sentence is None else [sentence]
-    if width == 2 and sentence is None and not word_headings(headings):
+    has_no_words = not word_headings(headings) and not any(is_number(columns[i][0]) for i in ids)
+    if width == 2 and sentence is None and has_no_words:
         ids = []  # Beside tags alone, `sentence` heads the words.
     ids = [index for index in ids if index not in (word, tag)]
     taken = {*ids, *([0] if numbered else [])}

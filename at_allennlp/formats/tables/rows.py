@@ -73,9 +73,11 @@ def from_cell(field: str) -> str:
 
 
 def csv_row(fields: Iterable[str], separator: str = ",", in_quotes: bool = False) -> str:
-    text, quoting = io.StringIO(), csv.QUOTE_ALL if in_quotes else csv.QUOTE_MINIMAL
+    text = io.StringIO()
     cells = map(as_cell, fields) if separator in CSV_SEPARATORS else fields
-    csv.writer(text, delimiter=separator, quoting=quoting).writerow(cells)
+    csv.writer(
+        text, delimiter=separator, quoting=csv.QUOTE_ALL if in_quotes else csv.QUOTE_MINIMAL
+    ).writerow(cells)
     return text.getvalue().removesuffix("\r\n") + "\n"
 
 

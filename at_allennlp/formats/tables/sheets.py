@@ -25,13 +25,14 @@ _NUMBER_FORMAT = re.compile(r"(#,##)?(0+)(?:\.(0+))?(%?)")
 
 
 def open_sheet(source: Source, options: ReadOptions) -> Reading:
-    """The first visible sheet that is not empty."""
+    """The longest visible sheet, as others tend to be notes."""
     with through_library(source.name):
         from openpyxl import load_workbook
 
         book = load_workbook(source.seekable_bytes(), read_only=True, data_only=True)
         sheets = {each.title: _rows(each) for each in book if each.sheet_state == "visible"}
-    title, *others = [title for title, rows in sheets.items() if any(rows)] or [""]
+    filled = [title for title, rows in sheets.items() if any(rows)]
+    title, *others = sorted(filled, key=lambda each: -sum(map(bool, sheets[each]))) or [""]
     if others:
         logger.warning("%s: only the sheet %r is read, and not %s.", source.name, title, others)
     rows = sheets.get(title, [])
