@@ -1,12 +1,13 @@
 """Scores from a treebank's running text, as the CoNLL 2018 shared task gives them."""
 
 import io
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Optional
 
 from more_itertools import flatten
 
-from at_allennlp.evaluation.alignment import Splitting, align, f1, splitting_scores
 from at_allennlp.evaluation.conll18 import METRICS, count_conll18
 from at_allennlp.evaluation.scoring import Tags
 from at_allennlp.formats.conllu.treebank_text import WrittenSentence, text_of
@@ -17,6 +18,101 @@ from at_allennlp.formats.tagged_text import TaggedText
 from at_allennlp.formats.text import read_text
 from at_allennlp.runtime.tagger import Network, conllu_field, with_neighbours
 from at_allennlp.sentence import ARCS, TAGS, Sentence, split_arc
+from at_allennlp.splitting.rules.characters import visible
+
+Stretch = tuple[int, int]  # of the text without its spaces
+Tokens = Iterable[tuple[str, Sequence[str]]]  # a sentence's, each with its form and its words
+
+
+class _Word(NamedTuple):
+    stretch: Stretch  # its token's
+    form: str
+
+
+class Splitting:
+    """Where a text's sentences, tokens and words lie."""
+
+    def __init__(self, sentences: Iterable[Tokens]) -> None:
+        self.sentences: list[Stretch] = []
+        self.tokens: list[Stretch] = []
+        self.multiwords: list[Stretch] = []
+        self.words: list[_Word] = []
+        end = 0
+        for tokens in sentences:
+            first = end
+            for form, words in tokens:
+                start, end = end, end + len(visible(form))
+                self.tokens.append((start, end))
+                self.words += [_Word((start, end), word.lower()) for word in words]
+                if len(words) > 1:
+                    self.multiwords.append((start, end))
+            self.sentences.append((first, end))
+
+
+def f1(right: int, gold: int, found: int) -> float:
+    return 2 * right / (gold + found) if gold + found else 0.0
+
+
+def splitting_scores(gold: Splitting, found: Splitting, aligned: int) -> dict[str, float]:
+    def of(wanted: list[Stretch], given: list[Stretch]) -> float:
+        return f1(len(set(wanted) & set(given)), len(wanted), len(given))
+
+    return {
+        "Tokens": of(gold.tokens, found.tokens),
+        "Sentences": of(gold.sentences, found.sentences),
+        "Words": f1(aligned, len(gold.words), len(found.words)),
+    }
+
+
+def align(gold: Splitting, found: Splitting) -> list[tuple[int, int]]:
+    """The places of the words that match, in each of the two.
+
+    Words match if they cover the same characters. Where either side has a multiword token, they
+    match by their forms instead.
+    """
+    regions = _merged(gold.multiwords + found.multiwords)
+    wanted, given = _by_stretch(gold, regions), _by_stretch(found, regions)
+    pairs = []
+    for stretch in sorted(wanted.keys() & given.keys()):
+        left, right = wanted[stretch], given[stretch]
+        forms = [gold.words[i].form for i in left], [found.words[i].form for i in right]
+        matches = _common_subsequence(*forms) if stretch in regions else [(0, 0)]
+        pairs += [(left[i], right[j]) for i, j in matches]
+    return pairs
+
+
+def _merged(stretches: list[Stretch]) -> dict[Stretch, None]:
+    """Those that overlap become one. They are in order."""
+    merged: list[Stretch] = []
+    for start, end in sorted(stretches):
+        if merged and start < merged[-1][1]:
+            earlier = merged.pop()
+            start, end = earlier[0], max(earlier[1], end)
+        merged.append((start, end))
+    return dict.fromkeys(merged)
+
+
+def _by_stretch(splitting: Splitting, regions: Iterable[Stretch]) -> dict[Stretch, list[int]]:
+    """The words' places, by the region that holds them, or else by their own stretch."""
+    ordered, places = list(regions), defaultdict(list)
+    for place, (stretch, _) in enumerate(splitting.words):
+        before = bisect_right(ordered, stretch[0], key=lambda region: region[0])
+        is_within = before and stretch[1] <= ordered[before - 1][1]
+        places[ordered[before - 1] if is_within else stretch].append(place)
+    return places
+
+
+def _common_subsequence(left: list[str], right: list[str]) -> list[tuple[int, int]]:
+    """The places of a longest one."""
+    best: list[list[tuple[int, int]]] = [[]] * (len(right) + 1)  # for each end of `right`
+    for i in reversed(range(len(left))):
+        later = list(best)
+        for j in reversed(range(len(right))):
+            if left[i] == right[j]:
+                best[j] = [(i, j), *later[j + 1]]
+            else:
+                best[j] = max(later[j], best[j + 1], key=len)
+    return best[0]
 
 
 class Resplit(NamedTuple):

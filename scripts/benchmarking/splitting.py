@@ -13,8 +13,7 @@ from typing import Any
 from columns import split_of
 from measuring import seconds_of
 
-from at_allennlp.evaluation.alignment import Splitting, align, splitting_scores
-from at_allennlp.evaluation.text_scores import split_anew
+from at_allennlp.evaluation.text_scores import Splitting, align, split_anew, splitting_scores
 from at_allennlp.formats.conllu.treebank_text import WrittenSentence, read_written, text_of
 from at_allennlp.runtime.splitter import Splitter
 

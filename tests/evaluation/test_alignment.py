@@ -2,7 +2,7 @@
 
 import pytest
 
-from at_allennlp.evaluation.alignment import Splitting, align, splitting_scores
+from at_allennlp.evaluation.text_scores import Splitting, align, splitting_scores
 
 
 def splitting(text):
