@@ -14,7 +14,7 @@ from at_allennlp.data.vocabulary import labelled_words
 from at_allennlp.decoding.lemmas.lexicon import LemmaLexicon, in_stored_order
 from at_allennlp.errors import InputError
 from at_allennlp.export import graphs
-from at_allennlp.export.recurrence import Recurrence
+from at_allennlp.export.graphs import Recurrence
 from at_allennlp.models.sequence_tagger import SequenceTagger
 from at_allennlp.modules.heads.categorical import FeaturesHead, SoftmaxHead
 from at_allennlp.modules.heads.lemmas import LemmaHead
