@@ -1,6 +1,7 @@
 """Writing files whole or not at all, and naming the cause when that fails."""
 
 import errno
+import hashlib
 import json
 import os
 import re
@@ -20,6 +21,7 @@ _STORAGE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 # How torch and NumPy report a failed write. Neither gives the cause.
 _VAGUE_WRITE_ERRORS = ("inline_container.cc", "PytorchStreamWriter", " requested and ")
 _PROBE_BYTES = 1 << 24
+_BLOCK_BYTES = 1 << 20
 _PATH_KEY = re.compile(r"(\w+_)?(path|file|directory)|start_from|teacher|train|validation|test")
 
 
@@ -49,6 +51,19 @@ def read_json(path: Path) -> dict[str, Any] | None:
     except (OSError, ValueError):
         return None
     return content if isinstance(content, dict) else None
+
+
+def files_under(path: Path) -> list[Path]:
+    """All the files of a folder, in order, or else the one file."""
+    return sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
+
+
+def checksum(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(_BLOCK_BYTES):
+            digest.update(block)
+    return digest.hexdigest()
 
 
 def without_paths(data: Any, key: str = "") -> Any:

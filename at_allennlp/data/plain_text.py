@@ -9,9 +9,9 @@ from typing import Optional
 from more_itertools import chunked
 
 from at_allennlp.data.corpora.corpus import existing_paths
-from at_allennlp.data.input_file import files_under
 from at_allennlp.data.readers import TaggedTextReader
 from at_allennlp.errors import InputError
+from at_allennlp.files import files_under
 from at_allennlp.formats.options import ReadOptions, TagUse, TextSplitter
 from at_allennlp.formats.reading import read_file
 from at_allennlp.words.spelling import normalize_all

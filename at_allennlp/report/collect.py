@@ -13,9 +13,8 @@ from typing import Any
 import joblib
 from tqdm import tqdm
 
-from at_allennlp.data.input_file import InputFile
 from at_allennlp.evaluation.breakdown import reliability
-from at_allennlp.files import replacing
+from at_allennlp.files import checksum, replacing
 from at_allennlp.models.sequence_tagger import SequenceTagger
 from at_allennlp.report.clusters import measure_clusters
 from at_allennlp.report.probes import measure_robustness
@@ -69,7 +68,7 @@ def observe(run: Run, packages: Sequence[str] = ()) -> Observation:
 
 def cache_key(run: Run) -> str:
     # The whole archive, so that one damaged since it was analysed is opened again, and refused.
-    digest = InputFile.read(run.weights).sha256
+    digest = checksum(run.weights)
     return f"{CACHE_VERSION}-{digest[:16]}-{run.fingerprint[:16]}"
 
 

@@ -20,8 +20,7 @@ from conllu.parser import DEFAULT_FIELDS
 from more_itertools import constrained_batches, map_reduce
 from tqdm import trange
 
-from at_allennlp.data.input_file import InputFile
-from at_allennlp.files import replacing
+from at_allennlp.files import checksum, replacing
 from at_allennlp.formats.conllu.lines import column_of
 from at_allennlp.formats.reading import read_sentences
 from at_allennlp.modules.run_files import load_tensors
@@ -103,7 +102,7 @@ def _read_trees(run: Run, files: list[dict[str, str]]) -> list[Tree]:
     column, encoding = run.column or reader.get("tag_column"), reader.get("encoding", "utf-8")
     for file in files:
         path = Path(file["path"])
-        if not path.is_file() or InputFile.read(path).sha256 != file["sha256"]:
+        if not path.is_file() or checksum(path) != file["sha256"]:
             raise NoTrees(f"{path.name} has moved or changed since the run was trained")
         for sentence in read_sentences(path, "conllu", tag_column=column, encoding=encoding):
             fields = zip(column_of(sentence, _RELATION), column_of(sentence, _HEAD))

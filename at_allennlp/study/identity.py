@@ -14,8 +14,8 @@ from allennlp.common.checks import ConfigurationError
 from allennlp.common.params import Params
 
 from at_allennlp.data.corpora import Corpus, CorpusFiles
-from at_allennlp.data.input_file import InputFile, files_under
 from at_allennlp.errors import InputError
+from at_allennlp.files import checksum, files_under
 from at_allennlp.study.grid import SPLITS, PlannedRun
 from at_allennlp.training.overrides import Config
 from at_allennlp.training.splits import FROM_CORPUS, choose_files
@@ -29,7 +29,7 @@ class Identity:
     """A digest of a run's config and data, and the files that went into it."""
 
     digest: str
-    files: list[InputFile]
+    checksums: dict[Path, str]
     tested_on: Any  # the names and checksums of the files that its test sentences come from
 
 
@@ -55,9 +55,9 @@ def check_data(runs: list[PlannedRun]) -> None:
 def identify(runs: list[PlannedRun]) -> dict[PlannedRun, Identity]:
     """Locates the data, downloading it if need be, and gives each run its identity."""
     check_data(runs)
-    read = functools.cache(InputFile.read)
+    checksum_of = functools.cache(checksum)
     locate = functools.cache(lambda settings: _build_corpus(settings).locate())
-    identities = {run: _identity(run.config, read, locate) for run in runs}
+    identities = {run: _identity(run.config, checksum_of, locate) for run in runs}
     first_with: dict[str, PlannedRun] = {}
     tested_on: dict[str, Any] = {}
     for run, identity in identities.items():
@@ -77,16 +77,15 @@ def identify(runs: list[PlannedRun]) -> dict[PlannedRun, Identity]:
 
 
 def _identity(
-    config: Config, read: Callable[[Path], InputFile], locate: Callable[[str], CorpusFiles]
+    config: Config, checksum_of: Callable[[Path], str], locate: Callable[[str], CorpusFiles]
 ) -> Identity:
     """Users' folders are named by this digest, so what goes into it must not change."""
-    used: list[InputFile] = []
+    used: dict[Path, str] = {}
 
     def contents(path: Path) -> list[tuple[str, str]]:
         """Stands in for a path. The name stays, since its extension decides the format."""
-        files = list(map(read, files_under(path)))
-        used.extend(files)
-        return [(str(file.path.relative_to(path.parent)), file.sha256) for file in files]
+        used.update(own := {file: checksum_of(file) for file in files_under(path)})
+        return [(str(file.relative_to(path.parent)), digest) for file, digest in own.items()]
 
     described = _map_paths(config, contents)
     described["trainer"].pop("cuda_device", None)

@@ -28,7 +28,7 @@ from allennlp.common.params import Params
 
 from at_allennlp.errors import InputError
 from at_allennlp.export.writing import without_exports
-from at_allennlp.files import read_json, write_json
+from at_allennlp.files import checksum, read_json, write_json
 from at_allennlp.models.archives import ARCHIVE, is_whole, write_archive
 from at_allennlp.study.folder import Job, locked
 
@@ -235,9 +235,9 @@ def _train(job: Job, device: int) -> None:
 
 
 def _check_inputs(job: Job) -> None:
-    for file in job.identity.files:
-        if file.has_changed():
-            raise InputError(f"{file.path} changed after the study began. Run the study again.")
+    for path, digest in job.identity.checksums.items():
+        if not path.is_file() or checksum(path) != digest:
+            raise InputError(f"{path} changed after the study began. Run the study again.")
 
 
 def _size_and_time(path: Path) -> list[int]:

@@ -23,11 +23,11 @@ from at_allennlp.adversarial.editor import Editor
 from at_allennlp.adversarial.edits import Draft
 from at_allennlp.adversarial.perturbations import Perturbation
 from at_allennlp.adversarial.self_training import SelfTraining
-from at_allennlp.data.input_file import InputFile
 from at_allennlp.data.plain_text import PlainText
 from at_allennlp.decoding.labels import Tags, convert
 from at_allennlp.decoding.record import EXPORT
 from at_allennlp.errors import InputError
+from at_allennlp.files import checksum
 from at_allennlp.models.archives import ARCHIVE
 from at_allennlp.models.sequence_tagger import SequenceTagger
 from at_allennlp.modules.cache import KeptResults, in_parts, key_of
@@ -120,7 +120,7 @@ class Teacher:
         if found is None:
             raise InputError(f"teacher: {path} is no model. Give a {ARCHIVE}, or its run folder.")
         self.path = found
-        self._cache = KeptResults("teachers", InputFile.read(found).sha256)
+        self._cache = KeptResults("teachers", checksum(found))
 
     @cached_property
     def tagger(self) -> Tagger:

@@ -14,11 +14,10 @@ from allennlp.common.checks import ConfigurationError
 from allennlp.data import DatasetReader
 
 from at_allennlp.data.corpora import Corpus, CorpusFiles
-from at_allennlp.data.input_file import InputFile, files_under
 from at_allennlp.data.plain_text import PlainText
 from at_allennlp.data.readers import TaggedTextReader
 from at_allennlp.errors import InputError
-from at_allennlp.files import read_json, write_json
+from at_allennlp.files import checksum, files_under, read_json, write_json
 from at_allennlp.training.continuing import EarlierModel
 from at_allennlp.training.splits import (
     FROM_CORPUS,
@@ -132,8 +131,8 @@ def _own_reader(reader: DatasetReader) -> TaggedTextReader:
 
 
 def _checksummed(paths: list[Path]) -> list[dict[str, str]]:
-    files = (InputFile.read(file) for path in paths for file in files_under(path))
-    return [{"path": str(file.path), "sha256": file.sha256} for file in files]
+    files = (file for path in paths for file in files_under(path))
+    return [{"path": str(file), "sha256": checksum(file)} for file in files]
 
 
 def _check_unchanged(

@@ -25,6 +25,7 @@ from at_allennlp.study.worker import is_finished
 
 SAMPLE = Path(__file__).parents[2] / "training_configs" / "studies" / "sample.jsonnet"
 TINY = {"seeds": [1], "train_share": 0.2, "trainer.num_epochs": 3, "model.encoder.hidden_size": 16}
+TINY["trainer.validation_metric"] = "-loss"  # so that the last epoch is the best
 ONE_RUN = {"variants": {"adversarial": {}}, "baseline": "adversarial"}
 
 

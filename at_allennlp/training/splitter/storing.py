@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Optional
 
 from at_allennlp.data.corpora import CorpusFiles
-from at_allennlp.data.input_file import files_under
 from at_allennlp.data.readers import TaggedTextReader
 from at_allennlp.evaluation.text_scores import split_anew
+from at_allennlp.files import files_under
 from at_allennlp.formats.conllu.treebank_text import WrittenSentence, read_written
 from at_allennlp.formats.tagged_text import TaggedText
 from at_allennlp.modules.run_files import store_splitter, stored_splitter
