@@ -21,15 +21,13 @@ from at_allennlp.export.writing import export_run
 from at_allennlp.files import read_json, writing_under
 from at_allennlp.models.archives import write_archive
 from at_allennlp.models.sequence_tagger import SequenceTagger
-from at_allennlp.modules.run_files import store_splitter
 from at_allennlp.signals import is_interruption, signals_held
 from at_allennlp.training import progress
 from at_allennlp.training.building import build_loaders, build_model
 from at_allennlp.training.distillation import learn_from_plain_text, with_plain_sentences
 from at_allennlp.training.inputs import RunInputs
 from at_allennlp.training.settings import check_config, refusals_explained
-from at_allennlp.training.splits import Splits
-from at_allennlp.training.splitter.storing import train_splitter
+from at_allennlp.training.splitter import splitter_for
 from at_allennlp.training.trainer import EpochBudget, build_trainer, main_metrics
 from at_allennlp.training.word_lists import store_word_lists
 
@@ -101,8 +99,11 @@ class TrainTagger(TrainModel):
 
         epochs = getattr(runner, "_num_epochs", _USUAL_EPOCHS)
         progress.describe_inputs(inputs, folder, epochs)
-        _cache_contextual_states(network, splits)
-        _add_splitter(network, splitter, inputs, epochs, folder)
+        if isinstance(network, SequenceTagger):  # By now the trainer has moved it to its device.
+            network.keep_states([each.words for text in splits.values() for each in text.sentences])
+            network.splitter = splitter_for(inputs, splitter, epochs, folder)
+        elif splitter:
+            raise ConfigurationError("splitter needs the model sequence_tagger.")
         learn_from_plain_text(inputs, trainer, runner)
         run = cls(serialization_dir, network, runner, loaders.get("test"), evaluate_on_test)
         run.inputs = inputs
@@ -132,24 +133,3 @@ class TrainTagger(TrainModel):
                 config = read_json(folder / "config.json") or {}
                 write_archive(folder, include_in_archive=config.get("include_in_archive"))
             raise
-
-
-def _cache_contextual_states(network: Model, splits: Splits) -> None:
-    """This comes after the trainer has moved the model to its device."""
-    if isinstance(network, SequenceTagger):
-        network.keep_states([each.words for text in splits.values() for each in text.sentences])
-
-
-def _add_splitter(
-    network: Model, is_wanted: Optional[bool], inputs: RunInputs, epochs: int, folder: Path
-) -> None:
-    """Where the config is silent, the model has the splitter of the one that it starts from."""
-    inherited = inputs.earlier.splitter if inputs.earlier else None
-    if is_wanted:
-        if not isinstance(network, SequenceTagger):
-            raise ConfigurationError("splitter needs the model sequence_tagger.")
-        network.splitter = train_splitter(
-            inputs.files, inputs.splits, inputs.reader, epochs, folder, inherited
-        )
-    elif is_wanted is None and inherited:
-        network.splitter = store_splitter(folder, inherited)

@@ -33,7 +33,7 @@ def our_scores(treebank: Path, epochs: int, seed: int) -> dict[str, Any]:
     import torch
 
     import at_allennlp.plugin  # noqa: F401
-    from at_allennlp.training.splitter.fitting import fit_splitter
+    from at_allennlp.training.splitter import fit_splitter
 
     torch.manual_seed(seed)
     splitter = Splitter(fit_splitter(read_written(split_of(treebank, "train")), epochs))

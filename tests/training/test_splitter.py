@@ -19,7 +19,7 @@ from at_allennlp.formats.source import Source
 from at_allennlp.formats.text import read_text
 from at_allennlp.runtime import splitter as splitter_module
 from at_allennlp.splitting.rules.characters import visible
-from at_allennlp.training.splitter.fitting import fit_splitter
+from at_allennlp.training.splitter import fit_splitter
 
 STORY = "On parle du pain. Il voit des pommes.\nParlez-lui au port de New\nYork."
 WORDS = "On parle de le pain . | Il voit des pommes . | Parlez -lui à le port de New York ."

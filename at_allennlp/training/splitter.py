@@ -1,31 +1,91 @@
-"""The splitter's network, and its training."""
+"""The setting `splitter`: training one for a run, and storing it with the run's model."""
 
+import logging
 import random
 import sys
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Any
+from pathlib import Path
+from typing import Any, Optional
 
 import numpy
 import torch
 from tqdm import trange
 
-from at_allennlp.formats.conllu.treebank_text import WrittenSentence
+from at_allennlp.evaluation.text_scores import split_anew
+from at_allennlp.files import files_under
+from at_allennlp.formats.conllu.treebank_text import WrittenSentence, read_written
+from at_allennlp.formats.tagged_text import TaggedText
 from at_allennlp.modules.lstm import FastDropout, FastLstmEncoder, encode_words
+from at_allennlp.modules.run_files import store_splitter, stored_splitter
 from at_allennlp.modules.threads import a_core_for_each_direction
-from at_allennlp.runtime.splitter import GRAPH, KEYS, SETTINGS
+from at_allennlp.runtime.exported.container import Members
+from at_allennlp.runtime.splitter import GRAPH, KEYS, SETTINGS, Splitter
 from at_allennlp.splitting.learnt.cutting import ENDINGS, INSIDE
 from at_allennlp.splitting.learnt.features import PARAGRAPH, rows_of
+from at_allennlp.training.inputs import RunInputs
 from at_allennlp.training.optimization import FastAdam
-from at_allennlp.training.splitter.examples import Example, Examples
+from at_allennlp.training.progress import say
+from at_allennlp.training.splitter_examples import Example, Examples
 from at_allennlp.words.packing import Packing
 
+logger = logging.getLogger(__name__)
 _EMBEDDING_SIZE, _STATES = 48, 64
 _DROPOUT, _HIDDEN_FEATURES = 0.2, 0.35
 _LEARNING_RATE = 0.01
 _WEIGHT_OF_TAGS = 0.5  # Guessing parts of speech too teaches it where words and sentences end.
 _WINDOW, _BATCH_CHARACTERS = 150, 1_000
 _FEWEST_SIGHTINGS = 2
+
+
+def splitter_for(
+    inputs: RunInputs, is_wanted: Optional[bool], epochs: int, folder: Path
+) -> Optional[Members]:
+    """That of `start_from` stays if the config is silent, or a new one does no better on dev."""
+    earlier = inputs.earlier.splitter if inputs.earlier and is_wanted is not False else None
+    if stored := stored_splitter(str(folder)):  # The run is being resumed.
+        return stored
+    if not is_wanted:
+        return earlier and store_splitter(folder, earlier)
+    files, splits, reader = inputs.files, inputs.splits, inputs.reader
+    written = _read(files.train, reader.encoding)
+    train = _within(written, splits["train"])
+    if not train:
+        if earlier is None:
+            logger.warning(
+                "%s is no CoNLL-U that records its spaces, in `# text` lines or as SpaceAfter=No. "
+                "So this model gets no splitter, and will split running text by rules.",
+                files.train[0],
+            )
+        return earlier and store_splitter(folder, earlier)
+
+    say("Training the splitter.")
+    candidates: dict[str, Members] = {"the new splitter": fit_splitter(train, epochs)}
+    if earlier is not None:
+        candidates = {"the earlier splitter": earlier, **candidates}
+    held_out = _read(files.validation, reader.encoding) if files.validation else written
+    totals = dict.fromkeys(candidates, 0.0)
+    if validation := _within(held_out, splits["validation"]):
+        for name, members in candidates.items():
+            scores = split_anew(validation, Splitter(members)).scores
+            shown = "  ".join(f"{key} {100 * value:.2f}" for key, value in scores.items())
+            say(f"Dev F1 of {name}: {shown}")
+            totals[name] = sum(scores.values())
+    best = max(totals, key=totals.__getitem__)
+    if earlier is not None:
+        say(f"Keeping {best}.")
+    return store_splitter(folder, candidates[best])
+
+
+def _read(paths: Sequence[Path], encoding: str) -> list[WrittenSentence]:
+    files = (file for path in paths for file in files_under(path))
+    return [sentence for file in files for sentence in read_written(file, encoding)]
+
+
+def _within(written: list[WrittenSentence], split: TaggedText) -> list[WrittenSentence]:
+    """A file's other sentences may be held out, or belong to another fold."""
+    own = {tuple(sentence.words) for sentence in split.sentences}
+    return [sentence for sentence in written if tuple(sentence.words) in own]
 
 
 class _Network(torch.nn.Module):

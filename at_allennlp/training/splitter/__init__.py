@@ -1,1 +1,0 @@
-"""Learning to split running text as a treebank does."""
