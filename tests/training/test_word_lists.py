@@ -10,9 +10,8 @@ from at_allennlp.decoding.word_list import WordList
 from at_allennlp.errors import InputError
 from at_allennlp.formats.options import ReadOptions
 from at_allennlp.formats.tagged_text import read_tagged
-from at_allennlp.formats.word_lists import read_word_list
 from at_allennlp.modules.run_files import stored_word_lists
-from at_allennlp.training.word_lists import store_word_lists
+from at_allennlp.training.word_lists import read_word_list, store_word_lists
 from at_allennlp.words.packing import Packing
 
 
