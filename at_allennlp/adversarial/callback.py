@@ -15,10 +15,16 @@ from allennlp.nn.util import dist_reduce_sum
 from allennlp.training import GradientDescentTrainer, TrainerCallback
 from allennlp.training.callbacks.backward import OnBackwardException
 
-from at_allennlp.adversarial.ball import Ball, Offsets
 from at_allennlp.adversarial.editor import Editor, Inputs, TextFieldEditor, carry_over
 from at_allennlp.adversarial.edits import TextEdit
-from at_allennlp.adversarial.perturbations import Attack, GradientStep, Outputs, Perturbation
+from at_allennlp.adversarial.perturbations import (
+    Attack,
+    Ball,
+    GradientStep,
+    Offsets,
+    Outputs,
+    Perturbation,
+)
 from at_allennlp.adversarial.self_training import SelfTraining
 from at_allennlp.adversarial.taps import (
     RandomState,

@@ -13,7 +13,7 @@ import torch
 from allennlp.modules import Embedding
 from more_itertools import flatten
 
-from at_allennlp.adversarial.ball import Ball
+from at_allennlp.adversarial.perturbations import Ball
 from at_allennlp.adversarial.taps import find_embeddings, tapped
 from at_allennlp.evaluation.scoring import Tags, score_counts
 from at_allennlp.modules.inputs.parts import EmbeddingSite

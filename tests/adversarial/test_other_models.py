@@ -11,7 +11,7 @@ from allennlp.common import Params
 from allennlp.common.checks import ConfigurationError
 
 from at_allennlp import Tagger
-from at_allennlp.adversarial.ball import Ball
+from at_allennlp.adversarial.perturbations import Ball
 from at_allennlp.adversarial.taps import find_embeddings, tapped
 from at_allennlp.report.probes import attacked_tags
 
