@@ -8,7 +8,7 @@ import re
 import secrets
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -37,6 +37,21 @@ def replacing(target: Path) -> Iterator[Path]:
             shutil.rmtree(partial, ignore_errors=True)
         elif partial.exists():
             partial.unlink()
+
+
+def write_once(folder: Path, write: Callable[[Path], object]) -> Path:
+    """`folder`, which `write` first fills, whole or not at all, if it is not there."""
+    from filelock import FileLock  # Tagging does without it.
+
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        # Distributed workers, and the runs of a study, arrive here together.
+        with FileLock(folder.with_name(f".{folder.name}.lock")):
+            if not folder.exists():
+                with replacing(folder) as partial:
+                    partial.mkdir()
+                    write(partial)
+    return folder
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:

@@ -13,6 +13,7 @@ from allennlp.training import util
 
 from at_allennlp.adversarial import callback  # noqa: F401
 from at_allennlp.commands.plugins import spell_out_unprintable
+from at_allennlp.data.corpora import local, ud  # noqa: F401
 from at_allennlp.models.archives import write_archive
 from at_allennlp.models.loading import load_checked_archive
 from at_allennlp.training import optimization, run  # noqa: F401

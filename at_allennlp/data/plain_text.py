@@ -8,7 +8,7 @@ from typing import Optional
 
 from more_itertools import chunked
 
-from at_allennlp.data.corpora.corpus import existing_paths
+from at_allennlp.data.corpora import existing_paths
 from at_allennlp.data.readers import TaggedTextReader
 from at_allennlp.errors import InputError
 from at_allennlp.files import files_under

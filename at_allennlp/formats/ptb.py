@@ -44,7 +44,7 @@ def find_files(path: PathLike, sections: str | None = None) -> list[Path]:
             )
     if sections is not None:
         wanted = parse_sections(str(sections))
-        present = {file: _section(file) for file in files}
+        present = {file: section_of(file) for file in files}
         files = [file for file in files if present[file] in wanted]
         if not files:
             held = sorted({section for section in present.values() if section is not None})
@@ -55,7 +55,7 @@ def find_files(path: PathLike, sections: str | None = None) -> list[Path]:
             )
     seen: dict[str, Path] = {}
     for file in files:
-        if _section(file) is not None and seen.setdefault(file.name.lower(), file) != file:
+        if section_of(file) is not None and seen.setdefault(file.name.lower(), file) != file:
             raise InputError(
                 f"{seen[file.name.lower()]} and {file} are the same article. Give a folder that "
                 "holds one copy of the treebank."
@@ -63,7 +63,7 @@ def find_files(path: PathLike, sections: str | None = None) -> list[Path]:
     return files
 
 
-def _section(file: Path) -> int | None:
+def section_of(file: Path) -> int | None:
     match = _WSJ_NAME.fullmatch(file.stem)
     return int(match[1]) if match else None
 

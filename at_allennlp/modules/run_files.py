@@ -12,9 +12,8 @@ from types import SimpleNamespace
 from typing import Any, Optional, TypeVar, Union
 
 import torch
-from filelock import FileLock
 
-from at_allennlp.files import replacing
+from at_allennlp.files import write_once
 from at_allennlp.runtime.exported.container import Members, decoded, encoded
 
 VECTORS = "vectors"
@@ -61,31 +60,27 @@ def stored_folder(serialization_dir: Optional[str], name: str) -> Optional[Path]
     return None if serialization_dir is None else Path(serialization_dir, VECTORS, name)
 
 
-def write_once(
-    folder: Optional[Path], write: Callable[[Path], object], read: Callable[[Path], Loaded]
+def stored_table(
+    serialization_dir: Optional[str],
+    name: str,
+    write: Callable[[Path], object],
+    read: Callable[[Path], Loaded],
 ) -> Loaded:
-    """Read `folder`, having first written it, whole or not at all, if it is not there.
+    """Read one of a run's tables, having first written it if it is not there.
 
     `read` must load or map: an archive's folder is deleted once the model has loaded.
     """
-    if folder is None:
+    if serialization_dir is None:
         with tempfile.TemporaryDirectory() as scratch:
-            return write_once(Path(scratch, "table"), write, read)
-    if not folder.exists():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        # Distributed workers, and the runs of a study, arrive here together.
-        with FileLock(folder.with_name(f".{folder.name}.lock")):
-            if not folder.exists():
-                with replacing(folder) as partial:
-                    partial.mkdir()
-                    write(partial)
-    return read(folder)
+            return stored_table(scratch, name, write, read)
+    return read(write_once(Path(serialization_dir, VECTORS, name), write))
 
 
 def stored_json(serialization_dir: Optional[str], name: str, make: Callable[[], Any]) -> Any:
     """Plain data that is made once, when training begins, and read back from then on."""
-    return write_once(
-        stored_folder(serialization_dir, name),
+    return stored_table(
+        serialization_dir,
+        name,
         lambda folder: (folder / ENTRIES).write_text(json.dumps(make()), encoding="ascii"),
         lambda folder: json.loads((folder / ENTRIES).read_bytes()),
     )
@@ -102,7 +97,7 @@ def store_splitter(run: Path, members: Members) -> Members:
         for name, content in members.items():
             (folder / name).write_bytes(encoded(name, content))
 
-    return write_once(run / VECTORS / _SPLITTER, write, _read_members)
+    return stored_table(str(run), _SPLITTER, write, _read_members)
 
 
 def stored_splitter(serialization_dir: Optional[str]) -> Optional[Members]:

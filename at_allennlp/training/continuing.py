@@ -14,7 +14,7 @@ from allennlp.data import Vocabulary
 from at_allennlp.data.vocabulary import join_labelled_words, label_namespace
 from at_allennlp.decoding.record import ModelRecord
 from at_allennlp.errors import InputError
-from at_allennlp.files import replacing
+from at_allennlp.files import replacing, write_once
 from at_allennlp.formats.labels.features import features_in
 from at_allennlp.formats.tagged_text import Column, TaggedText
 from at_allennlp.models.archives import shareable_settings, unpacked
@@ -23,7 +23,7 @@ from at_allennlp.models.sequence_tagger import SequenceTagger
 from at_allennlp.modules.heads import Head
 from at_allennlp.modules.heads.categorical import FeaturesHead
 from at_allennlp.modules.heads.lemmas import LemmaHead
-from at_allennlp.modules.run_files import CONTEXT, ENTRIES, VECTORS, WORD_LISTS, write_once
+from at_allennlp.modules.run_files import CONTEXT, ENTRIES, VECTORS, WORD_LISTS
 from at_allennlp.sentence import FEATURES, Sentence
 
 # What the weights depend on, with the model's own defaults. The rest is for the new config to say.
@@ -157,7 +157,7 @@ def _labels_in(column: Column, tags: Sequence[str]) -> set[str]:
 def _copy_table(source: Path, target: Path) -> None:
     """Unless the run has its own."""
     if source.is_dir():
-        write_once(target, lambda new: shutil.copytree(source, new, dirs_exist_ok=True), Path)
+        write_once(target, lambda new: shutil.copytree(source, new, dirs_exist_ok=True))
 
 
 def _merge_counts(source: Path, folder: Path, name: str, place: int) -> bool:

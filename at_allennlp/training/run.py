@@ -15,7 +15,7 @@ from allennlp.models import Model
 from allennlp.nn.parallel import DdpAccelerator
 from allennlp.training import Trainer
 
-from at_allennlp.data.corpora.corpus import existing_paths
+from at_allennlp.data.corpora import existing_paths
 from at_allennlp.data.corpus_size import sized
 from at_allennlp.export.writing import export_run
 from at_allennlp.files import read_json, writing_under

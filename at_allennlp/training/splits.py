@@ -13,7 +13,7 @@ from typing import Any, Optional
 from allennlp.common import FromParams
 from allennlp.common.checks import ConfigurationError
 
-from at_allennlp.data.corpora.corpus import CorpusFiles, existing_paths
+from at_allennlp.data.corpora import CorpusFiles, existing_paths
 from at_allennlp.data.corpora.ud import CURRENT_RELEASE
 from at_allennlp.data.readers import TaggedTextReader
 from at_allennlp.errors import InputError, quoted

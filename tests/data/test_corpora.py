@@ -121,5 +121,5 @@ def test_wsj_sections_that_cannot_be_meant(settings, message, tmp_path):
 
 def test_two_copies_of_the_wsj_are_not_read_as_one(tmp_path):
     touch(tmp_path, "a/wsj_0001.pos", "b/wsj_0001.pos")
-    with pytest.raises(InputError, match="two copies"):
+    with pytest.raises(InputError, match="are the same article"):
         corpus("ptb", directory=str(tmp_path)).locate()

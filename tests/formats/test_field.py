@@ -308,7 +308,7 @@ def test_the_extension_decides_the_format_or_is_refused(tag, write):
 
 
 def test_training_warns_of_test_sentences_that_it_has_seen(caplog):
-    from at_allennlp.data.corpora.corpus import CorpusFiles
+    from at_allennlp.data.corpora import CorpusFiles
     from at_allennlp.data.readers import ColumnReader
     from at_allennlp.training.splits import read_splits
 

@@ -1,10 +1,13 @@
 """Corpora on the user's disk: the sample, their own files, and the English benchmarks."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
-from at_allennlp.data.corpora.corpus import Corpus, CorpusFiles, configured_folder, existing_paths
+from more_itertools import map_reduce
+
+from at_allennlp.data.corpora import Corpus, CorpusFiles, configured_folder, existing_paths
 from at_allennlp.errors import InputError
-from at_allennlp.formats.ptb import SUFFIXES, parse_sections
+from at_allennlp.formats.ptb import find_files, parse_sections, section_of
 from at_allennlp.installation import CONFIGS, SAMPLE, shipped_root
 
 _OR_OVERRIDE = """Or name your files: -o '{"train_data_path": "..."}'."""
@@ -29,20 +32,14 @@ class SampleCorpus(Corpus):
 
 
 @Corpus.register("files")
+@dataclass
 class FilesCorpus(Corpus):
     """One file a split. `name` labels the corpus in reports; by default, the training file does."""
 
-    def __init__(
-        self,
-        train: str | None = None,
-        validation: str | None = None,
-        test: str | None = None,
-        name: str | None = None,
-    ) -> None:
-        self.train = train
-        self.validation = validation
-        self.test = test
-        self.name = name
+    train: str | None = None
+    validation: str | None = None
+    test: str | None = None
+    name: str | None = None
 
     def locate(self) -> CorpusFiles:
         if not self.train:
@@ -146,7 +143,8 @@ class PennTreebank(Corpus):
                 "downloaded. Set PTB_DIR to the folder of your copy, which has files such as "
                 f"wsj_0001.pos or wsj_0001.mrg somewhere under it. {_OR_OVERRIDE}"
             )
-        files = _wsj_files(folder)
+        by_section = map_reduce(find_files(folder), section_of)
+        files = {section: own for section, own in by_section.items() if section is not None}
         splits: list[list[Path]] = []
         used: set[int] = set()
         for setting, value in self.sections.items():
@@ -154,7 +152,8 @@ class PennTreebank(Corpus):
             if missing := sections - files.keys():
                 raise InputError(
                     f"{folder} (PTB_DIR) lacks WSJ sections {_listed(missing)}; it has "
-                    f"{_listed(set(files))}. Use the whole treebank, or change corpus.{setting}."
+                    f"{_listed(set(files)) or 'no file named like wsj_0001.mrg'}. "
+                    f"Use the whole treebank, or change corpus.{setting}."
                 )
             if repeated := sections & used:
                 raise InputError(
@@ -167,29 +166,6 @@ class PennTreebank(Corpus):
         # Published figures are for the standard split alone.
         name = "ptb" if self.sections == PennTreebank().sections else "ptb-custom"
         return CorpusFiles(train, validation, test, name, language="en")
-
-
-def _wsj_files(folder: Path) -> dict[int, list[Path]]:
-    """The files of each section, in order."""
-    candidates = sorted(folder.rglob("[wW][sS][jJ]_[0-9][0-9][0-9][0-9].*"))
-    for suffix in SUFFIXES:
-        by_name: dict[str, Path] = {}
-        for path in candidates:
-            name = path.name.lower()
-            if name[8:] == suffix and by_name.setdefault(name, path) != path:
-                raise InputError(
-                    f"PTB_DIR holds two copies of the treebank: {by_name[name]} and {path}. "
-                    "Set it to the folder of one."
-                )
-        sections: dict[int, list[Path]] = {}
-        for name, path in sorted(by_name.items()):
-            sections.setdefault(int(name[4:6]), []).append(path)
-        if sections:
-            return sections
-    raise InputError(
-        f"There is no file like wsj_0001.pos or wsj_0001.mrg under {folder}. "
-        "Set PTB_DIR to the unpacked Penn Treebank."
-    )
 
 
 def _listed(sections: set[int]) -> str:

@@ -1,23 +1,23 @@
 """Universal Dependencies: a treebank found under UD_DIR, or else downloaded."""
 
 import gzip
+import io
 import os
 import re
-import shutil
 import tarfile
 import zlib
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 import requests
 from allennlp.common import file_utils
-from filelock import FileLock
 from tqdm import tqdm
 
-from at_allennlp.data.corpora.corpus import Corpus, CorpusFiles, configured_folder
+from at_allennlp.data.corpora import Corpus, CorpusFiles, configured_folder
 from at_allennlp.errors import InputError
-from at_allennlp.files import CACHE_REMEDY, replacing, writing_under
+from at_allennlp.files import CACHE_REMEDY, write_once, writing_under
 
 # fr-ud-dev.conllu, fr_gsd-ud-dev.conllu, cs-ud-train-c.conllu
 _FILE_NAME = re.compile(r"([a-z]+(?:_[a-z0-9]+)?)-ud-(train|dev|test)(?:-[a-z0-9-]+)?\.conllu")
@@ -72,6 +72,7 @@ _DOWNLOAD_ERRORS = (
 
 
 @Corpus.register("ud")
+@dataclass
 class UniversalDependencies(Corpus):
     """A treebank of Universal Dependencies.
 
@@ -81,17 +82,13 @@ class UniversalDependencies(Corpus):
     treebank : a name such as "French-Sequoia", to download or to choose among several.
     """
 
-    def __init__(
-        self,
-        language: str | None = None,
-        directory: str | None = None,
-        release: str = "1.2",
-        treebank: str | None = None,
-    ) -> None:
-        self.language = language
-        self.directory = directory
-        self.release = release
-        self.treebank = treebank.removeprefix("UD_") if treebank else None
+    language: str | None = None
+    directory: str | None = None
+    release: str = "1.2"
+    treebank: str | None = None
+
+    def __post_init__(self) -> None:
+        self.treebank = self.treebank.removeprefix("UD_") if self.treebank else None
 
     def locate(self) -> CorpusFiles:
         folder = configured_folder(self.directory, "UD_DIR")
@@ -227,56 +224,31 @@ def _find_treebanks(root: Path) -> list[_Treebank]:
 def cached_treebank(treebank: str, release: str) -> Path:
     """The treebank's folder in the cache. It appears whole or not at all."""
     folder = Path(file_utils.CACHE_ROOT).absolute() / f"ud-{release}" / f"UD_{treebank}"
-    if folder.is_dir():
-        return folder
     base_url = (os.environ.get("UD_BASE_URL") or DEFAULT_BASE_URL).rstrip("/")
     url = f"{base_url}/UD_{treebank}/archive/refs/tags/r{release}.tar.gz"
     with writing_under(Path(file_utils.CACHE_ROOT), CACHE_REMEDY):
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{folder}.lock"):
-            if not folder.is_dir():  # Another run may have fetched it while this one waited.
-                with replacing(folder) as partial:
-                    _fetch(url, partial, treebank, release)
-    return folder
+        try:
+            return write_once(folder, partial(_download, url, f"UD_{treebank} {release}"))
+        except _DOWNLOAD_ERRORS as error:
+            raise InputError(
+                f"Could not download UD_{treebank}, release {release}, from {url}: "
+                f"{_cause(error)}.\nSet UD_DIR to a folder that holds the treebank, or try "
+                "configs/sample_at.jsonnet, which needs no download."
+            ) from None
 
 
-def _fetch(url: str, target: Path, treebank: str, release: str) -> None:
-    target.mkdir()
-    archive = target / "archive.tar.gz"
-    try:
-        _download(url, archive, f"UD_{treebank} {release}")
-        _unpack(archive, target)
-    except _DOWNLOAD_ERRORS as error:
-        raise InputError(
-            f"Could not download UD_{treebank}, release {release}, from {url}: "
-            f"{_cause(error)}.\nSet UD_DIR to a folder that holds the treebank, or try "
-            "configs/sample_at.jsonnet, which needs no download."
-        ) from None
-    archive.unlink()
-
-
-def _download(url: str, target: Path, title: str) -> None:
+def _download(url: str, title: str, target: Path) -> None:
+    """Keep the data, licence and README. The archive's own paths are never written to."""
     with requests.get(url, stream=True, timeout=TIMEOUT) as response:
         response.raise_for_status()
-        progress = tqdm(desc=f"Downloading {title}", unit="B", unit_scale=True, disable=None)
-        with progress, target.open("wb") as file:
-            for chunk in response.iter_content(1 << 16):
-                file.write(chunk)
-                progress.update(len(chunk))
-
-
-def _unpack(archive: Path, target: Path) -> None:
-    """Keep the data, licence and README. The archive's own paths are never written to."""
-    with gzip.open(archive) as stream, tarfile.open(fileobj=stream, mode="r|") as tar:
-        for member in tar:
+        chunks = tqdm(response.iter_content(1000), f"Downloading {title}", unit="kB", disable=None)
+        content = gzip.decompress(b"".join(chunks))  # tarfile would not test the checksum.
+    with tarfile.open(fileobj=io.BytesIO(content)) as tar:
+        for member in filter(tarfile.TarInfo.isfile, tar):
             path = PurePosixPath(member.name)
-            wanted = path.suffix == ".conllu" or path.stem in ("LICENSE", "README")
-            if wanted and member.isfile() and len(path.parts) == 2:
-                source = tar.extractfile(member)
-                assert source is not None
-                with (target / path.name).open("wb") as file:
-                    shutil.copyfileobj(source, file)
-        stream.read()  # gzip verifies its checksum only at the very end.
+            is_wanted = path.suffix == ".conllu" or path.stem in ("LICENSE", "README")
+            if is_wanted and len(path.parts) == 2 and (source := tar.extractfile(member)):
+                (target / path.name).write_bytes(source.read())
     if not any(target.glob("*.conllu")):
         raise tarfile.TarError("no .conllu file")
 

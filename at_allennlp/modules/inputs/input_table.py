@@ -23,8 +23,8 @@ from tokenizers import Tokenizer
 from yaml import YAMLError
 
 from at_allennlp.errors import InputError
-from at_allennlp.files import CACHE_REMEDY, read_json, write_json, writing_under
-from at_allennlp.modules.run_files import load_tensors, write_once
+from at_allennlp.files import CACHE_REMEDY, read_json, write_json, write_once, writing_under
+from at_allennlp.modules.run_files import load_tensors
 
 logger = logging.getLogger(__name__)
 
@@ -160,7 +160,7 @@ def cached_input_table(model_name: str, revision: Optional[str] = None) -> Path:
     digest = hashlib.sha256("\n".join(identity).encode()).hexdigest()[:16]
     folder = Path(file_utils.CACHE_ROOT, "input_tables", f"{Path(model_name).name}-{digest}")
     with writing_under(Path(file_utils.CACHE_ROOT), CACHE_REMEDY):
-        write_once(folder, lambda new: _extract(model_name, revision, new), Path)
+        write_once(folder, lambda new: _extract(model_name, revision, new))
         source = read_json(folder / SOURCE) or {}
         if "license" not in source:  # An earlier release cached the table.
             with suppress(OSError):  # The cache may be read-only.

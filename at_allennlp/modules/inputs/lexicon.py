@@ -17,7 +17,7 @@ from at_allennlp.data.tensors import on_device
 from at_allennlp.data.vocabulary import WORDS
 from at_allennlp.errors import InputError
 from at_allennlp.formats.vectors import read_vectors
-from at_allennlp.modules.run_files import stored_folder, write_once
+from at_allennlp.modules.run_files import stored_folder, stored_table
 from at_allennlp.words.frozen_vectors import FrozenVectors
 from at_allennlp.words.spelling import look_up, normalize
 
@@ -97,7 +97,9 @@ class WordTable(Embedding):
         if pretrained_file is not None:
             words = {word for word, index in ids.items() if index > 1}
             entries = _chosen_vectors(pretrained_file, encoding, words, max_unseen_words)
-            pretrained = write_once(folder, partial(_keep, entries), _read_kept)
+            pretrained = stored_table(
+                serialization_dir, "words", partial(_keep, entries), _read_kept
+            )
         elif folder is not None and folder.exists():  # loading an archive removes pretrained_file
             pretrained = _read_kept(folder)
         size = pretrained.rows.shape[1] if pretrained else embedding_dim

@@ -25,7 +25,7 @@ from at_allennlp.modules.inputs.input_table import (
     tokenizer_members,
 )
 from at_allennlp.modules.inputs.lexicon import UNKNOWN, moments, training_counts
-from at_allennlp.modules.run_files import stored_folder, write_once
+from at_allennlp.modules.run_files import stored_table
 from at_allennlp.words.pieces import (
     CASING_FACTS,
     POOLINGS,
@@ -107,7 +107,7 @@ class SubwordVectors(TokenEmbedder):
         def write(folder: Path) -> None:
             self._write(cached_input_table(model_name, revision), vocab, piece_dim, folder)
 
-        write_once(stored_folder(serialization_dir, "subwords"), write, self._read)
+        stored_table(serialization_dir, "subwords", write, self._read)
         self._remembered: dict[str, bytes] = {}
         # The table stays on the host. This follows the model, and tells where its vectors go.
         self.register_buffer("_anchor", torch.zeros(1), persistent=False)

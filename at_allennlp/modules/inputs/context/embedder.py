@@ -13,7 +13,7 @@ from at_allennlp.files import read_json, write_json
 from at_allennlp.formats.passages import WordsInPassage
 from at_allennlp.modules.inputs.context.source import ROUNDING_VERSION, EncoderSource
 from at_allennlp.modules.inputs.context.states import States
-from at_allennlp.modules.run_files import CONTEXT, stored_folder, write_once
+from at_allennlp.modules.run_files import CONTEXT, stored_table
 from at_allennlp.runtime.context import Encoder, Excerpt, Respell, Texts, excerpts_of
 from at_allennlp.sentence import Sentence
 
@@ -62,7 +62,7 @@ class ContextualStates(TokenEmbedder):
         def write(folder: Path) -> None:
             self._write([each.words for each in examples], neighbours, output_dim, folder)
 
-        write_once(stored_folder(serialization_dir, CONTEXT), write, self._read)
+        stored_table(serialization_dir, CONTEXT, write, self._read)
 
     def _write(self, texts: Texts, neighbours: bool, size: int, folder: Path) -> None:
         if not texts:

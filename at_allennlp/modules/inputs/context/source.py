@@ -13,11 +13,10 @@ import torch
 from allennlp.common import file_utils
 
 from at_allennlp.errors import InputError
-from at_allennlp.files import CACHE_REMEDY, read_json, write_json, writing_under
+from at_allennlp.files import CACHE_REMEDY, read_json, write_json, write_once, writing_under
 from at_allennlp.modules.cache import key_of
 from at_allennlp.modules.inputs.context.encoder import STAND_IN, EncoderFiles, TransformersEncoder
 from at_allennlp.modules.inputs.input_table import SOURCE, source_of
-from at_allennlp.modules.run_files import write_once
 from at_allennlp.runtime.context import Encoder, Excerpt, Passage
 from at_allennlp.runtime.exported import container
 from at_allennlp.runtime.exported.encoder import FOLDER, RoundedEncoder
@@ -74,7 +73,7 @@ class EncoderSource:
         """What an export holds of the encoder. It is worked out once, and kept in the cache."""
         folder = _in_cache([self.origin, self.layers, ROUNDING_VERSION])
         with writing_under(Path(file_utils.CACHE_ROOT), CACHE_REMEDY):
-            path = write_once(folder, self._round, lambda written: written / _ROUNDED)
+            path = write_once(folder, self._round) / _ROUNDED
         return container.open_members(path, f"Delete {folder}, and it will be made again.")
 
     def _round(self, folder: Path) -> None:
