@@ -35,9 +35,13 @@ from at_allennlp.modules.inputs.parts import (
     WordInput,
 )
 from at_allennlp.modules.inputs.subword_vectors import SubwordVectors
-from at_allennlp.modules.lstm import FastDropout, FastLstmEncoder, encode_words
+from at_allennlp.modules.lstm import (
+    FastDropout,
+    FastLstmEncoder,
+    a_core_for_each_direction,
+    encode_words,
+)
 from at_allennlp.modules.run_files import stored_splitter
-from at_allennlp.modules.threads import a_core_for_each_direction
 from at_allennlp.sentence import Sentence
 from at_allennlp.words.marks import TrainedMarks
 from at_allennlp.words.spelling import normalize

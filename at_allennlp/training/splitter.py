@@ -16,9 +16,13 @@ from at_allennlp.evaluation.text_scores import split_anew
 from at_allennlp.files import files_under
 from at_allennlp.formats.conllu.treebank_text import WrittenSentence, read_written
 from at_allennlp.formats.tagged_text import TaggedText
-from at_allennlp.modules.lstm import FastDropout, FastLstmEncoder, encode_words
+from at_allennlp.modules.lstm import (
+    FastDropout,
+    FastLstmEncoder,
+    a_core_for_each_direction,
+    encode_words,
+)
 from at_allennlp.modules.run_files import store_splitter, stored_splitter
-from at_allennlp.modules.threads import a_core_for_each_direction
 from at_allennlp.runtime.exported.container import Members
 from at_allennlp.runtime.splitter import GRAPH, KEYS, SETTINGS, Splitter
 from at_allennlp.splitting.learnt.cutting import ENDINGS, INSIDE

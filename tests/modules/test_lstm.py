@@ -10,8 +10,12 @@ from allennlp.modules.seq2seq_encoders import LstmSeq2SeqEncoder
 from allennlp.modules.seq2vec_encoders import CnnEncoder, LstmSeq2VecEncoder
 from allennlp.modules.token_embedders import TokenCharactersEncoder
 
-from at_allennlp.modules.lstm import FastDropout, FastLstmEncoder, FastTokenCharactersEncoder
-from at_allennlp.modules.threads import a_core_for_each_direction
+from at_allennlp.modules.lstm import (
+    FastDropout,
+    FastLstmEncoder,
+    FastTokenCharactersEncoder,
+    a_core_for_each_direction,
+)
 
 
 @pytest.fixture(autouse=True)
