@@ -9,6 +9,7 @@ ROOT = Path(__file__).parent
 OWN_REQUIREMENTS = [
     "conllu==4.4.2",
     "filelock",
+    "fsspec",
     "jinja2",
     "joblib",
     "matplotlib>=3.7",
@@ -16,6 +17,8 @@ OWN_REQUIREMENTS = [
     "numba>=0.59,<0.69",  # the kernels write its IR by hand, so no later than what was tried
     "onnx>=1.14",
     "onnxruntime>=1.17",
+    "openpyxl",
+    "pyarrow",
     "regex",
     "requests",
     "safetensors",
@@ -103,6 +106,7 @@ setup(
     ],
     extras_require={
         "dev": [
+            "dask[distributed]",
             "import-linter<2.6",
             "mypy",
             "pytest",
