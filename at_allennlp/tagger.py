@@ -19,11 +19,12 @@ from at_allennlp.decoding.record import ARCHIVE, EXPORT, check_format
 from at_allennlp.errors import InputError
 from at_allennlp.evaluation.gold import read_gold
 from at_allennlp.evaluation.tagger_scores import metrics_of, score
+from at_allennlp.files import read_json
 from at_allennlp.formats.json.in_memory import Data, as_file
 from at_allennlp.installation import MISSING_ALLENNLP, has_allennlp
 from at_allennlp.runtime.exported.container import MANIFEST, is_export, open_members
 from at_allennlp.runtime.exported.network import open_export
-from at_allennlp.runtime.tagger import BaseTagger, Network
+from at_allennlp.runtime.tagger import BaseTagger, Network, with_min_probability
 from at_allennlp.runtime.threads import is_worker_process, thread_count
 
 _MOST_RECEIVED = 4  # models that a process keeps open after they have come in pickles
@@ -58,16 +59,20 @@ class Tagger(BaseTagger):
         return metrics_of(self.network, score(self.network, gold))
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | ({"network": None} if self.stored else {})
+        """In the network's place stands all that the stored model does not say of it."""
+        return vars(self) | ({"network": self.network.min_probability} if self.stored else {})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         if self.stored:
-            self.network = self.stored.network
+            self.network = with_min_probability(self.stored.network, state["network"])
 
 
 class StoredModel:
-    """A network and its file, which is held open to outlive its name. A pickle holds the file."""
+    """A network and its file, which is held open to outlive its name. A pickle holds the file.
+
+    `training` has the run's config, data and metrics, as far as they are known.
+    """
 
     def __init__(self, path: Path, cuda_device: int = -1, packages: tuple[str, ...] = ()) -> None:
         if not path.exists():
@@ -77,7 +82,8 @@ class StoredModel:
         self._options = cuda_device, packages
         self.network: Network
         if export := find_export(path, cuda_device):
-            self.path, self.network = export, open_export(export)
+            self.network = exported = open_export(export)
+            self.path, self.training = export, exported.manifest.get("training", {})
         elif has_allennlp():
             # Imported late, as they bring in torch and AllenNLP.
             from at_allennlp.models.loading import archive_or_folder, load_model
@@ -86,6 +92,8 @@ class StoredModel:
             self.path = archive_or_folder(path)
             archive = load_model(path, cuda_device, packages=packages)
             self.network = TorchNetwork(archive.model, archive.validation_dataset_reader)
+            self.training = {key: read_json(path / f"{key}.json") for key in ("data", "metrics")}
+            self.training["config"] = archive.config.params
         else:
             raise InputError(MISSING_ALLENNLP)
         self._file = self.path.open("rb") if self.path.is_file() else None

@@ -12,12 +12,16 @@ from at_allennlp.commands.input_flags import (
     INPUT_FLAGS,
     RULES_HELP,
     add_input_flags,
+    add_probability_flag,
     positive_integer,
 )
 from at_allennlp.commands.plugins import add_model_flags, json_object, load_from_flags
 from at_allennlp.commands.tag import MODEL_HELP, load_tagger
 from at_allennlp.decoding.record import ModelRecord
 from at_allennlp.errors import InputError
+from at_allennlp.evaluation import tagger_scores, text_scores
+from at_allennlp.evaluation.gold import read_gold
+from at_allennlp.evaluation.trade import trade_tables
 from at_allennlp.formats.conllu.treebank_text import read_written
 from at_allennlp.formats.destination import check_destination, open_destination
 from at_allennlp.formats.terminal import aligned, printable
@@ -42,6 +46,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     add("input_file", metavar="GOLD", help="a tagged file, or several with commas between them")
     add("--from-text", action="store_true", help="start from a treebank's text, not its words")
     add("--rules", action="store_true", help=f"with --from-text: {RULES_HELP}")
+    add_probability_flag(parser, "; also print precision and recall at other values")
     add("--output-file", metavar="FILE", help="write the metrics as JSON; one file for each GOLD")
     add("--predictions-output-file", metavar="FILE", help="write the model's outputs; likewise")
     add(
@@ -73,6 +78,14 @@ def _evaluate(args: argparse.Namespace) -> None:
     needs_archive = bool(any(prediction_files) or any(getattr(args, n) for n in _ARCHIVE_FLAGS))
     if args.rules and not args.from_text:
         raise InputError("--rules says how to split text. Add --from-text.")
+    if args.min_probability is not None:
+        if needs_archive or args.from_text:
+            raise InputError(
+                "--min-probability scores the model as it is, on GOLD's words, and writes no "
+                "predictions. Drop it, or the flag that asks for more."
+            )
+        tagger = load_tagger(args.archive_file, args).with_min_probability(args.min_probability)
+        return _evaluate_network(args, tagger.network, outputs)
     if args.from_text:
         if needs_archive:
             raise InputError("--from-text gives scores alone, of the model as it is. Drop one.")
@@ -90,12 +103,10 @@ def _evaluate(args: argparse.Namespace) -> None:
     if network is None or (network.has_own_reader and model.is_dir()):
         _evaluate_archive(args, outputs)
     else:
-        _evaluate_export(args, network, outputs)
+        _evaluate_network(args, network, outputs)
 
 
-def _evaluate_export(args: argparse.Namespace, network: Network, outputs: Outputs) -> None:
-    from at_allennlp.evaluation import tagger_scores
-    from at_allennlp.evaluation.gold import read_gold
+def _evaluate_network(args: argparse.Namespace, network: Network, outputs: Outputs) -> None:
 
     for source, metrics_file, _ in outputs:
         gold = read_gold(network, Path(source), _reading_flags(args))
@@ -103,12 +114,11 @@ def _evaluate_export(args: argparse.Namespace, network: Network, outputs: Output
         if metrics_file:
             _write_metrics(metrics_file, tagger_scores.metrics_of(network, scored))
         print(tagger_scores.describe_scores(source, network, gold, scored), end="\n\n")
+        if network.min_probability:
+            print(*trade_tables(network, gold, scored), sep="\n\n", end="\n\n")
 
 
 def _evaluate_from_text(args: argparse.Namespace, outputs: Outputs) -> None:
-    from at_allennlp.evaluation import text_scores
-    from at_allennlp.evaluation.gold import read_gold
-
     network = load_tagger(args.archive_file, args).network
     splitter = choose_splitter(network, args.rules, args.language)
     for source, metrics_file, _ in outputs:
@@ -136,8 +146,6 @@ def _write_metrics(path: str, metrics: dict[str, float]) -> None:
 
 def _evaluate_archive(args: argparse.Namespace, outputs: Outputs) -> None:
     archive = load_from_flags(args)
-    from at_allennlp.evaluation import tagger_scores
-    from at_allennlp.evaluation.gold import read_gold
     from at_allennlp.models.loading import registered_names_only
     from at_allennlp.models.network import TorchNetwork, is_tagger
 

@@ -69,6 +69,11 @@ def read_options(args: argparse.Namespace, tag_use: TagUse) -> ReadOptions:
     return ReadOptions(**given, tag_use=tag_use, split_at_lines=split_at_lines)
 
 
+def add_probability_flag(parser: argparse.ArgumentParser, more_help: str = "") -> None:
+    summary = "take the spans that are at least so likely: high for precision, low for recall"
+    parser.add_argument("--min-probability", type=float, metavar="P", help=summary + more_help)
+
+
 def positive_integer(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number from 1 up")

@@ -1,4 +1,4 @@
-"""`at-allennlp inspect FILE...` shows how files are understood, before any training or tagging."""
+"""`at-allennlp inspect FILE...` shows how files are understood, and describes models."""
 
 import argparse
 import unicodedata
@@ -8,6 +8,9 @@ from dataclasses import dataclass, field
 from sys import intern
 
 from at_allennlp.commands.input_flags import add_input_flags, read_options
+from at_allennlp.commands.model_facts import is_model, model_rows
+from at_allennlp.commands.plugins import add_package_flag
+from at_allennlp.commands.tag import load_tagger
 from at_allennlp.errors import quoted
 from at_allennlp.formats.labels import schemes
 from at_allennlp.formats.labels.file_labels import NO_PREFIX, FileLabels
@@ -15,6 +18,7 @@ from at_allennlp.formats.options import Reading, ReadOptions, TagUse
 from at_allennlp.formats.passages import likeness
 from at_allennlp.formats.reading import open_reading
 from at_allennlp.formats.tables.rows import SEPARATOR_NAMES
+from at_allennlp.formats.terminal import printable
 from at_allennlp.sentence import Sentence
 
 _LABELS_SHOWN = 60
@@ -24,7 +28,7 @@ _WORDS_SHOWN = 10
 def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParser:
     parser = subparsers.add_parser(
         "inspect",
-        help="Show how files are read: format, scheme and counts.",
+        help="Show how files are read: format, scheme and counts. Or describe a model.",
         description="Show each file's format, tag scheme and counts. Later files are compared "
         "with the first, as dev and test files are with a training file.",
     )
@@ -32,10 +36,11 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
         "files",
         metavar="FILE",
         nargs="+",
-        help="a file, a folder of brat or the Penn Treebank, or - for standard input",
+        help="a model, a file, a folder of brat or the Penn Treebank, or - for standard input",
     )
     add_input_flags(parser, scheme=True)
-    parser.set_defaults(func=_inspect_from_args)
+    add_package_flag(parser)
+    parser.set_defaults(func=_inspect_from_args, cuda_device=-1)
     return parser
 
 
@@ -80,13 +85,17 @@ class _Summary:
 def _inspect_from_args(args: argparse.Namespace) -> None:
     options = read_options(args, TagUse.SHOWN)
     first = None
-    for path in args.files:
-        summary = _summarize(path, options, args.scheme)
-        rows = _rows(summary) + (_comparison(summary, first) if first else [])
-        title = summary.name if summary.name.isprintable() else repr(path)
-        text = "\n".join([title, *(f"  {name + ':':<15}{value}" for name, value in rows)])
-        print("\n" * bool(first) + text)
-        first = first or summary
+    for place, path in enumerate(args.files):
+        if is_model(path):
+            name, rows = path, list(model_rows(load_tagger(path, args)))
+        else:
+            summary = _summarize(path, options, args.scheme)
+            name = summary.name
+            rows = _rows(summary) + (_comparison(summary, first) if first else [])
+            first = first or summary
+        title = name if name.isprintable() else repr(path)
+        lines = [f"  {key + ':':<15}{printable(value)}" for key, value in rows]
+        print("\n" * bool(place) + "\n".join([title, *lines]))
 
 
 def _summarize(path: str, options: ReadOptions, scheme: str | None) -> _Summary:

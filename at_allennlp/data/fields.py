@@ -35,6 +35,7 @@ class SentenceBatch:
     hidden: Sequence[int] = ()  # places in `words` that are to get no word vector
     is_taught: bool = False  # `columns` are a teacher's tags.
     respell: Optional[Respell] = None  # turns a sentence into what the model is to read
+    min_probability: Optional[float] = None  # of the spans that are to be predicted
 
     def __post_init__(self) -> None:
         self.packing = Packing([len(sentence) for sentence in self.sentences])

@@ -1,6 +1,8 @@
 """From label scores to results. Every kind of model is decoded here."""
 
 import math
+from collections.abc import Iterator
+from typing import Optional
 
 import numpy
 
@@ -29,11 +31,19 @@ def best_tags(
     labels: LabelSet,
     confidences: bool,
     n_best: int,
+    min_probability: Optional[float] = None,
 ) -> list[TaggedColumn]:
-    """Each sentence's likeliest tags and their spans, with what else is asked for."""
-    flat_path = chains.best_path(scores, packing, chain).tolist()
-    if confidences or n_best:
+    """Each sentence's likeliest tags and their spans, with what else is asked for.
+
+    With `min_probability`, a column of spans has those that are so likely instead.
+    """
+    least = min_probability if labels.scheme else None
+    if confidences or n_best or least:
         posterior = ChainPosterior(scores, packing, chain, labels)
+    if least:
+        flat_path = posterior.path_of_likely_spans(least)
+    else:
+        flat_path = chains.best_path(scores, packing, chain).tolist()
     shares = packing.split(posterior.confidences(flat_path)) if confidences else None
 
     results = []
@@ -89,6 +99,33 @@ class ChainPosterior:
     def span_probability(self, sentence: int, span: Span, path: list[int]) -> float:
         """Of exactly this span, which is on the sentence's `path`."""
         return self._probability(self._bounds[sentence] + span.start, path[span.start : span.end])
+
+    def path_of_likely_spans(self, least: float) -> list[int]:
+        """For the batch: spans of at least that probability, taken best first where they fit."""
+        outside = self._labels.ids["O"]
+        path = [outside] * len(self._scores)
+        for _, first, labels in sorted(self._likely_spans(least), reverse=True):
+            if set(path[first : first + len(labels)]) == {outside}:
+                path[first : first + len(labels)] = labels
+        return path
+
+    def _likely_spans(self, least: float) -> Iterator[tuple[float, int, list[int]]]:
+        """Each one's probability, first word and labels. No span is likelier than its own end."""
+        names, ids = self._labels.names, self._labels.ids
+        for word, label in numpy.argwhere(self._marginals >= least).tolist():
+            prefix, kind = names[label][0], names[label][1:]
+            chance, end = self._marginals[word, label], [label]
+            if prefix == "U":
+                yield chance, word, end
+            # The end grows to the left, until it is too unlikely. No sentence begins with I or L.
+            while prefix == "L" and chance >= least:
+                word, begin, inside = word - 1, ids["B" + kind], ids["I" + kind]
+                before = self._prefixes[word] + self._chain.transitions[:, end[0]]
+                chances = chance * numpy.exp(before - numpy.logaddexp.reduce(before))
+                if chances[begin] >= least:
+                    yield chances[begin], word, [begin, *end]
+                chance = chances[inside]
+                end.insert(0, inside)
 
     def best_paths(self, sentence: int, count: int) -> list[tuple[list[int], float]]:
         scores = self._scores[self._bounds[sentence] : self._bounds[sentence + 1]]

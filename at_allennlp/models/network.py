@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from functools import cache
 from itertools import repeat
 from typing import Any, Optional
@@ -63,7 +64,8 @@ class _CrfTaggerAsOurs:
         crf, packing = self._model.crf, sentences.packing
         scores = on_host(unpad(self._model(tokens)["logits"], packing))
         chain = Chain.of(crf).constrained(crf._constraint_mask).arrays()
-        return {TAGS: best_tags(scores, packing, chain, self._labels, confidences, n_best)}
+        least = sentences.min_probability
+        return {TAGS: best_tags(scores, packing, chain, self._labels, confidences, n_best, least)}
 
     def label_names(self) -> list[str]:
         return self._labels.spellings()
@@ -74,6 +76,8 @@ class _CrfTaggerAsOurs:
 
 class TorchNetwork:
     """Batches sentences, runs the model, and has its heads decode."""
+
+    min_probability: Optional[float] = None
 
     def __init__(self, model: Model, reader: TaggedTextReader) -> None:
         if not is_tagger(model, reader):
@@ -117,7 +121,9 @@ class TorchNetwork:
     def predict_batch(
         self, inputs: dict[str, Any], confidences: bool = False, n_best: int = 0
     ) -> dict[str, list[TaggedColumn]]:
-        return self._tagger.predict(inputs["sentences"], inputs.get("tokens"), confidences, n_best)
+        sentences = copy(inputs["sentences"])
+        sentences.min_probability = self.min_probability
+        return self._tagger.predict(sentences, inputs.get("tokens"), confidences, n_best)
 
     def inputs(
         self, texts: Texts, gold: Optional[Mapping[str, Sequence[Tags]]] = None
@@ -138,6 +144,10 @@ class TorchNetwork:
     def respell(self, column: str, gold: Tags) -> Tags:
         """Gold values as the model would write them, so that the two can be compared."""
         return self._tagger.respell(column, gold)
+
+    def labels_of(self, column: str) -> list[str]:
+        is_first = column == self.record.columns[0].name  # crf_tagger has that one, and no heads.
+        return self.labels if is_first else self.model.heads[column].label_names()
 
     def has_seen(self, word: str) -> bool:
         return normalize(word) in labelled_words(self.model.vocab)

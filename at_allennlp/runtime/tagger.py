@@ -35,6 +35,7 @@ logger = logging.getLogger(__name__)
 AnyTagger = TypeVar("AnyTagger", bound="BaseTagger")
 
 BATCH_WORDS = 12_000
+_LOWEST_PROBABILITY = 0.001  # A word lies in at most 1 / P spans that are as likely as P.
 _EXAMPLE = '[["Le", "chat", "dort", "."]]'
 
 
@@ -49,6 +50,7 @@ class Network(Protocol):
     splitter: Optional[TextSplitter]
     reads_neighbours: bool  # It gains from words that come as `WordsInPassage`.
     is_exported: bool
+    min_probability: Optional[float]  # of the spans that it gives. None: those of the best path.
 
     @property
     def read_file(self) -> Optional[Callable[[Path], Iterable[Sentence]]]:
@@ -67,6 +69,8 @@ class Network(Protocol):
     def respell(self, column: str, gold: Tags) -> Tags:
         """Gold values as the model would write them, so that the two can be compared."""
 
+    def labels_of(self, column: str) -> list[str]: ...
+
     def has_seen(self, word: str) -> bool: ...
 
 
@@ -83,14 +87,27 @@ class BaseTagger:
             for column in self.network.record.columns
             if column.spelling != STANDARD
         }
-        self.labels, self.language = self.network.labels, self.network.language
-        if spelling := self._spellings.get(self.columns[0]):
-            self.labels = list(dict.fromkeys(map(spelling.write, self.labels)))
+        self.labels = self._spelled(self.columns[0], network.labels)
+        self.language = network.language
+
+    def labels_of(self, column: str) -> list[str]:
+        """Every value that a column can have, if those are a closed set."""
+        return self._spelled(column, self.network.labels_of(column))
+
+    def _spelled(self, column: str, labels: list[str]) -> list[str]:
+        spelling = self._spellings.get(column)
+        return list(dict.fromkeys(map(spelling.write, labels))) if spelling else labels
 
     def with_standard_labels(self: AnyTagger) -> AnyTagger:
         """The same model, giving `B-PER` and `O` however its training file spelled them."""
         tagger = copy(self)
         tagger._spellings, tagger.labels = {}, self.network.labels
+        return tagger
+
+    def with_min_probability(self: AnyTagger, least: Optional[float]) -> AnyTagger:
+        """The same model, giving the spans that are at least so likely. None: the best path's."""
+        tagger = copy(self)
+        tagger.network = with_min_probability(self.network, least)
         return tagger
 
     def tag(
@@ -205,6 +222,18 @@ class BaseTagger:
             )
             for column in self.network.record.columns
         }
+
+
+def with_min_probability(network: Network, least: Optional[float]) -> Network:
+    if least == network.min_probability:
+        return network
+    if not any(column.scheme for column in network.record.columns):
+        raise InputError("A least probability chooses spans, and this model has none. Drop it.")
+    if least is not None and not _LOWEST_PROBABILITY <= least <= 1:
+        raise InputError(f"The least probability is {least}. Give {_LOWEST_PROBABILITY} to 1.")
+    network = copy(network)
+    network.min_probability = least
+    return network
 
 
 def choose_splitter(

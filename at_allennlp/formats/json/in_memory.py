@@ -39,7 +39,9 @@ def as_file(data: Data, name: str) -> Iterator[Path]:
 def _lines(data: Iterable[Any], name: str) -> Iterator[str]:
     # A Hugging Face data set holds numbers for its labels, and knows their names.
     features = getattr(data, "features", None) or {}
-    inner = {key: getattr(feature, "feature", None) for key, feature in features.items()}
+    inner: dict[str, Any] = {
+        key: getattr(feature, "feature", None) for key, feature in features.items()
+    }
     label_names = {key: own.names for key, own in inner.items() if hasattr(own, "names")}
     for number, item in enumerate(data, 1):
         if isinstance(item, (tuple, list)) and len(item) == 2:

@@ -91,7 +91,15 @@ class CrfHead(Head):
         self, scores: torch.Tensor, batch: SentenceBatch, confidences: bool = False, n_best: int = 0
     ) -> list[TaggedColumn]:
         chain = self.decoder.decoding_chain().arrays()
-        return best_tags(on_host(scores), batch.packing, chain, self.labels, confidences, n_best)
+        return best_tags(
+            on_host(scores),
+            batch.packing,
+            chain,
+            self.labels,
+            confidences,
+            n_best,
+            batch.min_probability,
+        )
 
     def distribution(self, scores: torch.Tensor, batch: SentenceBatch) -> TagDistribution:
         return TagDistribution(self.decoder, scores, batch.packing)

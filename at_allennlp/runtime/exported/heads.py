@@ -28,6 +28,7 @@ class Encoded(NamedTuple):
     packing: Packing
     words: list[str]
     states: numpy.ndarray
+    min_probability: float | None  # of the spans that are to be predicted
 
 
 class ExportedLabels:
@@ -54,7 +55,15 @@ class ExportedLabels:
         scores = self._scores(batch)
         if self._chain is None:
             return best_labels(scores, batch.packing, self._labels, confidences)
-        return best_tags(scores, batch.packing, self._chain, self._labels, confidences, n_best)
+        return best_tags(
+            scores,
+            batch.packing,
+            self._chain,
+            self._labels,
+            confidences,
+            n_best,
+            batch.min_probability,
+        )
 
     def _scores(self, batch: Encoded) -> numpy.ndarray:
         scores = self._graph({"states": batch.states})

@@ -43,6 +43,8 @@ def open_export(path: Path) -> "ExportedNetwork":
 class ExportedNetwork:
     """Runs an export's graphs. `manifest` also says how the model was trained and scored."""
 
+    min_probability: float | None = None
+
     def __init__(self, members: Members) -> None:
         self.manifest = manifest = members[MANIFEST]
         self.record = ModelRecord.from_json(manifest["record"])
@@ -65,7 +67,7 @@ class ExportedNetwork:
         self._casings = members.get(CASINGS)
         self._lstm = SentenceGraphs(members) if is_format_1 else Session(members[SENTENCES_GRAPH])
         self._heads = {column.name: open_head(column, members) for column in self.record.columns}
-        self.labels = self._heads[self.record.columns[0].name].label_names
+        self.labels = self.labels_of(self.record.columns[0].name)
         own = {n.removeprefix(FOLDER): members[n] for n in members if n.startswith(FOLDER)}
         self.splitter: TextSplitter | None = Splitter(own) if own else None
 
@@ -94,7 +96,9 @@ class ExportedNetwork:
             if not groups:
                 yield []
                 continue
-            encoded = Encoded(sentences, words, sentences.in_order(groups, found))
+            encoded = Encoded(
+                sentences, words, sentences.in_order(groups, found), self.min_probability
+            )
             yield self._decode(encoded, confidences, n_best)
 
     def _lstm_inputs(
@@ -122,6 +126,9 @@ class ExportedNetwork:
 
     def respell(self, column: str, gold: Tags) -> Tags:
         return self._heads[column].respell(gold)
+
+    def labels_of(self, column: str) -> list[str]:
+        return self._heads[column].label_names
 
     def has_seen(self, word: str) -> bool:
         return normalize(word) in self._training_words
