@@ -1,9 +1,11 @@
 """What a second worker gains: python scripts/benchmarking/workers.py POOL MODEL CONLLU COPIES
 
-POOL is dask or datasets. The treebank's `# text` lines make documents of ten sentences. One worker
-and two take turns. Dask's workers have started and tagged before; those of `datasets` start anew.
+POOL is dask, datasets, or forks, which sends nothing and so shows what the machine allows. The
+treebank's `# text` lines make documents of ten sentences. One worker and two take turns. This
+process has tagged before, and so have Dask's workers; the others are forked anew each time.
 """
 
+import multiprocessing
 import sys
 import time
 from functools import partial
@@ -23,7 +25,7 @@ def count_words(texts: list[str], tagger: Tagger) -> list[int]:
 def by_dask(client, shared, texts: list[str], workers: int) -> int:
     import dask.bag
 
-    counts = dask.bag.from_sequence(texts, npartitions=8).map_partitions(count_words, shared)
+    counts = dask.bag.from_sequence(texts, npartitions=16).map_partitions(count_words, shared)
     return sum(client.compute(counts, workers=list(client.nthreads())[:workers]).result())
 
 
@@ -34,6 +36,18 @@ def by_datasets(tagger: Tagger, texts: list[str], workers: int) -> int:
         return {"words": count_words(batch["text"], tagger)}
 
     return sum(Dataset.from_dict({"text": texts}).map(add, batched=True, num_proc=workers)["words"])
+
+
+def by_forks(tagger: Tagger, texts: list[str], workers: int) -> int:
+    context = multiprocessing.get_context("fork")
+    counts = context.SimpleQueue()
+
+    def work(share: list[str]) -> None:
+        counts.put(sum(count_words(share, tagger)))
+
+    for first in range(workers):
+        context.Process(target=work, args=(texts[first::workers],)).start()
+    return sum(counts.get() for _ in range(workers))
 
 
 def main(pool: str, model: str, treebank: str, copies: str) -> None:
@@ -48,7 +62,8 @@ def main(pool: str, model: str, treebank: str, copies: str) -> None:
         client = Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
         run = partial(by_dask, client, delayed(client.scatter(tagger, broadcast=True)))
     else:
-        run = partial(by_datasets, tagger)
+        run = partial({"datasets": by_datasets, "forks": by_forks}[pool], tagger)
+        count_words(texts[:1], tagger)
     run(texts[: len(texts) // int(copies)], 2)
     for _ in range(ROUNDS):
         seconds = []
