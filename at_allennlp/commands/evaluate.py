@@ -136,7 +136,7 @@ def _evaluate_from_text(args: argparse.Namespace, outputs: Outputs) -> None:
         rows = [["Score (%)", "F1"], *([key, f"{100 * f1:.2f}"] for key, f1 in metrics.items())]
         how = "the model's splitter" if splitter else "rules"
         print(f"{printable(source)}: from its text, split by {how}", end="\n\n")
-        print(aligned(rows, text_columns=1), end="\n\n")
+        print(aligned(rows), end="\n\n")
 
 
 def _write_metrics(path: str, metrics: dict[str, float]) -> None:
@@ -208,7 +208,7 @@ def _describe_metrics(name: str, metrics: Mapping[str, Any]) -> str:
             rows.append([key, f"{100 * value:.2f}%"])
         else:
             rows.append([key, f"{value:.4g}" if isinstance(value, float) else str(value)])
-    return f"{printable(name)}\n\n{aligned(rows, text_columns=1)}"
+    return f"{printable(name)}\n\n{aligned(rows)}"
 
 
 def _reading_flags(args: argparse.Namespace) -> dict[str, Any]:

@@ -163,7 +163,7 @@ def describe_scores(name: str, network: Network, text: TaggedText, scored: Score
         unknown = sum(sentence.columns[column_name].count(None) for sentence in text.sentences)
         if unknown:
             lines.append(f"Words without a gold value in `{column_name}`: {unknown:,}")
-    parts = ["\n".join(lines), aligned(rows, text_columns=1)]
+    parts = ["\n".join(lines), aligned(rows)]
     parts.append("\n".join(map(str, estimates(text, scored))))
     for column in columns:
         parts += _details(column, gold[column.name], predicted[column.name])
@@ -216,7 +216,7 @@ def _details(column: Column, gold: Sequence[Tags], predicted: Sequence[Tags]) ->
     pairs = [["Gold", "Confused with", "Count"]]
     for pair, count in errors.most_common(_CONFUSIONS):
         pairs.append([*("(no span)" if label is None else label for label in pair), f"{count:,}"])
-    return [aligned(rows, text_columns=1), *([aligned(pairs, text_columns=2)] if errors else [])]
+    return [aligned(rows), *([aligned(pairs, [True, True])] if errors else [])]
 
 
 def _percent(share: Optional[float]) -> str:

@@ -29,4 +29,4 @@ def trade_tables(network: Network, text: TaggedText, scored: Scored) -> Iterator
             scores = scores_of_totals(totals, spans=True)
             shares = [f"{100 * scores[key]:.2f}" for key in ("precision", "recall", "f1")]
             rows.append([f"{least:g}", f"{totals['found']:,}", *shares])
-        yield aligned(rows, text_columns=1)
+        yield aligned(rows)

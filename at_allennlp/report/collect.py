@@ -16,8 +16,7 @@ from tqdm import tqdm
 from at_allennlp.evaluation.breakdown import reliability
 from at_allennlp.files import checksum, replacing
 from at_allennlp.models.sequence_tagger import SequenceTagger
-from at_allennlp.report.clusters import measure_clusters
-from at_allennlp.report.probes import measure_robustness
+from at_allennlp.report.probes import measure_clusters, measure_robustness
 from at_allennlp.report.runs import ARCHIVE, Run
 from at_allennlp.sentence import TAGS
 from at_allennlp.tagger import Tagger

@@ -13,10 +13,9 @@ from more_itertools import flatten
 from at_allennlp.evaluation import breakdown, scoring
 from at_allennlp.report.collect import Observation
 from at_allennlp.report.comparison import Comparisons, Row
-from at_allennlp.report.datasets import Dataset
+from at_allennlp.report.datasets import Dataset, Variant
 from at_allennlp.report.probes import ATTACK_SIZES
 from at_allennlp.report.runs import Run
-from at_allennlp.report.variants import Variant
 from at_allennlp.sentence import LEMMAS
 
 _CONFUSIONS = 10

@@ -9,7 +9,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from at_allennlp.formats.terminal import printable, side_by_side
+from at_allennlp.formats.terminal import aligned, printable
 from at_allennlp.report.comparison import Row
 
 METRIC_NAMES = {"accuracy": "accuracy", "f1": "F1", "LAS": "LAS"}
@@ -154,6 +154,9 @@ class Table:
             self, columns=columns, rows=[r for r in self.rows if r["dataset"] == dataset]
         )
 
+    def cells(self, row: Row) -> list[str]:
+        return [column.show(row) for column in self.columns]
+
     def tidied(self) -> "Table":
         """For reading: without empty columns, nor a baseline column that says only the obvious."""
         hidden = {c.key for c in self.columns if all(row[c.key] is None for row in self.rows)}
@@ -218,12 +221,9 @@ def to_latex(table: Table) -> bytes:
 
 
 def to_text(table: Table) -> str:
-    return side_by_side(
-        [
-            ([column.heading, *map(column.show, table.rows)], bool(column.number_format))
-            for column in table.tidied().columns
-        ]
-    )
+    table = table.tidied()
+    rows = [[column.heading for column in table.columns], *map(table.cells, table.rows)]
+    return aligned(rows, [not column.number_format for column in table.columns])
 
 
 def _csv_cell(column: TableColumn, row: Row) -> Any:

@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from at_allennlp.formats.destination import open_destination
 from at_allennlp.report import plots
 from at_allennlp.report.datasets import POOR_BELOW_WORDS
 from at_allennlp.report.probes import ROBUSTNESS_WORDS, TYPO_RATE
-from at_allennlp.report.tables import TABLE_NAMES, Row, Table, make_tables, to_csv, to_latex
+from at_allennlp.report.tables import TABLE_NAMES, Table, make_tables, to_csv, to_latex
 
 Images = dict[tuple[str, str | None], dict[str, str]]  # By plot and data set.
 
@@ -85,7 +86,7 @@ def _page(results: dict[str, Any], tables: dict[str, Table], images: Images) -> 
         datasets=[row["dataset"] for row in results["datasets"]],
         tables=tables,
         images=images,
-        laid_out=_laid_out,
+        count_group_columns=_count_group_columns,
         zip=zip,
         level=LEVEL,
         resamples=RESAMPLES,
@@ -95,22 +96,8 @@ def _page(results: dict[str, Any], tables: dict[str, Table], images: Images) -> 
     )
 
 
-def _laid_out(table: Table) -> list[Row]:
-    """Each row's cells, with the leading ones blank where they repeat the row above."""
+def _count_group_columns(table: Table) -> int:
     keys = [column.key for column in table.columns]
-    leading = next((i for i, key in enumerate(keys) if key not in _GROUP_KEYS), len(keys))
     if keys[-1] == "tightness":  # Its rows are grouped by variant.
-        leading = 1
-    rows, previous = [], None
-    for row in table.rows:
-        cells = [column.show(row) for column in table.columns]
-        group, repeats = cells[:leading], cells[:leading] == previous
-        rows.append(
-            {
-                "cells": [""] * leading + cells[leading:] if repeats else cells,
-                "starts_group": not repeats,
-                "significant": row.get("p") is not None and row["p"] < LEVEL,
-            }
-        )
-        previous = group
-    return rows
+        return 1
+    return len(list(takewhile(_GROUP_KEYS.__contains__, keys)))

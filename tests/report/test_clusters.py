@@ -2,7 +2,7 @@ import numpy
 import pytest
 from scipy.spatial.distance import pdist
 
-from at_allennlp.report.clusters import choose_clusters, tightness
+from at_allennlp.report.probes import choose_clusters, tightness
 
 
 def test_mean_cosine_over_pairs():
