@@ -14,7 +14,6 @@ OWN_REQUIREMENTS = [
     "joblib",
     "matplotlib>=3.7",
     "more-itertools",
-    "numba>=0.59,<0.69",  # the kernels write its IR by hand, so no later than what was tried
     "onnx>=1.14",
     "onnxruntime>=1.17",
     "openpyxl",

@@ -7,11 +7,16 @@ score a sentence's first and last labels. Any of these three may be -inf. No sen
 from typing import NamedTuple
 
 import numpy
+from more_itertools import triplewise
 from numpy import inf, ndarray
 
 from at_allennlp.words.packing import Packing
 
 _MOST_TERMS_AT_ONCE = 200_000  # of (sentences, labels, labels), so that they stay in the cache
+# A label further behind its word's best counts as this far, so that no word's weights all vanish.
+# Sums stay exact while transitions differ by under 200; trained ones differ by a tenth of that.
+_WIDEST_GAP = 500
+_TINY = 1e-300
 
 
 class ChainScores(NamedTuple):
@@ -80,28 +85,42 @@ def _viterbi(best: ndarray, packing: Packing, transitions: ndarray) -> ndarray:
 def forward_backward(
     scores: ndarray, packing: Packing, chain: ChainScores
 ) -> tuple[ndarray, ndarray, ndarray]:
-    """Sentences' log partitions, the log weight of the paths up to (word, label), and marginals."""
-    first, *later = packing.steps()
-    last = packing.bounds[1:] - 1
-    shift = chain.transitions.max()
+    """Log partitions; labels' log probabilities given the words so far; and their marginals."""
+    scores = scores.astype(numpy.float64)
+    scores = scores.clip(min=scores.max(1, keepdims=True) - _WIDEST_GAP)
+    scores[packing.starts] += chain.start
+    scores[packing.bounds[1:] - 1] += chain.end
+    peaks, shift = scores.max(1), chain.transitions.max()
     factors = numpy.exp(chain.transitions - shift)
-    prefixes, suffixes = scores.astype(numpy.float64), numpy.empty(scores.shape)
-    prefixes[first] += chain.start
-    suffixes[last] = chain.end
+    # Rows are in the order of the steps, so a step's words and those before them are two slices.
+    steps = packing.steps()
+    order, cuts = numpy.concatenate(steps), numpy.cumsum([0, *map(len, steps)]).tolist()
+    links = [(slice(a, a + c - b), slice(b, c)) for a, b, c in triplewise(cuts)]
+
+    prefixes = numpy.exp(scores - peaks[:, None])[order]
+    incoming = numpy.ones_like(prefixes)
+    for before, now in links:
+        incoming[now] = prefixes[before] @ factors / prefixes[before].sum(1, keepdims=True)
+        prefixes[now] *= incoming[now]
+    totals = prefixes.sum(1)
+    prefixes /= totals[:, None]
+    marginals, incoming = prefixes.copy(), incoming.clip(min=_TINY)
+    for before, now in reversed(links):
+        marginals[before] *= (marginals[now] / incoming[now]) @ factors.T
+
+    rows = order.argsort()
+    sums = numpy.add.reduceat(numpy.log(totals[rows]) + peaks + shift, packing.starts)
     with numpy.errstate(divide="ignore"):  # A label that cannot be reached has the weight log 0.
-        for words in later:
-            prefixes[words] += _log_product(prefixes[words - 1], factors) + shift
-        for words in reversed(later):
-            suffixes[words - 1] = _log_product(suffixes[words] + scores[words], factors.T) + shift
-    log_partitions = numpy.logaddexp.reduce(prefixes[last] + chain.end, axis=1)
-    marginals = numpy.exp(prefixes + suffixes - log_partitions[packing.owners, None])
-    return log_partitions, prefixes, marginals
+        return sums - shift, numpy.log(prefixes[rows]), marginals[rows]
 
 
-def _log_product(logs: ndarray, factors: ndarray) -> ndarray:
-    """log(exp(logs) @ factors), without overflow."""
-    peaks = logs.max(1, keepdims=True)
-    return numpy.log(numpy.exp(logs - peaks) @ factors) + peaks
+def expected_pairs(
+    prefixes: ndarray, marginals: ndarray, packing: Packing, transitions: ndarray
+) -> ndarray:
+    """(labels, labels): how often each is expected before each, over all the sentences."""
+    later = numpy.delete(numpy.arange(packing.size), packing.starts)
+    before, factors = numpy.exp(prefixes[later - 1]), numpy.exp(transitions - transitions.max())
+    return factors * (before.T @ (marginals[later] / (before @ factors)))
 
 
 def path_probability(

@@ -34,7 +34,7 @@ from at_allennlp.study.folder import Job, locked
 
 ERROR_LOG = "stderr.log"
 _STAMP = "finished.json"  # It saves unpacking an archive again, to see that it is whole.
-_THREAD_VARIABLES = ("OMP", "MKL", "OPENBLAS", "NUMBA")
+_THREAD_VARIABLES = ("OMP", "MKL", "OPENBLAS")
 # What a training imports only once it is under way.
 _LATE_IMPORTS = ("torch._dynamo",)
 _LONGEST_MESSAGE = 2_000  # The pipe must hold it, as it is read only once the worker has ended.

@@ -141,7 +141,7 @@ def main() -> None:
     limit = multiply_limit()
     report: dict[str, Any] = {
         "machine": {"cores": os.cpu_count(), "platform": platform.machine(), "gflops": limit / 1e9},
-        "versions": {name: version(name) for name in ("torch", "numba", "numpy", "allennlp")},
+        "versions": {name: version(name) for name in ("torch", "numpy", "allennlp")},
         "corpora": [],
     }
     print(f"Matrix-multiply limit: {limit / 1e9:.0f} GFLOP/s", flush=True)
