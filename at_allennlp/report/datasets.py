@@ -91,7 +91,7 @@ def group_variants(runs: Sequence[Run], baseline: str | None) -> list[Variant]:
         key = label, json.dumps(settings, sort_keys=True)
         found.setdefault(key, Variant(label, label, settings)).runs.append(run)
     variants = list(found.values())
-    _name(variants)
+    _name_apart(variants)
     for variant in variants:
         if baseline is not None:
             candidates = [v for v in variants if v.name == baseline]
@@ -141,7 +141,7 @@ def _differing(all_settings: Sequence[Settings]) -> list[str]:
     return [key for key in keys if len({settings.get(key) for settings in all_settings}) > 1]
 
 
-def _name(variants: list[Variant]) -> None:
+def _name_apart(variants: list[Variant]) -> None:
     """Add to each label, where it is not a study's own and unique, what sets the variant apart."""
     uses = Counter(json.dumps(v.recipe, sort_keys=True) for v in variants)
     usual = json.loads(max(uses, key=lambda text: (uses[text], len(json.loads(text)))))
