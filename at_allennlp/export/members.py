@@ -30,7 +30,7 @@ from at_allennlp.modules.lstm import FastLstmEncoder, FastTokenCharactersEncoder
 from at_allennlp.modules.onnx_graph import Coding, as_array
 from at_allennlp.runtime.exported.container import MANIFEST
 from at_allennlp.runtime.exported.encoder import CONTEXT_SETTINGS, PROJECTION
-from at_allennlp.runtime.exported.network import CASINGS, SENTENCES_GRAPH
+from at_allennlp.runtime.exported.network import AGREEMENT, CASINGS, SENTENCES_GRAPH
 from at_allennlp.runtime.exported.sessions import Session
 from at_allennlp.runtime.exported.words import COMMON_WORDS, WORDS_GRAPH, RowMaker
 from at_allennlp.runtime.splitter import FOLDER
@@ -102,6 +102,9 @@ def model_members(model: Model) -> dict[str, Any]:
 
     for name, head in model.heads:
         members |= {f"heads/{name}/{part}": own for part, own in _head(head, outputs).items()}
+    if model.heads.column_agreement.entries:
+        agreement = model.heads.column_agreement
+        members[AGREEMENT] = {"columns": list(agreement.labels), "entries": agreement.entries}
     for name, word_list in model.heads.word_lists.items():
         members[f"heads/{name}/word_list.json"] = word_list.contents
     return members | {FOLDER + name: content for name, content in (model.splitter or {}).items()}

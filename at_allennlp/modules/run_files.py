@@ -20,6 +20,7 @@ VECTORS = "vectors"
 ENTRIES = "entries.json"
 WORD_LISTS = "word-lists"  # No column's own table can have this name.
 CONTEXT = "context-encoder"  # nor this
+COMBINATIONS = "tag-combinations"  # nor this
 _SPLITTER = "text-splitter"  # nor this
 
 Loaded = TypeVar("Loaded")
@@ -86,9 +87,9 @@ def stored_json(serialization_dir: Optional[str], name: str, make: Callable[[], 
     )
 
 
-def stored_word_lists(serialization_dir: Optional[str]) -> dict[str, Any]:
-    """By column."""
-    folder = stored_folder(serialization_dir, WORD_LISTS)
+def stored_if_any(serialization_dir: Optional[str], name: str) -> Any:
+    """What `stored_json` has written, or else an empty dictionary."""
+    folder = stored_folder(serialization_dir, name)
     return json.loads((folder / ENTRIES).read_bytes()) if folder and folder.exists() else {}
 
 

@@ -12,6 +12,7 @@ from allennlp.common.params import remove_keys_from_params
 from allennlp.data import Vocabulary
 
 from at_allennlp.data.vocabulary import join_labelled_words, label_namespace
+from at_allennlp.decoding.agreement import AGREEING
 from at_allennlp.decoding.record import ModelRecord
 from at_allennlp.errors import InputError
 from at_allennlp.files import replacing, write_once
@@ -23,7 +24,7 @@ from at_allennlp.models.sequence_tagger import SequenceTagger
 from at_allennlp.modules.heads import Head
 from at_allennlp.modules.heads.categorical import FeaturesHead
 from at_allennlp.modules.heads.lemmas import LemmaHead
-from at_allennlp.modules.run_files import CONTEXT, ENTRIES, VECTORS, WORD_LISTS
+from at_allennlp.modules.run_files import COMBINATIONS, CONTEXT, ENTRIES, VECTORS, WORD_LISTS
 from at_allennlp.sentence import FEATURES, Sentence
 
 # What the weights depend on, with the model's own defaults. The rest is for the new config to say.
@@ -128,6 +129,7 @@ class EarlierModel:
                 for name in self._shared
                 for ending, place in _COUNTED_TABLES.items()
             ]
+            merged.append(_merge_counts(source, folder, COMBINATIONS, len(AGREEING)))
         if any(merged):  # The heads' sizes depend on those tables.
             model = construct()
         with torch.no_grad():

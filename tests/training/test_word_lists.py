@@ -10,7 +10,7 @@ from at_allennlp.decoding.word_list import WordList
 from at_allennlp.errors import InputError
 from at_allennlp.formats.options import ReadOptions
 from at_allennlp.formats.tagged_text import read_tagged
-from at_allennlp.modules.run_files import stored_word_lists
+from at_allennlp.modules.run_files import WORD_LISTS, stored_if_any
 from at_allennlp.training.word_lists import read_word_list, store_word_lists
 from at_allennlp.words.packing import Packing
 
@@ -60,7 +60,7 @@ def stored(span_file, tmp_path):
         (tmp_path / "names.tsv").write_text(content)
         corpus = read_tagged([span_file], ReadOptions())
         store_word_lists([tmp_path / "names.tsv"], "utf-8", corpus, tmp_path)
-        return stored_word_lists(tmp_path)["tags"]
+        return stored_if_any(tmp_path, WORD_LISTS)["tags"]
 
     return store
 

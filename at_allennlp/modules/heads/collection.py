@@ -1,25 +1,31 @@
 """A model's heads, one for each column, taken together."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Optional
 
+import numpy
 import torch
 from allennlp.common import Lazy, Params
 from allennlp.common.checks import ConfigurationError
 from allennlp.data import Vocabulary
 
 from at_allennlp.data.fields import SentenceBatch
-from at_allennlp.data.tensors import on_device
+from at_allennlp.data.tensors import on_device, on_host
 from at_allennlp.data.vocabulary import labelled_words
+from at_allennlp.decoding.agreement import AGREEING, Agreement, ChainOrNone
 from at_allennlp.decoding.record import ModelRecord
 from at_allennlp.decoding.results import TaggedColumn
 from at_allennlp.decoding.word_list import WordList
 from at_allennlp.evaluation.tagger_scores import named_metrics
 from at_allennlp.formats.tagged_text import Column
+from at_allennlp.modules.heads.categorical import SoftmaxHead
 from at_allennlp.modules.heads.decoders import Decoder
 from at_allennlp.modules.heads.head import Distribution, Head, TreebankScores
-from at_allennlp.modules.run_files import stored_word_lists
+from at_allennlp.modules.heads.tags import CrfHead
+from at_allennlp.modules.run_files import COMBINATIONS, WORD_LISTS, stored_if_any, stored_json
 from at_allennlp.sentence import ARCS, FEATURES, LEMMAS, TAGS, Sentence
+from at_allennlp.words.packing import Packing
 
 # A CRF's cost grows with the square of its labels. Past this, further columns do without.
 _MOST_CRF_LABELS = 32
@@ -78,10 +84,29 @@ class Heads(torch.nn.Module):
             # Not add_module, which refuses a name such as `type` that Module has a use for.
             self._modules[column.name] = head
         self.word_lists: dict[str, WordList] = {}
-        for name, stored in stored_word_lists(serialization_dir).items():
+        for name, stored in stored_if_any(serialization_dir, WORD_LISTS).items():
             if labels := getattr(self._modules.get(name), "labels", None):
                 self.word_lists[name] = WordList(stored, labels, labelled_words(vocab))
         self._treebank = TreebankScores(absent=record.left_out)
+        self.column_agreement = self._find_agreement(examples, serialization_dir)
+
+    def _find_agreement(self, examples: Sequence[Sentence], folder: Optional[str]) -> Agreement:
+        """A model that was stored without its combinations goes on tagging without them."""
+        labels = {
+            name: head.labels
+            for name, head in self
+            if name in AGREEING
+            and isinstance(head, (CrfHead, SoftmaxHead))
+            and not head.column.scheme
+        }
+        if not examples or len(labels) < 2:
+            return Agreement(stored_if_any(folder, COMBINATIONS), labels)
+        counts: Counter[tuple[Optional[str], ...]] = Counter()
+        for each in examples:
+            known = {name: self[name].respell(each.columns[name]) for name in labels}
+            counts.update(zip(*(known.get(name, [None] * len(each.words)) for name in AGREEING)))
+        entries = sorted(([*tags, count] for tags, count in counts.items()), key=str)
+        return Agreement(stored_json(folder, COMBINATIONS, lambda: entries), labels)
 
     def __getitem__(self, name: str) -> Head:
         head: Any = self._modules[name]
@@ -117,17 +142,31 @@ class Heads(torch.nn.Module):
         self, scores: Scores, batch: SentenceBatch, confidences: bool, n_best: int
     ) -> dict[str, list[TaggedColumn]]:
         """The `n_best` sequences are the first column's."""
-        return {
+        results = {
             name: head.predict(
                 scores[name], batch, confidences, n_best if head is self.first else 0
             )
             for name, head in self
         }
+        self._make_agree(results, scores, batch)
+        return results
+
+    def _make_agree(
+        self, results: dict[str, list[TaggedColumn]], scores: Scores, batch: SentenceBatch
+    ) -> None:
+        def scores_of(name: str, words: numpy.ndarray, _: Packing) -> tuple[Any, ChainOrNone]:
+            head = self[name]
+            chain = head.decoder.decoding_chain().arrays() if isinstance(head, CrfHead) else None
+            return on_host(scores[name])[words], chain
+
+        self.column_agreement.mend(results, batch.packing, scores_of)
 
     def decode_and_score(self, scores: Scores, batch: SentenceBatch) -> dict[str, Any]:
         """The model's outputs. Training decodes the first column alone, to save time."""
         names = self.names[:1] if self.training else self.names
         tags = {name: self[name].decode(scores[name], batch) for name in names}
+        if not self.training:
+            self._make_agree({n: list(map(TaggedColumn, tags[n])) for n in names}, scores, batch)
         gold = {name: self[name].gold(batch) for name in names if name in batch.columns}
         for name, values in gold.items():
             self[name].metric(tags[name], values)

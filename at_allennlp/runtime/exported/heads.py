@@ -38,34 +38,34 @@ class ExportedLabels:
         folder = f"heads/{column.name}"
         settings = members[f"{folder}/settings.json"]
         self._graph = Session(members[f"{folder}/scores.onnx"])
-        self._labels = LabelSet(settings["labels"], column.scheme)
+        self.labels = LabelSet(settings["labels"], column.scheme)
         self._are_features = settings["type"] == "features"
-        self.label_names = self._labels.spellings()
-        self._chain = self._seen = self._listed = None
+        self.label_names = self.labels.spellings()
+        self.chain = self._seen = self._listed = None
         if settings["type"] == "crf":
             parts = (members[f"{folder}/{part}.npy"] for part in ChainScores._fields)
-            self._chain = ChainScores(*parts)
+            self.chain = ChainScores(*parts)
         if "seen" in settings:
-            self._seen = LabelCounts(settings["seen"], len(self._labels.names))
+            self._seen = LabelCounts(settings["seen"], len(self.labels.names))
             self._seen_weights = members[f"{folder}/seen_weights.npy"]
         if listed := members.get(f"{folder}/word_list.json"):
-            self._listed = WordList(listed, self._labels, members["vocabulary.json"])
+            self._listed = WordList(listed, self.labels, members["vocabulary.json"])
 
     def predict(self, batch: Encoded, confidences: bool, n_best: int) -> list[TaggedColumn]:
-        scores = self._scores(batch)
-        if self._chain is None:
-            return best_labels(scores, batch.packing, self._labels, confidences)
+        scores = self.scores(batch)
+        if self.chain is None:
+            return best_labels(scores, batch.packing, self.labels, confidences)
         return best_tags(
             scores,
             batch.packing,
-            self._chain,
-            self._labels,
+            self.chain,
+            self.labels,
             confidences,
             n_best,
             batch.min_probability,
         )
 
-    def _scores(self, batch: Encoded) -> numpy.ndarray:
+    def scores(self, batch: Encoded) -> numpy.ndarray:
         scores = self._graph({"states": batch.states})
         if self._seen is not None:
             places, levels, values = self._seen.hints(batch.words)
@@ -77,7 +77,7 @@ class ExportedLabels:
     def respell(self, gold: Tags) -> Tags:
         if self._are_features:
             return [bundle and in_ud_order(bundle) for bundle in gold]
-        return convert(gold, self._labels.scheme)
+        return convert(gold, self.labels.scheme)
 
 
 class ExportedLemmas:

@@ -4,10 +4,12 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy
 from more_itertools import constrained_batches, flatten
 
+from at_allennlp.decoding.agreement import Agreement, ChainOrNone
 from at_allennlp.decoding.labels import Tags
 from at_allennlp.decoding.record import ModelRecord
 from at_allennlp.decoding.results import TaggedColumn
@@ -28,6 +30,7 @@ from at_allennlp.words.spelling import normalize, normalize_all
 Texts = Sequence[Sequence[str]]
 
 SENTENCES_GRAPH = "sentences.onnx"
+AGREEMENT = "agreement.json"
 CASINGS = "casings.npy"  # the end of the LSTM's input, for each casing of a sentence
 
 _BATCH_WORDS = 12_000
@@ -66,7 +69,10 @@ class ExportedNetwork:
         )
         self._casings = members.get(CASINGS)
         self._lstm = SentenceGraphs(members) if is_format_1 else Session(members[SENTENCES_GRAPH])
-        self._heads = {column.name: open_head(column, members) for column in self.record.columns}
+        self._heads: dict[str, Any] = {c.name: open_head(c, members) for c in self.record.columns}
+        stored = members.get(AGREEMENT) or {"columns": [], "entries": []}
+        agreeing = {name: self._heads[name].labels for name in stored["columns"]}
+        self._agreement = Agreement(stored["entries"], agreeing)
         self.labels = self.labels_of(self.record.columns[0].name)
         own = {n.removeprefix(FOLDER): members[n] for n in members if n.startswith(FOLDER)}
         self.splitter: TextSplitter | None = Splitter(own) if own else None
@@ -122,6 +128,13 @@ class ExportedNetwork:
             name: head.predict(batch, confidences, n_best if place == 0 else 0)
             for place, (name, head) in enumerate(self._heads.items())
         }
+
+        def scores_of(name: str, places: numpy.ndarray, few: Packing) -> tuple[Any, ChainOrNone]:
+            words = [batch.words[place] for place in places.tolist()]
+            part = batch._replace(packing=few, words=words, states=batch.states[places])
+            return self._heads[name].scores(part), self._heads[name].chain
+
+        self._agreement.mend(columns, batch.packing, scores_of)
         return [dict(zip(columns, results)) for results in zip(*columns.values())]
 
     def respell(self, column: str, gold: Tags) -> Tags:
