@@ -146,7 +146,7 @@ def column_scores(network: Network, gold: TaggedText, resplit: Resplit) -> dict[
     wanted, found = {}, {}
     for name in (column.name for column in gold.columns if gold.values(column.name)):
         given = [network.respell(name, each.columns[name]) for each in gold.sentences]
-        predicted = [result[name].tags for result in results]
+        predicted: list[Tags] = [result[name].tags for result in results]
         theirs, ours = list(flatten(given)), list(flatten(predicted))
         if name == ARCS:
             theirs = _renumbered(given, [place for place, _ in resplit.pairs], unmatched=-1)

@@ -122,5 +122,6 @@ class ExportedTrees:
 
 def open_head(column: Column, members: Members) -> ExportedLabels | ExportedLemmas | ExportedTrees:
     kind = members[f"heads/{column.name}/settings.json"]["type"]
-    opener = {"lemmas": ExportedLemmas, "trees": ExportedTrees}.get(kind, ExportedLabels)
-    return opener(column, members)
+    if kind == "trees":
+        return ExportedTrees(column, members)
+    return (ExportedLemmas if kind == "lemmas" else ExportedLabels)(column, members)
