@@ -1,7 +1,11 @@
 """What `at-allennlp inspect` says of a model."""
 
+import tarfile
 import zipfile
+import zlib
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +19,15 @@ _PRETRAINED = {"context": "contextual states of", "subword_vectors": "subword ve
 
 
 def is_model(name: str) -> bool:
-    """A spreadsheet is a zip file too, so an export under another name needs its manifest."""
+    """By content, since a corpus or a spreadsheet may be a zip or tar file too."""
     path = Path(name)
-    if path.is_dir():
-        return any((path / own).is_file() for own in (ARCHIVE, EXPORT, "best.th"))
-    if "://" in name or name.lower().endswith((".zip", ".tar.gz", ".tgz")):
-        return True
-    return path.is_file() and zipfile.is_zipfile(path) and zipfile.Path(path, MANIFEST).exists()
+    if not path.is_file():
+        return "://" in name or any((path / own).is_file() for own in (ARCHIVE, EXPORT, "best.th"))
+    if zipfile.is_zipfile(path):
+        return zipfile.Path(path, MANIFEST).exists()
+    with suppress(EOFError, tarfile.TarError, zlib.error), tarfile.open(path, "r:gz") as archive:
+        return any(member.name == "config.json" for member in islice(archive, 1))
+    return False
 
 
 def model_rows(tagger: Tagger) -> Iterator[tuple[str, str]]:

@@ -3,6 +3,8 @@
 import shutil
 from pathlib import Path
 
+import pytest
+
 STORED = Path(__file__).parents[2] / "fixtures" / "archives"
 
 
@@ -35,7 +37,14 @@ def test_the_encoder_and_the_adversary_are_named(cli, monkeypatch, tmp_path):
     assert rows["encoder"] == "contextual states of encoder" and "alpha" in rows["adversary"]
 
 
-def test_a_damaged_model_is_not_taken_for_text(cli, tmp_path):
-    (tmp_path / "cut.zip").write_bytes((STORED / "export_1.zip").read_bytes()[:900])
-    status, _, err = cli("inspect", tmp_path / "cut.zip")
-    assert status == 1 and "is damaged" in err
+@pytest.mark.parametrize("name", ["export_1.zip", "format_2.tar.gz"])
+def test_a_damaged_model_is_not_taken_for_text(name, cli, tmp_path):
+    (tmp_path / name).write_bytes((STORED / name).read_bytes()[:9000])
+    status, _, err = cli("inspect", tmp_path / name)
+    assert status == 1 and "damaged" in err
+
+
+@pytest.mark.parametrize("kind", ["zip", "gztar"])
+def test_a_packed_corpus_is_not_taken_for_a_model(kind, cli, tmp_path):
+    packed = shutil.make_archive(tmp_path / "corpus", kind, STORED.parent / "sample", "dev.conllu")
+    assert dict(rows_of(cli("inspect", packed)[1]))["sentences"].startswith("30 ")

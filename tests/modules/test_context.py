@@ -1,5 +1,6 @@
 import json
 import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -242,6 +243,15 @@ def test_the_export_tags_as_the_archive_does(run):
 def test_a_model_of_states_alone_is_exported(train, settings):
     nothing_else = {"model.word_embedding": None, "model.character_encoder": None}
     assert_export_agrees(train("context/columns_baseline", settings | nothing_else))
+
+
+@pytest.mark.parametrize("name", ["tagger.zip", "model.tar.gz"])
+def test_a_tagger_and_its_results_pass_through_pickles(run, name, tmp_path):
+    path, text = shutil.copy(run / name, tmp_path), "Ada visits Oslo. Jo March visits Lima."
+    tagger = Tagger.load(path)
+    os.remove(path)
+    results = pickle.loads(pickle.dumps(tagger)).tag_text(text)
+    assert pickle.loads(pickle.dumps(results)) == tagger.tag_text(text)
 
 
 def test_the_export_needs_no_torch_encoder_or_cache(run, tmp_path):
