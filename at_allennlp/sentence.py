@@ -52,6 +52,9 @@ class Sentence:
     starts_document: bool = field(default=False, compare=False, repr=False)
     # Running text: no space comes between this sentence and the next.
     touches_next: bool = field(default=False, compare=False, repr=False)
+    # A whole text: the first word of each of its sentences. One of those sentences: that text.
+    starts: Sequence[int] = field(default=(), compare=False, repr=False)
+    document: "Sentence | None" = field(default=None, compare=False, repr=False)
 
     def tokens(self) -> Iterator[Multiword]:
         """All of them as they were written, also those of one word."""

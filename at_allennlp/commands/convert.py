@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+from dataclasses import replace
 
 from at_allennlp.commands.input_flags import add_input_flags, add_splitting_flags, read_options
 from at_allennlp.decoding.results import TaggedSentence, TaggedSpan
@@ -43,7 +44,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
 
 
 def _convert(args: argparse.Namespace) -> None:
-    options = read_options(args, TagUse.KEPT)
+    options = replace(read_options(args, TagUse.KEPT), whole_texts=True)
     check_destination(args.output, args.input)
     format = named_output(args.output_format, args.output, "columns")
     with open_reading(args.input, options) as reading:

@@ -1,6 +1,7 @@
 """`at-allennlp tag MODEL INPUT` streams a file through a trained tagger."""
 
 import argparse
+import io
 import logging
 import os
 import sys
@@ -14,6 +15,7 @@ from more_itertools import constrained_batches
 
 from at_allennlp.commands.input_flags import (
     add_input_flags,
+    add_probability_flag,
     add_splitting_flags,
     positive_integer,
     read_options,
@@ -22,10 +24,22 @@ from at_allennlp.commands.plugins import add_package_flag, start_allennlp
 from at_allennlp.decoding.record import ARCHIVE, EXPORT
 from at_allennlp.errors import InputError
 from at_allennlp.formats.conllu.lines import TAG_FIELDS
-from at_allennlp.formats.destination import check_destination, find_inputs, names_many, process_each
+from at_allennlp.formats.destination import (
+    check_destination,
+    find_inputs,
+    process_each,
+)
+from at_allennlp.formats.documents import documents_of, split_documents
 from at_allennlp.formats.options import Reading, ReadOptions, TagUse
 from at_allennlp.formats.reading import FORMATS, format_of, open_reading
-from at_allennlp.formats.source import STANDARD_STREAM, PathLike, Source, open_bytes, open_source
+from at_allennlp.formats.source import (
+    BOM,
+    STANDARD_STREAM,
+    PathLike,
+    Source,
+    open_bytes,
+    open_source,
+)
 from at_allennlp.formats.tables.headings import index_of
 from at_allennlp.runtime.review import Tagged
 from at_allennlp.runtime.tagger import choose_splitter, conllu_field, with_neighbours
@@ -55,13 +69,14 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
         "-o",
         "--output",
         default=STANDARD_STREAM,
-        help="a file, by default standard output; for several inputs, a folder",
+        help="by default standard output; for several inputs, a folder or one file of documents",
     )
     parser.add_argument(
         "--output-format",
         choices=OUTPUTS,
         help="by default what the output's extension says, or else the input's; "
         "jsonl has confidences and spans; "
+        "documents has each text with its entities; "
         "doccano and label-studio have spans of characters, for those tools to import; "
         "html is a page to read",
     )
@@ -77,6 +92,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
         help="answer each sentence as it arrives, for a program that holds the pipe open",
     )
     parser.add_argument("--cuda-device", type=int, default=-1, help="a GPU's number")
+    add_probability_flag(parser)
     add_package_flag(parser)
     add_input_flags(parser)
     add_splitting_flags(parser)
@@ -109,14 +125,20 @@ def _tag_from_args(args: argparse.Namespace) -> None:
     options = replace(read_options(args, TagUse.UNWANTED), by_line=args.stream)
     if args.stream:
         _check_streams(args.format)
-    places = find_inputs(args.inputs, args.output) if names_many(args.inputs, args.output) else None
+    is_one_file = args.output == STANDARD_STREAM or args.output.endswith((".json", ".jsonl"))
+    is_joined = is_one_file and _holds_documents(args.output_format)
+    places = find_inputs(args.inputs, args.output, is_joined)
     tagger = load_tagger(args.model, args) if places else load_for(args, args.inputs[0])
+    tagger = tagger.with_min_probability(args.min_probability)
     check_spans(tagger, args.output_format)
     options = for_model(options, tagger, args.language, args.rules)
     tag = partial(
         tag_file, tagger, options=options, output_format=args.output_format, n_best=args.n_best or 0
     )
-    if places:
+    if places and is_joined:
+        check_destination(args.output, *places, *_model_files(args))
+        _tag_into_one(tagger, places, args.output, options, args.output_format)
+    elif places:
         process_each(
             places, Path(args.output), partial(_extension, options, args.output_format), tag
         )
@@ -166,13 +188,35 @@ def tag_file(
     """Tag a file in bounded memory."""
     options = options or for_model(ReadOptions(tag_use=TagUse.UNWANTED), tagger)
     check_destination(output_path, input_path)
-    options, field = _take_field(options, tagger)
+    # The likeliest sequences are one sentence's, so for those a text counts as one.
+    options, field = _take_field(replace(options, whole_texts=not n_best), tagger)
     with open_reading(input_path, options) as reading:
         format = _output_format(output_format, reading, output_path, n_best)
         field = _field(tagger, reading, field, options.tag_column is not None)
         writer = Writer(reading, format, field, _keeps_lines(reading, format))
-        batches = tagged_batches(tagger, reading, n_best, OUTPUTS[format].shows_confidences)
+        if _holds_documents(format):
+            reading.sentences = iter(documents_of(reading))
+        batches = tagged_batches(
+            tagger, reading, options, n_best, OUTPUTS[format].shows_confidences
+        )
         writer.write(output_path, _with_progress(batches, output_path))
+
+
+def _tag_into_one(
+    tagger: Tagger, inputs: Iterable[Path], output: str, options: ReadOptions, format: str
+) -> None:
+    def documents() -> Iterator[Sentence]:
+        for path in inputs:
+            with open_reading(path, replace(options, whole_texts=True)) as reading:
+                yield from documents_of(reading)
+
+    reading = Reading(Source(io.BytesIO(), "The input"), "jsonl", documents())
+    writer = Writer(reading, named_output(format, output, ""), "", in_place=False)
+    writer.write(output, _with_progress(tagged_batches(tagger, reading, options), output))
+
+
+def _holds_documents(format: str | None) -> bool:
+    return format is not None and OUTPUTS[format].needs_spans
 
 
 def _take_field(options: ReadOptions, tagger: Tagger) -> tuple[ReadOptions, str | None]:
@@ -201,12 +245,19 @@ def _keeps_lines(reading: Reading, format: str) -> bool:
 
 
 def tagged_batches(
-    tagger: Tagger, reading: Reading, n_best: int = 0, confidences: bool = True
+    tagger: Tagger,
+    reading: Reading,
+    options: ReadOptions | None = None,
+    n_best: int = 0,
+    confidences: bool = True,
 ) -> Iterator[list[Tagged]]:
-    """The file's sentences with their results, in order."""
+    """The file's sentences with their results, in order. `options` say how to split documents."""
+    options, neighbours = options or ReadOptions(), tagger.network.reads_neighbours
+    split = partial(split_documents, options=options, with_neighbours=neighbours)
     if reading.source.by_line:  # The next sentence may be slow to come.
-        for sentence in reading.sentences:
-            yield [(sentence, tagger.tag([sentence.words], n_best, confidences=confidences)[0])]
+        for batch in map(list, map(split, _as_they_arrive(reading))):
+            results = tagger.tag([sentence.words for sentence in batch], n_best, confidences)
+            yield list(zip(batch, results, strict=True))
         return
     waiting: deque[Sequence[Sentence]] = deque()
 
@@ -214,9 +265,26 @@ def tagged_batches(
         waiting.append(batch)
         return [sentence.words for sentence in batch]
 
-    batches = _batches(with_neighbours(tagger.network, reading.sentences), reading.source)
+    batches = _batches(split(with_neighbours(tagger.network, reading.sentences)), reading.source)
     for results in tagger.tag_batches(map(words_of, batches), n_best, confidences):
         yield list(zip(waiting.popleft(), results, strict=True))
+
+
+def _as_they_arrive(reading: Reading) -> Iterator[list[Sentence]]:
+    """A batch ends where no whole sentence is waiting, or before a faulty one."""
+    batch: list[Sentence] = []
+    try:
+        for sentence in reading.sentences:
+            batch.append(sentence)
+            lines = map(str.strip, reading.source.waiting_lines())
+            has_words = any(line.lstrip(BOM)[:1] not in ("", "#") for line in lines)
+            if not has_words or (reading.format == "conllu" and all(lines)):
+                yield batch
+                batch = []
+    except InputError:
+        yield from filter(None, [batch])
+        raise
+    yield batch
 
 
 def _batches(sentences: Iterable[Sentence], source: Source) -> Iterator[Sequence[Sentence]]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Optional, TypeVar
 
 from at_allennlp.sentence import ARCS, TAGS, Multiword, split_arc
@@ -47,7 +47,7 @@ class TaggedColumn:
     def to_json(self) -> dict[str, Any]:
         record = {key: value for key, value in vars(self).items() if value is not None}
         for key in record.keys() & {"spans", "n_best"}:
-            record[key] = [asdict(item) for item in record[key]]
+            record[key] = [dict(vars(item)) for item in record[key]]
         return record
 
 

@@ -79,14 +79,15 @@ def _identity(path: PathLike, standard: IO[str]) -> tuple[int, int] | None:
     return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
 
 
-def names_many(inputs: Sequence[str], output: str) -> bool:
+def find_inputs(inputs: Sequence[str], output: str, is_joined: bool = False) -> dict[Path, Path]:
+    """Each file, with its place under the output folder; none for one file to one file.
+
+    A folder's own layout is kept. With `is_joined`, all of them go to one output.
+    """
     names_folder = output.endswith("/") or Path(output).is_dir()
-    return names_folder or len(inputs) > 1 or Path(inputs[0]).is_dir()
-
-
-def find_inputs(inputs: Sequence[str], output: str) -> dict[Path, Path]:
-    """Each file, with its place under the output folder. A folder's own layout is kept."""
-    if output == STANDARD_STREAM or Path(output).is_file():
+    if len(inputs) == 1 and not (names_folder or Path(inputs[0]).is_dir()):
+        return {}
+    if not is_joined and (output == STANDARD_STREAM or Path(output).is_file()):
         raise InputError("Several inputs need a folder for their outputs. Name it with -o.")
     found: dict[Path, Path] = {}
     for name in inputs:
@@ -106,7 +107,7 @@ def _files_in(folder: Path, output: Path) -> Iterator[Path]:
     """But for hidden ones, and for what an earlier call wrote there."""
     if output.resolve() == folder.resolve():
         raise InputError(f"{folder} is both an input and the output. Give -o another folder.")
-    is_inside = output.resolve().is_relative_to(folder.resolve())
+    is_inside = output.is_dir() and output.resolve().is_relative_to(folder.resolve())
     for path in sorted(folder.rglob("*")):
         is_hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
         is_output = is_inside and path.resolve().is_relative_to(output.resolve())

@@ -55,6 +55,7 @@ class ReadOptions:
     trained: "ReadOptions | None" = None
     splitter: TextSplitter | None = None
     split_at_lines: bool = False
+    whole_texts: bool = False  # However long. Where tags are unwanted, each is a `Document`.
     by_line: bool = False  # Each sentence is answered before the next is sent.
 
     def settings(self) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import accumulate
 
 from at_allennlp.formats.labels.schemes import extract_spans
 from at_allennlp.formats.source import count_line_ends
@@ -76,29 +76,36 @@ def _joined(sentences: list[Sentence]) -> list[Sentence]:
 
 
 def sentences_in(document: Sentence) -> list[Sentence]:
-    """Whole documents would give training few steps to learn in. No cut falls inside a span."""
-    text, offsets = document.text, document.offsets
-    if text is None or offsets is None or len(offsets) <= _LONGEST_WHOLE_TEXT:
+    """Whole documents would give training few steps to learn in."""
+    starts = sentence_starts(document)
+    if len(starts) == 1:
         return [document]
+    record = document.record or {}
+    return [
+        Sentence(
+            document.words[part],
+            document.tags[part],
+            document.line,
+            offsets=document.offsets and document.offsets[part],
+            record={"id": record["id"]} if "id" in record else {},
+            columns={name: values[part] for name, values in document.columns.items()},
+        )
+        for part in map(slice, starts, [*starts[1:], None])
+    ]
+
+
+def sentence_starts(document: Sentence) -> Sequence[int]:
+    """As the file states them, or else by the rules. No cut of theirs falls inside a span."""
+    text, offsets = document.text, document.offsets
+    if document.starts or text is None or offsets is None or len(offsets) <= _LONGEST_WHOLE_TEXT:
+        return document.starts or [0]
     inside = {
         position
         for span in extract_spans(document.tags)
         for position in range(span.start + 1, span.end)
     }
-    cuts, position = [0], 0
-    for words in sentences_of(_words(text, offsets)):
-        position += len(words)
-        if position not in inside:
-            cuts.append(position)
-    return [
-        Sentence(
-            document.words[start:end],
-            document.tags[start:end],
-            document.line,
-            offsets=offsets[start:end],
-        )
-        for start, end in pairwise(cuts)
-    ]
+    *starts, _ = accumulate(map(len, sentences_of(_words(text, offsets))), initial=0)
+    return [start for start in starts if start not in inside]
 
 
 def _words(text: str, offsets: list[tuple[int, int]]) -> Iterator[Word]:

@@ -32,6 +32,7 @@ from at_allennlp.formats.tables.layout import looks_like_columns
 from at_allennlp.formats.tables.lines import has_tagged_lines, open_lines
 from at_allennlp.formats.tables.sentences import is_hipe, open_hipe, open_table, open_with_columns
 from at_allennlp.formats.tables.sheets import open_sheet
+from at_allennlp.formats.tables.texts import holds_texts, open_texts
 from at_allennlp.formats.tables.webanno import is_webanno, open_webanno
 from at_allennlp.formats.text import open_text
 from at_allennlp.sentence import Sentence
@@ -107,6 +108,7 @@ FORMATS = {
         streams=True,
     ),
     "text": FileFormat(open_text, output="conllu", extensions=(".txt",), streams=True),
+    "texts": FileFormat(open_texts, output="jsonl", choices=("word_column",)),
     "ptb": FileFormat(
         open_ptb, output="conllu", extensions=(".mrg", ".pos"), resembles=looks_like_ptb
     ),
@@ -192,7 +194,12 @@ def format_of(source: Source, options: ReadOptions) -> str:
     """A flag decides, or else the extension, or else the first lines."""
     named = BY_EXTENSION.get(source.extension, "columns")
     if options.format and not FORMATS[named].is_binary:
-        return _stated_format(source, options.format)
+        stated = _stated_format(source, options.format)
+        return (
+            "texts"
+            if options.format == stated == "csv" and holds_texts(source, options)
+            else stated
+        )
     if source.extension == ".pos" and not looks_like_ptb(source):
         named = "columns"
     if named not in ("columns", "csv", "text"):
@@ -202,7 +209,9 @@ def format_of(source: Source, options: ReadOptions) -> str:
         return declared[0]
     if not options.word_column and looks_like_conllu(source):
         return "conllu"
-    return _text_or_columns(source, options) if named == "text" else named
+    if named == "text":
+        return _text_or_columns(source, options)
+    return "texts" if holds_texts(source, options) else named
 
 
 def _stated_format(source: Source, stated: str) -> str:

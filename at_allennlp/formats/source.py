@@ -11,8 +11,9 @@ import tarfile
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from functools import cached_property
 from itertools import chain
 from pathlib import PurePath
@@ -71,7 +72,7 @@ def count_line_ends(text: str) -> int:
 class Source:
     """One pass over a text. Only LF, CRLF and CR end a line, and lines keep their ends.
 
-    With `by_line` it never waits for more than the next line, and `head` is the first one alone.
+    With `by_line` it takes what has arrived and never waits for more than the next line.
     A table's `separator` is given where it is known.
     """
 
@@ -87,7 +88,7 @@ class Source:
         self.stream, self.separator, self.extension = stream, separator, extension_of(name)
         self.bom = ""
         self.characters_read = 0
-        self.text = io.TextIOWrapper(stream, self.encoding, errors=_AS_NUL, newline="")
+        self._unread: Iterator[str] = iter(())
         self._blocks = self._read_blocks()
         self._first_blocks: list[str] = []
         self._note_counts: Counter[str] = Counter()
@@ -112,18 +113,22 @@ class Source:
         return self.stream if self.stream.seekable() else io.BytesIO(self.stream.read())
 
     @cached_property
-    def head(self) -> dict[int, str]:
-        """The first lines that are not blank, by number, to tell the layout by."""
-        size, is_cut_short = 0, False
+    def opening(self) -> str:
+        """The start of the text, to tell the layout by. It may end anywhere."""
+        size = 0
         for block in self._blocks:
             self._first_blocks.append(block)
             size += len(block if size else block.lstrip())
-            is_cut_short = size >= _BLOCK_CHARACTERS
-            if is_cut_short or (size and self.by_line):
+            if size >= _BLOCK_CHARACTERS or (size and self.by_line and "\n" in block):
                 break
-        lines = enumerate(_split_lines("".join(self._first_blocks)), 1)
+        return "".join(self._first_blocks)
+
+    @cached_property
+    def head(self) -> dict[int, str]:
+        """The whole lines of the `opening` that are not blank, by number."""
+        lines = enumerate(_split_lines(self.opening), 1)
         head = {number: line for number, line in lines if line.strip()}
-        if is_cut_short and len(head) > 1:
+        if len(self.opening.lstrip()) >= _BLOCK_CHARACTERS and len(head) > 1:
             head.popitem()
         return head
 
@@ -136,37 +141,45 @@ class Source:
         """The whole text, in pieces that may end anywhere but inside a line end."""
         return chain(self._first_blocks, self._blocks)
 
-    def lines(self) -> Iterator[str]:
-        return chain.from_iterable(self._line_lists())
+    def lines(self, limit: int = MAX_LINE_CHARACTERS) -> Iterator[str]:
+        return chain.from_iterable(self._line_lists(limit))
 
-    def _line_lists(self) -> Iterator[list[str]]:
+    def waiting_lines(self) -> Iterator[str]:
+        """Those that have arrived, and that `lines` has yet to give."""
+        return copy(self._unread)
+
+    def _line_lists(self, limit: int) -> Iterator[Iterable[str]]:
         unfinished, count = "", 0
         for block in self.blocks():
             lines = _split_lines(block)
-            lines[0] = unfinished + lines[0]
-            if len(lines[0]) > MAX_LINE_CHARACTERS:
+            unfinished += lines[0]
+            if len(unfinished) > limit:
                 raise self.error(
                     count + 1,
-                    f"the line has more than {MAX_LINE_CHARACTERS:,} characters, the limit. "
+                    f"the line has more than {limit:,} characters, the limit. "
                     "Split it; if the file is running text, use --format text.",
                 )
+            lines[0] = unfinished
             unfinished = "" if lines[-1].endswith(("\n", "\r")) else lines.pop()
             count += len(lines)
-            yield lines
+            self._unread = iter(lines)
+            yield self._unread
         if unfinished:
             yield [unfinished]
 
     def _read_blocks(self) -> Iterator[str]:
-        read = self.text.readline if self.by_line else self.text.read
+        read = getattr(self.stream, "read1" if self.by_line else "read")
+        decoder = codecs.getincrementaldecoder(self.encoding)(_AS_NUL)
         line, held, is_last = 1, "", False
         while not is_last:
             with through_library(self.name):
-                try:
-                    text = read(_BLOCK_CHARACTERS)
-                except UnicodeError:  # UTF-16 with no byte-order mark
-                    raise self._not_text(line) from None
+                content = read(_BLOCK_CHARACTERS)
             # A terminal would wait again after its end.
-            is_last = len(text) < (1 if self.by_line else _BLOCK_CHARACTERS)
+            is_last = len(content) < (1 if self.by_line else _BLOCK_CHARACTERS)
+            try:
+                text = decoder.decode(content, is_last)
+            except UnicodeError:  # UTF-16 with no byte-order mark
+                raise self._not_text(line) from None
             if self.characters_read == len(self.bom):
                 self.bom += text[: len(text) - len(text.lstrip(BOM))]
                 block = text.lstrip(BOM)
@@ -273,8 +286,4 @@ def open_source(path: PathLike, encoding: str = "utf-8", by_line: bool = False) 
             source.extension = extension
             yield source
         return
-    source = Source(sys.stdin.buffer, "standard input", encoding, by_line)
-    try:
-        yield source
-    finally:
-        source.text.detach()  # It would close standard input.
+    yield Source(sys.stdin.buffer, "standard input", encoding, by_line)

@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any
 
 from at_allennlp.errors import InputError, quoted
@@ -18,7 +19,8 @@ from at_allennlp.formats.conllu.lines import (
     declared_fields,
     fields_of,
 )
-from at_allennlp.formats.json.spans import SPAN_KEYS, is_task
+from at_allennlp.formats.json.jsonl import STARTS
+from at_allennlp.formats.json.spans import ENTITY_COLUMNS, SPAN_KEYS, is_task, keys_with_spans
 from at_allennlp.formats.source import BOM
 from at_allennlp.formats.tables.headings import index_of
 from at_allennlp.formats.tables.rows import CSV_SEPARATORS, ColumnLayout, without_needed_quotes
@@ -28,10 +30,9 @@ TagsByColumn = Mapping[str, Sequence[str]]  # one sentence's
 ScoredSpan = tuple[str, int, int, float | None]  # label, start, end, and a model's probability
 
 _FIELDS = {**NAMED_FIELDS, "HEAD": HEAD, "DEPREL": DEPREL}
-_RESULT_KEYS = ("tags", "confidences", "spans", "n_best", "multiwords")
-# What is about an object's earlier words and labels, and would contradict the new ones.
-_STALE_KEYS = {*SPAN_KEYS, *_RESULT_KEYS, "tokens", "offsets", "columns", "relations"}
-_STALE_KEYS |= {"heads", "deprels"}
+_RESULT_KEYS = ("tags", "confidences", "spans", "n_best", "multiwords", STARTS)
+# These may be about an object's earlier words and labels, and would contradict the new ones.
+_LABEL_KEYS = {*SPAN_KEYS, *_RESULT_KEYS, "tokens", "offsets", "columns"}
 # Legal in JSON strings, but line ends to str.splitlines and to some editors.
 _LINE_SEPARATORS = re.compile("[\x85\u2028\u2029]")
 
@@ -122,7 +123,14 @@ def as_conllu(sentence: Sentence, columns: TagsByColumn, number: int) -> str:
     _fill(table, _with_arcs_split(columns))
     lines = "".join("\t".join(fields) + "\n" for fields in rows)
     comments = f"# sent_id = {number}\n# text = {''.join(text).removesuffix(' ')}\n"
-    return unicodedata.normalize("NFC", f"{comments}{lines}\n")
+    return unicodedata.normalize("NFC", f"{_new_document(sentence)}{comments}{lines}\n")
+
+
+def _new_document(sentence: Sentence) -> str:
+    if not (sentence.document and sentence.starts_document):
+        return ""
+    name = (sentence.document.record or {}).get("id", sentence.line)
+    return f"# newdoc id = {' '.join(str(name).split())}\n"
 
 
 def _with_arcs_split(columns: TagsByColumn) -> TagsByColumn:
@@ -180,17 +188,40 @@ def as_json(sentence: Sentence, result: dict[str, Any]) -> str:
         key: value for key, value in (sentence.record or {}).items() if key not in _RESULT_KEYS
     }
     record.update(result)
-    if sentence.offsets is not None:
-        record["offsets"] = sentence.offsets
+    if (offsets := sentence.offsets) is not None:
+        record["offsets"] = offsets
+        for column in (result, *result.get("columns", {}).values()):
+            for span in column.get("spans", ()):
+                span["start_char"] = offsets[span["start"]][0]
+                span["end_char"] = offsets[span["end"] - 1][1]
+    if len(sentence.starts) > 1:
+        record[STARTS] = sentence.starts
     if sentence.multiwords:
         record["multiwords"] = [token._asdict() for token in sentence.multiwords]
     return json_line(record)
 
 
+def as_document(sentence: Sentence, columns: Mapping[str, Sequence[ScoredSpan]]) -> str:
+    """`columns` has the spans by their column's name. An entity names that if there are several."""
+    text, offsets = _text_of(sentence)
+    entities = []
+    for name, spans in columns.items():
+        for label, first, last, probability in spans:
+            start, end = offsets[first][0], offsets[last - 1][1]
+            entity = {"start": start, "end": end, "text": text[start:end], "label": label}
+            score = {} if probability is None else {"probability": probability}
+            entities.append({**entity, **score, **({"column": name} if len(columns) > 1 else {})})
+    entities.sort(key=itemgetter("start"))
+    record = {**_other_data(sentence, "entities"), "text": text}
+    if columns:
+        record["entities"] = entities
+    return json_line({**record, ENTITY_COLUMNS: list(columns)} if len(columns) > 1 else record)
+
+
 def as_doccano(sentence: Sentence, spans: Sequence[ScoredSpan] | None) -> dict[str, Any]:
     """`spans` is None for a text that is not annotated."""
     text, offsets = _text_of(sentence)
-    record = {**_other_data(sentence), "text": text}
+    record = {**_other_data(sentence, "label"), "text": text}
     if spans is not None:
         record["label"] = [[offsets[i][0], offsets[j - 1][1], label] for label, i, j, _ in spans]
     return record
@@ -213,11 +244,22 @@ def as_task(sentence: Sentence, spans: Sequence[ScoredSpan] | None, key: str) ->
     return {**task, key: [{"result": results}]}
 
 
-def _other_data(sentence: Sentence) -> dict[str, Any]:
+def _other_data(sentence: Sentence, spans_key: str | None = None) -> dict[str, Any]:
+    """A field whose name the text or the spans need is kept under another."""
     record = sentence.record or {}
     if is_task(record):
         record = record["data"]
-    return {key: value for key, value in record.items() if key not in _STALE_KEYS}
+    stale = {*keys_with_spans(record), "relations", ENTITY_COLUMNS}
+    for key in record.keys() & _LABEL_KEYS:
+        value, lengths = record[key], (0, len(sentence.words))
+        if isinstance(value, (list, dict)) and ("tokens" in record or len(value) in lengths):
+            stale.add(key)
+    text = _text_of(sentence)[0]
+    return {
+        f"input_{key}" if key in ("text", spans_key) and value != text else key: value
+        for key, value in record.items()
+        if key not in stale
+    }
 
 
 def _text_of(sentence: Sentence) -> tuple[str, list[tuple[int, int]]]:

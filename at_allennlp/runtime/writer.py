@@ -3,19 +3,21 @@
 import codecs
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass, replace
+from itertools import accumulate
 from pathlib import Path
 
 from at_allennlp.decoding import page
-from at_allennlp.decoding.results import TaggedSentence, doubts
+from at_allennlp.decoding.results import TaggedColumn, TaggedSentence, TaggedSpan, doubts
 from at_allennlp.errors import InputError, quoted
 from at_allennlp.formats import writing
 from at_allennlp.formats.destination import open_destination
+from at_allennlp.formats.documents import Document
 from at_allennlp.formats.options import Reading
 from at_allennlp.formats.source import COMPRESSED, PathLike
 from at_allennlp.formats.tables.sheets import DOUBT, as_table, write_sheet
 from at_allennlp.runtime.review import Tagged
-from at_allennlp.sentence import TAGS, Sentence, known_tags
+from at_allennlp.sentence import TAGS, Multiword, Sentence, known_tags
 
 logger = logging.getLogger(__name__)
 
@@ -69,8 +71,18 @@ class Writer:
     def _texts(self, batches: Iterable[Sequence[Tagged]]) -> Iterator[str]:
         source, row = self.reading.source, OUTPUTS[self.format]
         start = source.bom if self.in_place and not self.is_gold else row.start(source.name)
+        parts: list[Tagged] = []
         for batch in batches:
-            yield start + "".join([self._text(*each) for each in batch])
+            texts = [start]
+            for sentence, result in batch:
+                if sentence.document and row.holds_texts:
+                    parts.append((sentence, result))
+                elif not isinstance(sentence, Document):
+                    texts.append(self._text(sentence, result))
+                elif row.holds_texts:
+                    texts.append(self._text(*_joined(sentence, result, parts)))
+                    parts = []
+            yield "".join(texts)
             start = ""
         yield start + row.end
 
@@ -86,6 +98,35 @@ class Writer:
             return row.render(self, sentence, result)
         except InputError as error:
             raise self.reading.source.error(sentence.line, str(error)) from None
+
+
+def _joined(document: Document, empty: TaggedSentence, parts: Sequence[Tagged]) -> Tagged:
+    """A document's sentences as one. Their results are added to its own, which are `empty`."""
+    whole = Sentence([], [], document.line, record=document.record, text=document.text)
+    offsets: list[tuple[int, int]] = []
+    multiwords = []
+    *starts, _ = accumulate((len(sentence.words) for sentence, _ in parts), initial=0)
+    for shift, (sentence, result) in zip(starts, parts):
+        whole.words += sentence.words
+        offsets += sentence.offsets or ()
+        multiwords += [Multiword(i + shift, j + shift, form) for i, j, form in sentence.multiwords]
+        for name, column in result.columns.items():
+            _extend(empty.columns[name], column, shift)
+    whole = replace(whole, offsets=offsets, multiwords=multiwords, starts=starts)
+    return whole, TaggedSentence.of(whole.words, empty.columns)
+
+
+def _extend(whole: TaggedColumn, part: TaggedColumn, shift: int) -> None:
+    whole.tags.extend(part.tags)
+    if whole.confidences is not None:
+        whole.confidences.extend(part.confidences or ())
+    if whole.spans is not None:
+        for label, start, end, probability in _as_tuples(part.spans or ()):
+            whole.spans.append(TaggedSpan(label, start + shift, end + shift, probability))
+
+
+def _as_tuples(spans: Iterable[TaggedSpan]) -> list[writing.ScoredSpan]:
+    return [(span.label, span.start, span.end, span.probability) for span in spans]
 
 
 def _columns_of(result: TaggedSentence, unnamed: str = TAGS) -> writing.TagsByColumn:
@@ -133,6 +174,12 @@ def _json(writer: Writer, sentence: Sentence, result: TaggedSentence) -> str:
     return writing.as_json(sentence, result.to_json())
 
 
+def _document(writer: Writer, sentence: Sentence, result: TaggedSentence) -> str:
+    found = {name: column.spans for name, column in result.columns.items()} or {TAGS: result.spans}
+    spans = {name: _as_tuples(own) for name, own in found.items() if own is not None}
+    return writing.as_document(sentence, spans)
+
+
 def _doccano(writer: Writer, sentence: Sentence, result: TaggedSentence) -> str:
     return writing.json_line(writing.as_doccano(sentence, _spans_of(result)))
 
@@ -147,7 +194,7 @@ def _spans_of(result: TaggedSentence) -> list[writing.ScoredSpan] | None:
     """Of several columns of spans the last is taken, as entities come after chunks."""
     found = [result.spans, *(column.spans for column in result.columns.values())]
     last = next((spans for spans in reversed(found) if spans is not None), None)
-    return None if last is None else list(map(astuple, last))
+    return None if last is None else _as_tuples(last)
 
 
 def _section(writer: Writer, sentence: Sentence, result: TaggedSentence) -> str:
@@ -167,6 +214,11 @@ class OutputFormat:
     start: Callable[[str], str] = lambda input_name: ""
     end: str = ""
 
+    @property
+    def holds_texts(self) -> bool:
+        """It has one object for a whole text, and not one for each of its sentences."""
+        return self.extension.startswith(".json")
+
 
 OUTPUTS = {
     "conllu": OutputFormat(_conllu, ".conllu"),
@@ -177,6 +229,14 @@ OUTPUTS = {
         _json, ".jsonl", is_unicode=True, holds_empty=True, shows_confidences=True
     ),
     "lines": OutputFormat(_line, ".txt", holds_empty=True),
+    "documents": OutputFormat(
+        _document,
+        ".jsonl",
+        is_unicode=True,
+        holds_empty=True,
+        needs_spans=True,
+        shows_confidences=True,
+    ),
     "doccano": OutputFormat(_doccano, ".jsonl", is_unicode=True, needs_spans=True),
     "label-studio": OutputFormat(
         _label_studio,

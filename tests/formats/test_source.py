@@ -46,7 +46,7 @@ def test_other_encodings_are_not_guessed(refusal, content, line):
 
 
 def test_an_endless_line_is_refused(refusal):
-    assert "line 2: the line has more than" in refusal("a.jsonl", "\n" + "a" * 6_000_000)
+    assert "line 2: the line has more than" in refusal("a.conllu", "\n" + "a" * 6_000_000)
 
 
 @pytest.mark.parametrize("name", ["a.tsv", "a.conllu", "a.jsonl", "a.txt", "a.pos", "a.mrg"])

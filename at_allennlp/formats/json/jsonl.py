@@ -4,11 +4,14 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
+
+from more_itertools import flatten
 
 from at_allennlp.errors import InputError, quoted, setting
 from at_allennlp.formats.conllu.lines import TAG_FIELDS
+from at_allennlp.formats.documents import Document, check_length
 from at_allennlp.formats.json.spans import (
     add_spans,
     add_task_spans,
@@ -20,10 +23,11 @@ from at_allennlp.formats.json.spans import (
 from at_allennlp.formats.labels.character_spans import Note
 from at_allennlp.formats.labels.prefixes import name_of
 from at_allennlp.formats.options import Reading, ReadOptions, TagUse, TextSplitter
-from at_allennlp.formats.source import BOM, MAX_LINE_CHARACTERS, Source, count_line_ends
+from at_allennlp.formats.passages import sentence_starts, sentences_in
+from at_allennlp.formats.source import BOM, Source, count_line_ends
 from at_allennlp.formats.tables.headings import is_name, listed
 from at_allennlp.formats.text import one_sentence
-from at_allennlp.sentence import UNKNOWN_TAG, Sentence, check_limits
+from at_allennlp.sentence import MAX_SENTENCE_WORDS, UNKNOWN_TAG, Sentence, check_limits
 from at_allennlp.splitting.rules.words import unspaced_warning
 
 _SHAPES = 'Write one object a line: {"tokens": ["Owls", "hunt"]} or {"sentence": "Owls hunt"}.'
@@ -33,8 +37,11 @@ Record = tuple[int, str, Any]  # its line, its place as a message names it, and 
 _START = re.compile(r'\s*(\[\s*){0,2}("(\\.|[^"\\])*"\s*,\s*)?\{\s*"[^"\n]*"\s*:')
 _SPREAD_OVER_LINES = re.compile(r"\s*(\[\s*[{[\]]|\{ *[\r\n])")
 _BETWEEN = re.compile(rf"[\s,{BOM}]*")
+STARTS = "sentence_starts"  # in what `tag` writes for a text of several sentences
 _WORD_KEYS = ("tokens", "sentence", "words", "text", "data")
 _TAG_KEYS = ("tags", "ner_tags", "labels", "label", "ner")
+_MOST_CHARACTERS = 100_000_000  # of an object. What we write for the longest text must fit.
+_LONG_OBJECT = 100_000  # characters. Each further try at one reads on in proportion.
 _TAG_TYPES = {str, int, type(None)}
 
 
@@ -55,6 +62,8 @@ def open_json(
 
     doubts_empty = options.tag_use > TagUse.IGNORED and not options.tag_column
     found = without_unvisited(sentences(), source) if doubts_empty else sentences()
+    if not (options.whole_texts and options.keeps_tags):
+        found = flatten(sentences_in(each) if each.starts else [each] for each in found)
     return Reading(source, format, found)
 
 
@@ -81,13 +90,18 @@ def _sentence(record: Any, where: str, options: ReadOptions, note: Note) -> Sent
         if not isinstance(record, dict):
             raise InputError(f"this is not a JSON object. {_SHAPES}")
         sentence = _words(record, options)
+        sentence.record = record
+        if isinstance(sentence, Document):
+            sentence.name = f"{where}: its text"
+            return sentence
+        sentence.starts = _stated_starts(record, len(sentence.words)) if "tokens" in record else ()
         was_split = sentence.text is not None and "tokens" not in record
         if was_split and not options.splitter:
             if warning := unspaced_warning(sentence.words, options.language):
                 note("Texts without spaces", warning)
         try:
             # A splitter is given only text to tag, and old spans must not cut its words anew.
-            if not (was_split and options.splitter):
+            if not (was_split and options.splitter) and options.tag_use is not TagUse.UNWANTED:
                 _add_tags(sentence, record, options, note)
         except InputError as error:
             if options.keeps_tags and not options.columns:
@@ -98,9 +112,19 @@ def _sentence(record: Any, where: str, options: ReadOptions, note: Note) -> Sent
             _add_columns(sentence, record, options)
     except InputError as error:
         raise InputError(f"{where}: {error}") from None
-    check_limits(sentence.words, where)
-    sentence.record = record
+    if len(sentence.words) > MAX_SENTENCE_WORDS:
+        sentence.starts = sentence_starts(sentence)
+    for start, end in pairwise([0, *sentence.starts, None]):
+        check_limits(sentence.words[start:end], where)
     return sentence
+
+
+def _stated_starts(record: Mapping[str, Any], count: int) -> list[int]:
+    starts = record.get(STARTS) or []
+    is_list = isinstance(starts, list) and _types(starts) <= {int}
+    if starts and (not is_list or starts[0] or any(a >= b for a, b in pairwise([*starts, count]))):
+        raise InputError(f'"{STARTS}" must be rising places among the tokens, from 0. Remove it.')
+    return starts
 
 
 def _words(record: Mapping[str, Any], options: ReadOptions) -> Sentence:
@@ -109,10 +133,12 @@ def _words(record: Mapping[str, Any], options: ReadOptions) -> Sentence:
     if is_task(record):
         key = key or (usual if usual in record["data"] else None)
         return _split(text_of_task(record, key), options)
+    if "entities" in record and "tokens" not in record and isinstance(record.get("text"), str):
+        key = key or "text"  # Beside it, `sentence` or `words` is some other field.
     key = key or next((key for key in (usual, *_WORD_KEYS) if record.get(key) is not None), None)
     value = record.get(key or "")
     if isinstance(value, str) and key != "tokens":
-        return _split(value, options)
+        return _split(value, options, is_one=key == "sentence")
     if value is None:
         raise InputError(
             f'there is no "{key or "tokens"}" list or "sentence" or "text" string. Name one of the '
@@ -128,8 +154,11 @@ def _words(record: Mapping[str, Any], options: ReadOptions) -> Sentence:
     raise InputError(f'"{key}" is not a list of strings. {_SHAPES}')
 
 
-def _split(text: str, options: ReadOptions) -> Sentence:
+def _split(text: str, options: ReadOptions, is_one: bool = False) -> Sentence:
     _check_unicode(text)
+    check_length(text)
+    if options.whole_texts and options.tag_use is TagUse.UNWANTED and not is_one:
+        return Document([], [], text=text)
     sentence = one_sentence(text, options.language, options.splitter)
     sentence.text = text
     return sentence
@@ -274,7 +303,7 @@ def _start_of(source: Source) -> str:
 
 
 def _line_records(source: Source, decoder: json.JSONDecoder) -> Iterator[Record]:
-    for number, line in enumerate(source.lines(), 1):
+    for number, line in enumerate(source.lines(_MOST_CHARACTERS), 1):
         content = line.lstrip(BOM).strip()
         if not content:
             continue
@@ -304,8 +333,8 @@ def _sp_read_records(source: Source, decoder: json.JSONDecoder) -> Iterator[Reco
             may_go_on = isinstance(error, json.JSONDecodeError)
             if (
                 may_go_on
-                and len(text) - start < MAX_LINE_CHARACTERS
-                and (block := next(blocks, ""))
+                and len(text) - start < _MOST_CHARACTERS
+                and (block := "".join(islice(blocks, 1 + (len(text) - start) // _LONG_OBJECT)))
             ):
                 text, position = text[start:] + block, 0
                 continue

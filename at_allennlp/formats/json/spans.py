@@ -16,6 +16,7 @@ SPAN_KEYS = ("label", "labels", "entities", "spans", "annotations")
 # Prodigy and Label Studio's JSON-MIN leave out a list with no spans, but have these.
 _SIGNS_OF_REVIEW = ("answer", "annotation_id")
 UTF_16 = {"offsets_count": "utf-16"}  # in what we write for doccano, which exports it again
+ENTITY_COLUMNS = "entity_columns"  # in what we write for a model with several columns of spans
 _LEAST_RUN, _LEAST_CHANCE = 3, 0.05
 _SHAPE = 'A span is [0, 4, "PER"] or {"start": 0, "end": 4, "label": "PER"}.'
 
@@ -28,6 +29,10 @@ def add_spans(
         note("Texts not accepted", "the answer is not `accept`, so its tags count as unknown.")
         return
     is_reviewed = any(sign in record for sign in _SIGNS_OF_REVIEW)
+    if isinstance(names := record.get(ENTITY_COLUMNS), list) and names:
+        key = key or (options.column_names[0] if options.columns else names[-1])
+        own = [each for each in _objects(record.get("entities")) if each.get("column") == key]
+        record = {name: own if name == key else [] for name in names if isinstance(name, str)}
     if key and key not in record and not is_reviewed:
         raise InputError(
             f"there is no key {key!r}. Name one of {listed(list(record))} with "
@@ -177,7 +182,9 @@ def _span_key(record: Mapping[str, Any]) -> str | None:
         )
     usual = [key for key in SPAN_KEYS if record.get(key) is not None]
     filled = [key for key in usual if record[key]]
-    return next(iter(found + filled + usual), None)
+    # Beside the empty list that we write, another of these keys is about the whole text.
+    own = [key for key in ("entities", "label") if record.get(key) == []]
+    return next(iter(found + own + filled + usual), None)
 
 
 def _parts(item: Any) -> tuple[int, int, list[Any]] | None:

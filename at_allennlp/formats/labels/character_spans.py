@@ -70,9 +70,11 @@ def _trimmed(text: str, spans: Iterable[Span], note: Note) -> list[Span]:
 def _without_overlaps(text: str, spans: Sequence[Span], note: Note) -> list[Span]:
     """The longer span wins, and of two as long, the one that comes first in the file."""
     chosen: list[Span] = []
+    owners: dict[int, Span] = {}  # by character
     for span in sorted(dict.fromkeys(spans), key=lambda span: span.start - span.end):
-        rival = next((c for c in chosen if c.start < span.end and span.start < c.end), None)
+        rival = owners.get(span.start) or owners.get(span.end - 1)  # It is at least as long.
         if rival is None:
+            owners.update(dict.fromkeys(range(span.start, span.end), span))
             chosen.append(span)
             continue
         note(

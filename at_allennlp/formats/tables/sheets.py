@@ -14,6 +14,7 @@ from at_allennlp.formats.source import Source, through_library
 from at_allennlp.formats.tables.headings import index_of
 from at_allennlp.formats.tables.rows import count_filled, csv_row, from_cell
 from at_allennlp.formats.tables.sentences import open_table, open_with_columns
+from at_allennlp.formats.tables.texts import holds_texts, open_texts
 
 logger = logging.getLogger(__name__)
 
@@ -43,6 +44,8 @@ def open_sheet(source: Source, options: ReadOptions) -> Reading:
     width = max(map(len, rows), default=0)
     text = "".join(csv_row(row + [""] * (width - len(row))) if row else "\n" for row in rows)
     table = Source(io.BytesIO(text.encode()), source.name, separator=",")
+    if options.format == "texts" or (title != _OWN_TITLE and holds_texts(table, options)):
+        return open_texts(table, options)
     return replace(open_with_columns(open_table, table, options), format="xlsx")
 
 
