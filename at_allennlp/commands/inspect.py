@@ -15,7 +15,7 @@ from at_allennlp.errors import quoted
 from at_allennlp.formats.labels import schemes
 from at_allennlp.formats.labels.file_labels import NO_PREFIX, FileLabels
 from at_allennlp.formats.options import Reading, ReadOptions, TagUse
-from at_allennlp.formats.passages import likeness
+from at_allennlp.formats.passages import likeness, sentences_in
 from at_allennlp.formats.reading import open_reading
 from at_allennlp.formats.tables.rows import SEPARATOR_NAMES
 from at_allennlp.formats.terminal import printable
@@ -66,7 +66,7 @@ class _Summary:
             self.sentences += 1
             self.longest = max(self.longest, len(sentence.words))
             self.words.update(unicodedata.normalize("NFC", word) for word in sentence.words)
-            self.texts[hash(likeness(sentence))] += bool(sentence.words)
+            self.texts.update(hash(likeness(each)) for each in sentences_in(sentence) if each.words)
             if self.first is None and sentence.words:
                 self.first = sentence
             if any(sentence.tags):
@@ -126,7 +126,8 @@ def _describe(reading: Reading) -> str:
         *(f"sentence ids in {column(index)}" for index in layout.sentence_indices),
     ]
     separators = SEPARATOR_NAMES[layout.separator]
-    return f"{reading.format} ({layout.width}, separated by {separators}; {', '.join(parts)})"
+    apart = " columns" if reading.format == "xlsx" else f", separated by {separators}"
+    return f"{reading.format} ({layout.width}{apart}; {', '.join(parts)})"
 
 
 def _rows(summary: _Summary) -> list[tuple[str, str]]:

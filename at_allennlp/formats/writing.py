@@ -1,12 +1,11 @@
 """A sentence and its tags as text: in the input's own lines, or anew in each format."""
 
-import csv
-import io
 import json
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from itertools import accumulate
 from operator import itemgetter
 from typing import Any
 
@@ -20,16 +19,29 @@ from at_allennlp.formats.conllu.lines import (
     fields_of,
 )
 from at_allennlp.formats.json.jsonl import STARTS
-from at_allennlp.formats.json.spans import ENTITY_COLUMNS, SPAN_KEYS, is_task, keys_with_spans
+from at_allennlp.formats.json.spans import (
+    ENTITY_COLUMNS,
+    SPAN_KEYS,
+    UTF_16,
+    is_task,
+    keys_with_spans,
+)
 from at_allennlp.formats.source import BOM
 from at_allennlp.formats.tables.headings import index_of
-from at_allennlp.formats.tables.rows import CSV_SEPARATORS, ColumnLayout, without_needed_quotes
+from at_allennlp.formats.tables.rows import (
+    CSV_SEPARATORS,
+    ColumnLayout,
+    as_cell,
+    csv_row,
+    without_needed_quotes,
+)
 from at_allennlp.sentence import ARCS, Sentence, split_arc
 
 TagsByColumn = Mapping[str, Sequence[str]]  # one sentence's
 ScoredSpan = tuple[str, int, int, float | None]  # label, start, end, and a model's probability
 
 _FIELDS = {**NAMED_FIELDS, "HEAD": HEAD, "DEPREL": DEPREL}
+_NAMESPACE = "AT:"  # CoNLL-U Plus wants one for each column that is not among the ten.
 _RESULT_KEYS = ("tags", "confidences", "spans", "n_best", "multiwords", STARTS)
 # These may be about an object's earlier words and labels, and would contradict the new ones.
 _LABEL_KEYS = {*SPAN_KEYS, *_RESULT_KEYS, "tokens", "offsets", "columns"}
@@ -52,7 +64,8 @@ def retag_conllu_plus(sentence: Sentence, headings: Sequence[str], columns: Tags
     """Likewise for CoNLL-U Plus, which gains the columns that it lacks."""
     if index_of(ARCS, headings) is None:
         columns = _with_arcs_split(columns)
-    added = [name.upper() for name in columns if index_of(name, headings) is None]
+    lacking = [name for name in columns if index_of(name, headings) is None]
+    added = [_NAMESPACE * (name not in _FIELDS) + name.upper() for name in lacking]
     indices = [index_of(name, [*headings, *added]) or 0 for name in columns]
     values = dict(zip(sentence.word_rows, zip(*columns.values()), strict=True))
     lines = []
@@ -76,6 +89,11 @@ def append_columns(sentence: Sentence, layout: ColumnLayout, columns: TagsByColu
     if separator not in CSV_SEPARATORS:
         for tags in columns.values():
             _refuse(separator, tags, "this column file")
+    else:
+        for row, word in zip(sentence.word_rows, sentence.words):
+            if word[0] != "'" and as_cell(word) != word:
+                written = re.escape(word.replace('"', '""'))
+                lines[row] = re.sub(f'(^|[{separator}]) *"?(?={written})', r"\g<0>'", lines[row])
     added = dict(zip(sentence.word_rows, zip(*columns.values()), strict=True))
     if layout.heading_row:
         names = tuple(f"predicted_{name}" for name in columns)
@@ -93,14 +111,7 @@ def _ending(fields: tuple[str, ...], separator: str, in_quotes: bool) -> str:
     """More fields for a row, quoted as its file's are."""
     if not in_quotes and separator not in CSV_SEPARATORS:
         return separator + separator.join(fields)
-    text = io.StringIO()
-    csv.writer(
-        text,
-        delimiter=separator,
-        quoting=csv.QUOTE_ALL if in_quotes else csv.QUOTE_MINIMAL,
-        lineterminator="",
-    ).writerow(fields)
-    return separator + text.getvalue()
+    return separator + csv_row(fields, separator, in_quotes).removesuffix("\n")
 
 
 def as_conllu(sentence: Sentence, columns: TagsByColumn, number: int) -> str:
@@ -218,13 +229,25 @@ def as_document(sentence: Sentence, columns: Mapping[str, Sequence[ScoredSpan]])
     return json_line({**record, ENTITY_COLUMNS: list(columns)} if len(columns) > 1 else record)
 
 
-def as_doccano(sentence: Sentence, spans: Sequence[ScoredSpan] | None) -> dict[str, Any]:
-    """`spans` is None for a text that is not annotated."""
+def as_doccano(
+    sentence: Sentence, spans: Sequence[ScoredSpan] | None, has_relations: bool
+) -> dict[str, Any]:
+    """`spans` is None for a text that is not annotated. doccano's editor counts UTF-16 units."""
     text, offsets = _text_of(sentence)
-    record = {**_other_data(sentence, "label"), "text": text}
-    if spans is not None:
-        record["label"] = [[offsets[i][0], offsets[j - 1][1], label] for label, i, j, _ in spans]
-    return record
+    has_relations = has_relations or "relations" in (sentence.record or {})
+    keys = ["label", "entities"] if has_relations else ["label"]
+    record = {**_other_data(sentence, *keys), "text": text}
+    if spans is None:
+        return record
+    units = [0, *accumulate(len(character.encode("utf-16-le")) // 2 for character in text)]
+    if units[-1] > len(text):
+        record |= UTF_16
+    found = [[units[offsets[i][0]], units[offsets[j - 1][1]], label] for label, i, j, _ in spans]
+    if not has_relations:
+        return {**record, "label": found}
+    names = ("id", "start_offset", "end_offset", "label")
+    entities = [dict(zip(names, [number, *span])) for number, span in enumerate(found)]
+    return {**record, "entities": entities, "relations": []}
 
 
 def as_task(sentence: Sentence, spans: Sequence[ScoredSpan] | None, key: str) -> dict[str, Any]:
@@ -232,6 +255,8 @@ def as_task(sentence: Sentence, spans: Sequence[ScoredSpan] | None, key: str) ->
     text, offsets = _text_of(sentence)
     record = sentence.record or {}
     task = dict(record) if is_task(record) else {"data": {**_other_data(sentence), "text": text}}
+    if isinstance(task.get("predictions"), list):  # An export's bare ids cannot be imported.
+        task["predictions"] = [each for each in task["predictions"] if isinstance(each, dict)]
     if spans is None:
         return task
     results = []
@@ -244,7 +269,7 @@ def as_task(sentence: Sentence, spans: Sequence[ScoredSpan] | None, key: str) ->
     return {**task, key: [{"result": results}]}
 
 
-def _other_data(sentence: Sentence, spans_key: str | None = None) -> dict[str, Any]:
+def _other_data(sentence: Sentence, *spans_keys: str) -> dict[str, Any]:
     """A field whose name the text or the spans need is kept under another."""
     record = sentence.record or {}
     if is_task(record):
@@ -256,7 +281,7 @@ def _other_data(sentence: Sentence, spans_key: str | None = None) -> dict[str, A
             stale.add(key)
     text = _text_of(sentence)[0]
     return {
-        f"input_{key}" if key in ("text", spans_key) and value != text else key: value
+        f"input_{key}" if key in ("text", *spans_keys) and value != text else key: value
         for key, value in record.items()
         if key not in stale
     }
@@ -281,7 +306,7 @@ def _text_of(sentence: Sentence) -> tuple[str, list[tuple[int, int]]]:
 
 
 def json_line(record: Mapping[str, Any]) -> str:
-    text = json.dumps(record, ensure_ascii=False)
+    text = json.dumps(record, ensure_ascii=False, default=str)  # Parquet also has dates.
     return _LINE_SEPARATORS.sub(lambda match: f"\\u{ord(match[0]):04x}", text) + "\n"
 
 

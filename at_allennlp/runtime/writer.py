@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 PAGE, SHEET = "html", "xlsx"
 _LEAST_DOUBT = 0.1  # that marks a word in a sheet
-_SAME_EXTENSIONS = {".json": ".jsonl", ".ndjson": ".jsonl", ".conllup": ".conllu", ".htm": ".html"}
+_SAME_EXTENSIONS = ({".json", ".jsonl", ".ndjson"}, {".conllu", ".conllup"}, {".html", ".htm"})
 _NOT_WRITTEN = (*COMPRESSED, *".zip .parquet .spacy .ann .mrg .xls .xlsm .ods .docx .pdf".split())
 
 
@@ -181,7 +181,8 @@ def _document(writer: Writer, sentence: Sentence, result: TaggedSentence) -> str
 
 
 def _doccano(writer: Writer, sentence: Sentence, result: TaggedSentence) -> str:
-    return writing.json_line(writing.as_doccano(sentence, _spans_of(result)))
+    has_relations = writer.format == "doccano-relations"
+    return writing.json_line(writing.as_doccano(sentence, _spans_of(result), has_relations))
 
 
 def _label_studio(writer: Writer, sentence: Sentence, result: TaggedSentence) -> str:
@@ -238,6 +239,7 @@ OUTPUTS = {
         shows_confidences=True,
     ),
     "doccano": OutputFormat(_doccano, ".jsonl", is_unicode=True, needs_spans=True),
+    "doccano-relations": OutputFormat(_doccano, ".jsonl", is_unicode=True, needs_spans=True),
     "label-studio": OutputFormat(
         _label_studio,
         ".json",
@@ -264,7 +266,7 @@ def named_output(chosen: str | None, path: PathLike, usual: str) -> str:
     if extension in _NOT_WRITTEN:
         known = ", ".join(dict.fromkeys(row.extension for row in OUTPUTS.values()))
         raise InputError(f"{path}: {extension} files are not written. Use one of {known}.")
-    alike = {extension, _SAME_EXTENSIONS.get(extension)} - {".txt"}
+    alike = next((each for each in _SAME_EXTENSIONS if extension in each), {extension} - {".txt"})
     fitting = [name for name, row in OUTPUTS.items() if row.extension in alike]
     if not fitting or (chosen or usual) in fitting:
         return chosen or usual

@@ -140,8 +140,9 @@ def test_every_output_format_reads_back_the_same(name, convert, shown, mended, t
             "with",
         ):
             continue  # These are refused.
-        convert(*mended(name), "--output-format", format, output="once")
-        assert shown(tmp_path / "once") == RESULTS[name]
+        once = "once.xlsx" if format == "xlsx" else "once"  # Text shows its format by itself.
+        convert(*mended(name), "--output-format", format, output=once)
+        assert shown(tmp_path / once) == RESULTS[name]
 
 
 @pytest.mark.parametrize("name", sorted(RESULTS.keys() - REMEDIES.keys()))

@@ -317,3 +317,32 @@ def test_training_warns_of_test_sentences_that_it_has_seen(caplog):
     read_splits(files, ColumnReader(), ColumnReader(), None, 1.0, 0)
     (message,) = caplog.messages
     assert message.startswith("2 of the 2 test sentences are also in training")
+
+
+def test_a_tables_own_formula_words_become_text(tag, write):
+    path = tag(write("in.csv", 'word;tag\n=1+1;X\n"@a;b";X\n\'=x;X\n-5;X\n'), "out.csv")
+    rows = [row.rpartition(";X")[0] for row in path.read_text().splitlines()[1:]]
+    assert rows == ["'=1+1", '"\'@a;b"', "'=x", "-5"]
+    assert next(read_sentences(path)).words == ["=1+1", "@a;b", "=x", "-5"]
+
+
+def test_doccano_gets_utf_16_offsets_and_entities_for_relations(convert, write):
+    case = CASES / "emoji_before_span.jsonl"
+    assert json.loads(convert(case, "--output-format", "doccano"))["label"] == [[10, 13, "PER"]]
+    text = convert(case, "--output-format", "doccano-relations")
+    expected = [{"id": 0, "start_offset": 10, "end_offset": 13, "label": "PER"}]
+    assert json.loads(text)["entities"] == expected
+    assert convert(write("b.jsonl", text), "--output-format", "doccano") == text
+
+
+def test_label_studio_gets_no_bare_ids(convert, write):
+    task = {"data": {"text": "Ana vive"}, "annotations": [{"result": []}], "predictions": [286]}
+    path = write("a.json", json.dumps([task]))
+    (written,) = json.loads(convert(path, "--output-format", "label-studio", output="b.json"))
+    assert written["predictions"] == []
+
+
+def test_doccanos_offsets_read_back_where_either_count_would_fit(convert, write):
+    record = {"tokens": list("😀😀abcd"), "tags": ["O", "O", "B-PER", "O", "O", "O"]}
+    text = convert(write("a.jsonl", json.dumps(record)), "--output-format", "doccano")
+    assert next(read_sentences(write("b.jsonl", text))).tags == record["tags"]

@@ -155,3 +155,13 @@ def test_a_word_in_quotes_is_kept_or_refused(write, convert, tmp_path):
     assert read_back(tmp_path / "a.conllu") == corpus
     with pytest.raises(InputError, match="line 1: .*spreadsheet's. Use --output-format jsonl"):
         convert(original, output="a.tsv")
+
+
+def test_conllu_plus_gains_its_own_columns_in_a_namespace(write, tmp_path):
+    tagger = Tagger(Network(upos="universal", ner="spans"))
+    path = write("a.conllup", "# global.columns = ID FORM\n1\towls\n\n")
+    for name in ("once.conllup", "twice.conllup"):
+        tag_file(tagger, path, path := tmp_path / name)
+        assert path.read_text().startswith("# global.columns = ID FORM UPOS AT:NER\n")
+    expected = tagger.tag([["owls"]])[0].columns["ner"].tags
+    assert read_back(path, tag_column="ner") == [(["owls"], expected)]

@@ -5,6 +5,7 @@ import io
 import logging
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from typing import IO, Any
 
@@ -72,19 +73,22 @@ def write_sheet(texts: Iterable[str], output: IO[bytes], is_new: bool) -> None:
         column = sheet.column_dimensions[letter]
         column.width, column.number_format = 18, "@"
     has_doubts = False
-    for number, row in enumerate(csv.reader(line for text in texts for line in io.StringIO(text))):
-        if number == _MOST_ROWS or ILLEGAL_CHARACTERS_RE.search("".join(row)):
-            raise InputError(
-                f"row {number + 1}, {quoted(','.join(row))}, does not fit a sheet, which holds "
-                f"{_MOST_ROWS:,} rows and no control characters. Write a .csv file."
-            )
-        cells = [WriteOnlyCell(sheet, from_cell(field)) for field in row]
-        for cell in cells:
-            cell.data_type, cell.number_format = "s", "@"
-            if has_doubts and row[-1]:
-                cell.fill = mark
-        has_doubts = has_doubts or (is_new and number == 0 and row[-1:] == [DOUBT])
-        sheet.append(cells)
+    with closing(sheet):
+        for number, row in enumerate(
+            csv.reader(line for text in texts for line in io.StringIO(text))
+        ):
+            if number == _MOST_ROWS or ILLEGAL_CHARACTERS_RE.search("".join(row)):
+                raise InputError(
+                    f"row {number + 1}, {quoted(','.join(row))}, does not fit a sheet, which holds "
+                    f"{_MOST_ROWS:,} rows and no control characters. Write a .csv file."
+                )
+            cells = [WriteOnlyCell(sheet, from_cell(field)) for field in row]
+            for cell in cells:
+                cell.data_type, cell.number_format = "s", "@"
+                if has_doubts and row[-1]:
+                    cell.fill = mark
+            has_doubts = has_doubts or (is_new and number == 0 and row[-1:] == [DOUBT])
+            sheet.append(cells)
     book.save(output)
 
 
