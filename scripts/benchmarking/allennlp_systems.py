@@ -19,6 +19,7 @@ from allennlp.common import Params
 from allennlp.common.util import import_module_and_submodules, prepare_environment
 from allennlp.data import Token
 from allennlp.models.archival import archive_model, load_archive
+from allennlp.training import GradientDescentTrainer
 from measuring import (
     Job,
     data_paths,
@@ -98,9 +99,9 @@ def trial(run: TrainModel) -> float:
     trainer.data_loader, checkpointer = TrialLoader(loader), trainer._checkpointer
     for callback in trainer._callbacks:
         callback.on_start(trainer)
-    trainer._checkpointer = None
+    trainer._checkpointer, trainer._deliver_signals = None, lambda: None
     with threading_of(run):
-        seconds = seconds_of(lambda: trainer._train_epoch(0))
+        seconds = seconds_of(lambda: GradientDescentTrainer._train_epoch(trainer, 0))
     for callback in trainer._callbacks:
         callback.on_end(trainer)
     trainer.data_loader, trainer._checkpointer = loader, checkpointer

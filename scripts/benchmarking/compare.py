@@ -13,6 +13,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import joblib
 import numpy
 from commands import command_figures, train_export
 from turns import ratios_in_turns
@@ -140,7 +141,11 @@ def main() -> None:
     systems = sorted(arguments.systems or installed, key=SYSTEMS.index)
     limit = multiply_limit()
     report: dict[str, Any] = {
-        "machine": {"cores": os.cpu_count(), "platform": platform.machine(), "gflops": limit / 1e9},
+        "machine": {
+            "cores": joblib.cpu_count(),
+            "platform": platform.machine(),
+            "gflops": limit / 1e9,
+        },
         "versions": {name: version(name) for name in ("torch", "numpy", "allennlp")},
         "corpora": [],
     }

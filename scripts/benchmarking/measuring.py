@@ -1,7 +1,6 @@
 """What measuring every system shares. Arguments: system, scratch folder, epochs, launch time."""
 
 import json
-import os
 import resource
 import statistics
 import sys
@@ -9,6 +8,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import joblib
 
 from at_allennlp.formats.reading import read_sentences
 
@@ -69,7 +70,7 @@ def use_best_threads(trial: Callable[[], float]) -> int:
     """Try torch's thread counts on a short trial, and leave the fastest set."""
     import torch
 
-    cores = os.cpu_count() or 1
+    cores = joblib.cpu_count()
     counts = sorted({min(count, cores) for count in (1, 2, 4, 8)})
     # They take turns, or a slow spell of the machine could leave a system with too few threads.
     rounds = [[_seconds_on(count, trial) for count in counts] for _ in range(3)]
