@@ -254,7 +254,9 @@ def as_task(sentence: Sentence, spans: Sequence[ScoredSpan] | None, key: str) ->
     """`key` is `predictions` or `annotations`. The names are those of Label Studio's template."""
     text, offsets = _text_of(sentence)
     record = sentence.record or {}
-    task = dict(record) if is_task(record) else {"data": {**_other_data(sentence), "text": text}}
+    task: dict[str, Any] = (
+        dict(record) if is_task(record) else {"data": {**_other_data(sentence), "text": text}}
+    )
     if isinstance(task.get("predictions"), list):  # An export's bare ids cannot be imported.
         task["predictions"] = [each for each in task["predictions"] if isinstance(each, dict)]
     if spans is None:
