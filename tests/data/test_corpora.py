@@ -1,6 +1,7 @@
 import pytest
 from allennlp.common import Params
 
+import at_allennlp.plugin  # noqa: F401
 from at_allennlp.data.corpora import Corpus
 from at_allennlp.errors import InputError
 from at_allennlp.formats.reading import read_sentences
