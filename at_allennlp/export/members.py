@@ -34,9 +34,8 @@ from at_allennlp.runtime.exported.network import AGREEMENT, CASINGS, SENTENCES_G
 from at_allennlp.runtime.exported.sessions import Session
 from at_allennlp.runtime.exported.words import COMMON_WORDS, WORDS_GRAPH, RowMaker
 from at_allennlp.runtime.splitter import FOLDER
-from at_allennlp.words.casing import CASING_FLAGS
 from at_allennlp.words.frozen_vectors import LARGEST_INT8
-from at_allennlp.words.pieces import CASING_FACTS
+from at_allennlp.words.pieces import CASING_FACTS, CASING_FLAGS
 
 _HEADS = {
     CrfHead: "crf",

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy
 
 from at_allennlp.formats.passages import WordsInPassage
-from at_allennlp.words.casing import has_no_case, usually_cased
-from at_allennlp.words.pieces import Pieces
+from at_allennlp.words.pieces import Pieces, has_no_case, usually_cased
 from at_allennlp.words.spelling import normalize
 
 Texts = Sequence[Sequence[str]]

@@ -1,4 +1,4 @@
-"""Splitting words into a tokenizer's pieces, in two casings, and pooling the pieces' vectors."""
+"""Splitting words into a tokenizer's pieces, finding their usual casing by it, and pooling."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -15,6 +15,13 @@ POOLINGS = ("mean", "first", "last")
 CASING_FACTS = 6
 _LOWER, _TITLE, _UPPER = range(3)
 _RARITY_OF_UNKNOWN = 1e6  # beyond that of any word in known pieces
+_USUAL, _UPPER, _LOWER, _TITLED = range(4)
+# A row for each of those. Its flag comes eight times, so that dropout leaves some.
+CASING_FLAGS = numpy.eye(4, dtype=numpy.float32)[:, 1:].repeat(8, axis=1)
+
+_FEWEST_TITLED = 5  # words. Fewer, each with a capital, may well all be names.
+_SENTENCE_ENDS = frozenset(".!?")
+_DOTTED_AND_DOTLESS = str.maketrans("İI", "iı")
 
 
 class Pieces(NamedTuple):
@@ -45,20 +52,20 @@ class Pieces(NamedTuple):
         return rarities
 
 
-Splitter = Callable[[Sequence[str]], Pieces]
+Tokenize = Callable[[Sequence[str]], Pieces]
 
 
-def open_splitter(members: Mapping[str, Any], folder: str) -> Splitter:
+def open_tokenizer(members: Mapping[str, Any], folder: str) -> Tokenize:
     """From the tokenizer in a folder of an export."""
     if f"{folder}/tokenizer.model" in members:
         from tokenizers import Tokenizer  # The light environment may lack it.
 
-        return splitter_of(Tokenizer.from_buffer(members[f"{folder}/tokenizer.model"]))
+        return as_tokenize(Tokenizer.from_buffer(members[f"{folder}/tokenizer.model"]))
     processor = SentencePieceProcessor(model_proto=members[f"{folder}/sentencepiece.model"])
     return partial(split_by_sentencepiece, processor)
 
 
-def splitter_of(tokenizer: Any) -> Splitter:
+def as_tokenize(tokenizer: Any) -> Tokenize:
     """For a tokenizer of Hugging Face's."""
     # SentencePiece's models do not say what they call it.
     unknown = tokenizer.token_to_id(getattr(tokenizer.model, "unk_token", None) or "<unk>")
@@ -110,12 +117,12 @@ def _means(rows: numpy.ndarray, words: Packing) -> numpy.ndarray:
     return sums / words.lengths[:, None].astype(sums.dtype)
 
 
-def split_as_written(split: Splitter, words: Sequence[str]) -> SplitWords:
+def split_as_written(split: Tokenize, words: Sequence[str]) -> SplitWords:
     pieces = split(words)
     return SplitWords(pieces, pieces, numpy.zeros((len(words), 0)))
 
 
-def split_recased(split: Splitter, words: Sequence[str]) -> SplitWords:
+def split_recased(split: Tokenize, words: Sequence[str]) -> SplitWords:
     """The tokenizer knows that `oslo` is usually `Oslo`, and that `RIVER` is usually `river`.
 
     Capitals throughout say little of a word, so such a word counts as written in its usual casing.
@@ -142,3 +149,43 @@ def split_recased(split: Splitter, words: Sequence[str]) -> SplitWords:
     # The gaps on a fine and a coarse scale; then how rare the word is, and how whole.
     facts = [numpy.tanh(behind / 2), numpy.tanh(behind / 10), numpy.tanh(least / 40)]
     return SplitWords(written, usual, numpy.column_stack([*facts, 1 / usual.words.lengths]))
+
+
+def _casing(words: Sequence[str]) -> int:
+    text = " ".join(words)
+    is_upper, is_lower = text == text.upper(), text == text.lower()
+    if is_upper != is_lower:  # A script without capitals is both.
+        return _UPPER if is_upper else _LOWER
+    if is_upper or any(word[:1].islower() for word in words):
+        return _USUAL
+    cased = sum(word.lower() != word.upper() for word in words)
+    return _TITLED if cased >= _FEWEST_TITLED else _USUAL
+
+
+def has_no_case(words: Sequence[str]) -> bool:
+    """It has letters with two cases, but all its words are written in the same way."""
+    return _casing(words) != _USUAL
+
+
+def casing_rows(sentences: Sequence[Sequence[str]]) -> numpy.ndarray:
+    """For each word, its sentence's row of `CASING_FLAGS`."""
+    casings = numpy.fromiter(map(_casing, sentences), numpy.int64)
+    return casings.repeat(list(map(len, sentences)))
+
+
+def usually_cased(words: Sequence[str], split: Tokenize) -> list[str]:
+    """Each word in the casing that a tokenizer finds commonest, and a capital to each sentence."""
+    is_turkic = any("İ" in word for word in words)
+    spellings = []
+    for word in words:
+        lower = (word.translate(_DOTTED_AND_DOTLESS) if is_turkic else word).lower()
+        spellings += [lower, word[0].title() + lower[1:], word.upper()]
+    rarities = split(spellings).rarities().reshape(len(words), -1)
+    chosen = numpy.arange(len(words)) * rarities.shape[1] + rarities.argmin(1)
+
+    recased, begins = [], True
+    for word, place in zip(words, chosen.tolist()):
+        spelling = spellings[place]
+        recased.append(word[0].title() + spelling[1:] if begins else spelling)
+        begins = word in _SENTENCE_ENDS or (begins and not any(map(str.isalnum, word)))
+    return recased

@@ -5,7 +5,7 @@ import pytest
 import torch
 from tokenizers import Tokenizer, models, pre_tokenizers
 
-from at_allennlp.words.pieces import split_recased, splitter_of
+from at_allennlp.words.pieces import as_tokenize, split_recased
 
 
 @pytest.fixture
@@ -20,7 +20,7 @@ def tokenizer():
 
 
 def test_a_word_is_split_in_its_commonest_casing_and_as_written(tokenizer):
-    split = split_recased(splitter_of(tokenizer), ["oslo", "River", "RIVER", "nato"])
+    split = split_recased(as_tokenize(tokenizer), ["oslo", "River", "RIVER", "nato"])
     assert list(map(tokenizer.id_to_token, split.usual.ids)) == ["Oslo", "river", "river", "NATO"]
     assert list(map(tokenizer.id_to_token, split.written.ids)) == ["oslo", "River", "river", "?"]
 
@@ -36,7 +36,7 @@ def test_a_casing_that_the_tokenizer_cannot_spell_is_never_the_commonest(kind):
         model = models.WordPiece(ids, unk_token="[UNK]")
     tokenizer = Tokenizer(model)
     tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
-    split = split_recased(splitter_of(tokenizer), ["კატა", "კატა".upper(), "🦉"])
+    split = split_recased(as_tokenize(tokenizer), ["კატა", "კატა".upper(), "🦉"])
     usual = split.usual.words.split(split.usual.ids.tolist())
     assert usual == [tokenizer.encode("კატა").ids] * 2 + [[0]]
     assert len(usual[0]) == 2
@@ -46,13 +46,13 @@ def test_a_casing_that_the_tokenizer_cannot_spell_is_never_the_commonest(kind):
 
 def test_words_split_together_get_the_pieces_that_each_gets_alone(tokenizer):
     words = [" ", "Oslo river", "", "\t", "river.", " "]
-    pieces = splitter_of(tokenizer)(words)
+    pieces = as_tokenize(tokenizer)(words)
     alone = [tokenizer.encode(word).ids or [0] for word in words]
     assert pieces.words.split(pieces.ids.tolist()) == alone
 
 
 def test_the_facts_on_a_word_do_not_depend_on_its_case(tokenizer):
-    facts = split_recased(splitter_of(tokenizer), ["oslo", "OSLO", "river"]).facts
+    facts = split_recased(as_tokenize(tokenizer), ["oslo", "OSLO", "river"]).facts
     assert numpy.array_equal(facts[0], facts[1])
     # The first two say how far the lower and the title case are behind the commonest.
     assert facts[0, 0] > 0 == facts[0, 1] and facts[2, 1] > 0 == facts[2, 0]

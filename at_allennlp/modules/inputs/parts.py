@@ -18,8 +18,8 @@ from at_allennlp.modules.inputs.context.embedder import ContextualStates
 from at_allennlp.modules.inputs.lexicon import Lexicon
 from at_allennlp.modules.inputs.subword_vectors import SubwordVectors
 from at_allennlp.modules.lstm import FastDropout, encode_characters
-from at_allennlp.words.casing import CASING_FLAGS, casing_rows
 from at_allennlp.words.packing import Packing
+from at_allennlp.words.pieces import CASING_FLAGS, casing_rows
 
 
 class EmbeddingSite(torch.nn.Module):

@@ -30,7 +30,7 @@ from at_allennlp.words.pieces import (
     CASING_FACTS,
     POOLINGS,
     SplitWords,
-    open_splitter,
+    open_tokenizer,
     split_as_written,
     split_recased,
 )
@@ -146,10 +146,10 @@ class SubwordVectors(TokenEmbedder):
         member = {"pieces/tokenizer.model": self.tokenizer_json}
         if (path := folder / SENTENCEPIECE).exists():  # Models of earlier releases lack it.
             member = {f"pieces/{SENTENCEPIECE}": path.read_bytes()}
-        self._splitter = open_splitter(member, "pieces")
+        self._tokenize = open_tokenizer(member, "pieces")
 
     def _split(self, words: Sequence[str]) -> SplitWords:
-        return (split_recased if self.recase else split_as_written)(self._splitter, words)
+        return (split_recased if self.recase else split_as_written)(self._tokenize, words)
 
     def _rows(self, ids: numpy.ndarray) -> numpy.ndarray:
         return torch.from_numpy(self.table[ids]).float().numpy()

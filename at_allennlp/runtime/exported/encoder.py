@@ -11,7 +11,7 @@ from at_allennlp.runtime.exported.container import Members
 from at_allennlp.runtime.exported.sessions import Session
 from at_allennlp.runtime.threads import in_parallel
 from at_allennlp.words.packing import Packing
-from at_allennlp.words.pieces import Pieces, open_splitter
+from at_allennlp.words.pieces import Pieces, open_tokenizer
 
 FOLDER = "encoder"
 CONTEXT_SETTINGS, PROJECTION = "context/settings.json", "context/projection.onnx"
@@ -25,7 +25,7 @@ class RoundedEncoder(Encoder):
     def __init__(self, members: Members) -> None:
         self.settings = settings = members[f"{FOLDER}/settings.json"]
         self.width = settings["width"]
-        self._split = open_splitter(members, FOLDER)
+        self._split = open_tokenizer(members, FOLDER)
         self._rows, self._steps = members[f"{FOLDER}/rows.npy"], members[f"{FOLDER}/steps.npy"]
         depths = range(max(settings["layers"]) + 1)
         self._embed, *self._layers = (Session(members[f"{FOLDER}/layer_{n}.onnx"]) for n in depths)

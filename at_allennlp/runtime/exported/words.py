@@ -13,8 +13,8 @@ from at_allennlp.words.frozen_vectors import FrozenVectors
 from at_allennlp.words.packing import Packing
 from at_allennlp.words.pieces import (
     Pieces,
-    Splitter,
-    open_splitter,
+    Tokenize,
+    open_tokenizer,
     split_as_written,
     split_recased,
 )
@@ -149,12 +149,12 @@ class _PooledPieces:
         ids = members.get("pieces/ids.npy", numpy.arange(len(self._table)))
         self._row_of = numpy.zeros(ids[-1] + 1, numpy.int32)
         self._row_of[ids] = numpy.arange(len(ids))
-        self._splitter = open_splitter(members, "pieces")
+        self._tokenize = open_tokenizer(members, "pieces")
         if len(ids) <= ids[-1]:
-            self._splitter = partial(_with_whole_ids, self._splitter, ids)
+            self._tokenize = partial(_with_whole_ids, self._tokenize, ids)
 
     def __call__(self, words: Sequence[str]) -> numpy.ndarray:
-        pooled = self._split(self._splitter, words).pooled(self._pooling, self._vectors)
+        pooled = self._split(self._tokenize, words).pooled(self._pooling, self._vectors)
         pooled -= self._mean
         pooled *= self._scale
         return pooled
@@ -164,7 +164,7 @@ class _PooledPieces:
         return self._table.take(rows, axis=0) * self._steps[rows, None]
 
 
-def _with_whole_ids(split: Splitter, ids: numpy.ndarray, words: Sequence[str]) -> Pieces:
+def _with_whole_ids(split: Tokenize, ids: numpy.ndarray, words: Sequence[str]) -> Pieces:
     """A tokenizer that lacks some pieces numbers the others anew."""
     rows, packing, unknown = split(words)
     return Pieces(ids[rows], packing, ids.item(unknown or 0))
