@@ -5,11 +5,23 @@ from typing import Optional
 
 import numpy
 
+from at_allennlp.formats.labels.features import in_ud_order
 from at_allennlp.formats.labels.schemes import convert, extract_spans, spans_to_tags
+from at_allennlp.formats.tagged_text import Column
+from at_allennlp.words.spelling import normalize
 
 Tags = Sequence[Optional[str]]
 
 _PREFIXES = {(True, True): "U", (True, False): "B", (False, True): "L", (False, False): "I"}
+
+
+def as_written(column: Column, gold: Tags) -> Tags:
+    """A sentence's gold values as the column's head would write them, so that the two compare."""
+    if column.head == "features":
+        return [bundle and in_ud_order(bundle) for bundle in gold]
+    if column.head == "lemmas":
+        return [lemma and normalize(lemma) for lemma in gold]
+    return convert(gold, column.scheme)
 
 
 def labels_needed(tags: Tags, scheme: Optional[str]) -> list[str]:

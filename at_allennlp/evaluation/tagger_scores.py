@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Optional
 
 import numpy
 
+from at_allennlp.decoding.labels import as_written
 from at_allennlp.evaluation.breakdown import feature_scores, on_words
 from at_allennlp.evaluation.conll18 import (
     METRICS,
@@ -71,7 +72,7 @@ def score(network: Network, text: TaggedText) -> Scored:
     read = [column.name for column in text.columns]
     columns = [c for c in network.record.columns if c.name in read and text.values(c.name)]
     gold = {
-        column.name: [network.respell(column.name, s.columns[column.name]) for s in text.sentences]
+        column.name: [as_written(column, s.columns[column.name]) for s in text.sentences]
         for column in columns
     }
     predicted = {column: [result[column].tags for result in results] for column in gold}

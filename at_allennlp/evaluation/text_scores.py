@@ -8,6 +8,7 @@ from typing import NamedTuple, Optional
 
 from more_itertools import flatten
 
+from at_allennlp.decoding.labels import as_written
 from at_allennlp.evaluation.conll18 import METRICS, count_conll18
 from at_allennlp.evaluation.scoring import Tags
 from at_allennlp.formats.conllu.treebank_text import WrittenSentence, text_of
@@ -143,9 +144,10 @@ def column_scores(network: Network, gold: TaggedText, resplit: Resplit) -> dict[
     as_document = with_document_starts(resplit.sentences, is_one=True)
     words = [sentence.words for sentence in with_neighbours(network, as_document)]
     results = network.predict(words, confidences=False, n_best=0)
+    learnt = {column.name: column for column in network.record.columns}
     wanted, found = {}, {}
     for name in (column.name for column in gold.columns if gold.values(column.name)):
-        given = [network.respell(name, each.columns[name]) for each in gold.sentences]
+        given = [as_written(learnt[name], each.columns[name]) for each in gold.sentences]
         predicted: list[Tags] = [result[name].tags for result in results]
         theirs, ours = list(flatten(given)), list(flatten(predicted))
         if name == ARCS:

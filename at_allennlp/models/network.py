@@ -18,7 +18,7 @@ from at_allennlp.data.readers import TaggedTextReader
 from at_allennlp.data.tensors import on_host, unpad
 from at_allennlp.data.vocabulary import label_set, labelled_words, record_of
 from at_allennlp.decoding.decoder import best_tags
-from at_allennlp.decoding.labels import Tags, convert
+from at_allennlp.decoding.labels import Tags
 from at_allennlp.decoding.record import ModelRecord
 from at_allennlp.decoding.results import TaggedColumn
 from at_allennlp.errors import InputError
@@ -69,9 +69,6 @@ class _CrfTaggerAsOurs:
 
     def label_names(self) -> list[str]:
         return self._labels.spellings()
-
-    def respell(self, column: str, gold: Tags) -> Tags:
-        return convert(gold, self._labels.scheme)
 
 
 class TorchNetwork:
@@ -140,10 +137,6 @@ class TorchNetwork:
         batch = Batch(instances)
         batch.index_instances(self.model.vocab)
         return move_to_device(batch.as_tensor_dict(), self.model._get_prediction_device())
-
-    def respell(self, column: str, gold: Tags) -> Tags:
-        """Gold values as the model would write them, so that the two can be compared."""
-        return self._tagger.respell(column, gold)
 
     def labels_of(self, column: str) -> list[str]:
         is_first = column == self.record.columns[0].name  # crf_tagger has that one, and no heads.

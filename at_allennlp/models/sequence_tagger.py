@@ -19,7 +19,6 @@ from allennlp.nn import InitializerApplicator
 from at_allennlp.data.corpus_size import for_size
 from at_allennlp.data.fields import SentenceBatch
 from at_allennlp.data.vocabulary import labelled_words, record_of
-from at_allennlp.decoding.labels import Tags
 from at_allennlp.decoding.record import ModelRecord, with_current_names
 from at_allennlp.decoding.results import TaggedColumn
 from at_allennlp.modules.heads import Head, Heads
@@ -244,9 +243,6 @@ class SequenceTagger(Model):
     def label_names(self) -> list[str]:
         """The first column's."""
         return self.heads.first.label_names()
-
-    def respell(self, column: str, gold: Tags) -> Tags:
-        return self.heads[column].respell(gold)
 
     def keep_states(self, texts: Sequence[Sequence[str]]) -> None:
         """For sentences that will be read often: keep any contextual states on disk from now on."""

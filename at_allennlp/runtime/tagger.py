@@ -23,7 +23,6 @@ from at_allennlp.decoding.results import (
 from at_allennlp.errors import InputError
 from at_allennlp.formats.conllu.lines import TAG_FIELDS, field_for_labels
 from at_allennlp.formats.labels.prefixes import STANDARD, Spelling
-from at_allennlp.formats.labels.schemes import Tags
 from at_allennlp.formats.options import ReadOptions, TextSplitter
 from at_allennlp.formats.passages import WordsInPassage, in_passages, with_document_starts
 from at_allennlp.formats.source import BOM, Source
@@ -65,9 +64,6 @@ class Network(Protocol):
         self, batches: Iterable[Sequence[Sequence[str]]], confidences: bool, n_best: int
     ) -> Iterator[list[dict[str, TaggedColumn]]]:
         """`predict` for each batch in turn. It may take a few batches ahead."""
-
-    def respell(self, column: str, gold: Tags) -> Tags:
-        """Gold values as the model would write them, so that the two can be compared."""
 
     def labels_of(self, column: str) -> list[str]: ...
 

@@ -11,9 +11,9 @@ from allennlp.data import Vocabulary
 from at_allennlp.data.fields import SentenceBatch
 from at_allennlp.data.tensors import on_device, on_host
 from at_allennlp.decoding.decoder import best_labels
-from at_allennlp.decoding.labels import LabelSet, Tags
+from at_allennlp.decoding.labels import LabelSet, Tags, as_written
 from at_allennlp.decoding.results import TaggedColumn
-from at_allennlp.formats.labels.features import composition, in_ud_order
+from at_allennlp.formats.labels.features import composition
 from at_allennlp.formats.tagged_text import Column
 from at_allennlp.modules.heads.head import Head
 from at_allennlp.modules.heads.seen_labels import SeenLabels
@@ -58,7 +58,9 @@ class SoftmaxHead(Head):
         super().__init__(column, weight)
         if column.scheme is not None:
             raise ConfigurationError(f"The column {column.name} has spans; give it the head crf.")
-        seen = (tag for each in examples for tag in self.respell(each.columns[column.name]) if tag)
+        seen = (
+            tag for each in examples for tag in as_written(column, each.columns[column.name]) if tag
+        )
         self.labels = LabelSet(self._learn_labels(vocab, seen))
         self.projection = torch.nn.Linear(input_dim, self._output_dim())
         self.seen = SeenLabels(
@@ -80,7 +82,7 @@ class SoftmaxHead(Head):
         return self.distribution(scores, batch).loss(numpy.concatenate(ids))
 
     def _to_ids(self, gold: Tags) -> numpy.ndarray:
-        return self.labels.to_ids(self.respell(gold))
+        return self.labels.to_ids(as_written(self.column, gold))
 
     def predict(
         self, scores: torch.Tensor, batch: SentenceBatch, confidences: bool = False, n_best: int = 0
@@ -115,6 +117,3 @@ class FeaturesHead(SoftmaxHead):
 
     def _label_scores(self, states: torch.Tensor) -> torch.Tensor:
         return torch.addmm(self.bundle_bias, self.projection(states), self.composition)
-
-    def respell(self, gold: Tags) -> Tags:
-        return [bundle and in_ud_order(bundle) for bundle in gold]

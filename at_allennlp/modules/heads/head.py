@@ -14,7 +14,7 @@ from allennlp.training.metrics import Metric
 
 from at_allennlp.data.fields import SentenceBatch
 from at_allennlp.data.vocabulary import label_names, label_namespace
-from at_allennlp.decoding.labels import Tags
+from at_allennlp.decoding.labels import Tags, as_written
 from at_allennlp.decoding.results import TaggedColumn
 from at_allennlp.evaluation.conll18 import METRICS, Columns, conll18_scores, count_conll18
 from at_allennlp.evaluation.scoring import TOTALS, count_totals, scores_of_totals
@@ -61,12 +61,10 @@ class Head(torch.nn.Module, Registrable):
     def distribution(self, scores: Any, batch: SentenceBatch) -> Distribution:
         raise NotImplementedError
 
-    def respell(self, gold: Tags) -> Tags:
-        """A sentence's gold values as this head would write them."""
-        return gold
-
     def gold(self, batch: SentenceBatch) -> list[Tags]:
-        return batch.targets(self.column.name, "gold", lambda _, tags: self.respell(tags))
+        return batch.targets(
+            self.column.name, "gold", lambda _, tags: as_written(self.column, tags)
+        )
 
     def label_names(self) -> list[str]:
         """Every value that it can give, if those are a closed set."""

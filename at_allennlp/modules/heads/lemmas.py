@@ -9,7 +9,6 @@ import torch
 
 from at_allennlp.data.fields import SentenceBatch
 from at_allennlp.data.tensors import on_device, on_host, pad
-from at_allennlp.decoding.labels import Tags
 from at_allennlp.decoding.lemmas.choices import LemmaChoices
 from at_allennlp.decoding.lemmas.facts import FACTS
 from at_allennlp.decoding.lemmas.lexicon import LemmaLexicon, collect_entries
@@ -98,9 +97,6 @@ class LemmaHead(Head):
 
     def distribution(self, scores: torch.Tensor, batch: SentenceBatch) -> _LemmaDistribution:
         return _LemmaDistribution(scores, self._choices(batch), len(batch.packing))
-
-    def respell(self, gold: Tags) -> Tags:
-        return [lemma and normalize(lemma) for lemma in gold]
 
 
 def _triples(examples: Sequence[Sentence], column: str) -> Iterator[tuple[str, str, str]]:

@@ -12,7 +12,7 @@ from allennlp.modules.conditional_random_field.conditional_random_field import a
 from at_allennlp.data.fields import SentenceBatch
 from at_allennlp.data.tensors import on_host
 from at_allennlp.decoding.decoder import best_tags
-from at_allennlp.decoding.labels import LabelSet, Tags, convert, labels_needed
+from at_allennlp.decoding.labels import LabelSet, Tags, labels_needed
 from at_allennlp.decoding.results import TaggedColumn
 from at_allennlp.formats.tagged_text import Column
 from at_allennlp.modules.heads.decoders import Decoder, TagDistribution
@@ -103,9 +103,6 @@ class CrfHead(Head):
 
     def distribution(self, scores: torch.Tensor, batch: SentenceBatch) -> TagDistribution:
         return TagDistribution(self.decoder, scores, batch.packing)
-
-    def respell(self, gold: Tags) -> Tags:
-        return convert(gold, self.column.scheme)
 
     def label_names(self) -> list[str]:
         return self.labels.spellings()

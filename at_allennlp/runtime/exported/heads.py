@@ -7,19 +7,17 @@ import numpy
 from at_allennlp.decoding.chains import ChainScores
 from at_allennlp.decoding.decoder import best_labels, best_tags
 from at_allennlp.decoding.label_counts import LabelCounts
-from at_allennlp.decoding.labels import LabelSet, Tags, convert
+from at_allennlp.decoding.labels import LabelSet
 from at_allennlp.decoding.lemmas.choices import LemmaChoices
 from at_allennlp.decoding.lemmas.facts import FACTS
 from at_allennlp.decoding.lemmas.lexicon import LemmaLexicon
 from at_allennlp.decoding.results import TaggedColumn
 from at_allennlp.decoding.trees import RelationWeights, TreeDecoder
 from at_allennlp.decoding.word_list import WordList
-from at_allennlp.formats.labels.features import in_ud_order
 from at_allennlp.formats.tagged_text import Column
 from at_allennlp.runtime.exported.container import Members
 from at_allennlp.runtime.exported.sessions import Session
 from at_allennlp.words.packing import Packing
-from at_allennlp.words.spelling import normalize
 
 
 class Encoded(NamedTuple):
@@ -39,7 +37,6 @@ class ExportedLabels:
         settings = members[f"{folder}/settings.json"]
         self._graph = Session(members[f"{folder}/scores.onnx"])
         self.labels = LabelSet(settings["labels"], column.scheme)
-        self._are_features = settings["type"] == "features"
         self.label_names = self.labels.spellings()
         self.chain = self._seen = self._listed = None
         if settings["type"] == "crf":
@@ -74,11 +71,6 @@ class ExportedLabels:
             scores += self._listed.bonus(batch.words, batch.packing)
         return scores
 
-    def respell(self, gold: Tags) -> Tags:
-        if self._are_features:
-            return [bundle and in_ud_order(bundle) for bundle in gold]
-        return convert(gold, self.labels.scheme)
-
 
 class ExportedLemmas:
     """The head `lemmas`. Its graph weighs every fact that a candidate can have."""
@@ -97,9 +89,6 @@ class ExportedLemmas:
         scores[is_option] = weights.take(choices.places).reshape(-1, FACTS).sum(1)
         return choices.best(scores, batch.packing, confidences)
 
-    def respell(self, gold: Tags) -> Tags:
-        return [lemma and normalize(lemma) for lemma in gold]
-
 
 class ExportedTrees:
     """The head `trees`. Its graph gives each word's vectors."""
@@ -115,9 +104,6 @@ class ExportedTrees:
     def predict(self, batch: Encoded, confidences: bool, n_best: int) -> list[TaggedColumn]:
         vectors = self._graph({"states": batch.states})
         return self._decoder(vectors, self._weights, batch.packing, confidences)
-
-    def respell(self, gold: Tags) -> Tags:
-        return gold
 
 
 def open_head(column: Column, members: Members) -> ExportedLabels | ExportedLemmas | ExportedTrees:

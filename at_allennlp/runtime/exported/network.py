@@ -10,7 +10,6 @@ import numpy
 from more_itertools import constrained_batches, flatten
 
 from at_allennlp.decoding.agreement import Agreement, ChainOrNone
-from at_allennlp.decoding.labels import Tags
 from at_allennlp.decoding.record import ModelRecord
 from at_allennlp.decoding.results import TaggedColumn
 from at_allennlp.formats.options import ReadOptions, TextSplitter
@@ -136,9 +135,6 @@ class ExportedNetwork:
 
         self._agreement.mend(columns, batch.packing, scores_of)
         return [dict(zip(columns, results)) for results in zip(*columns.values())]
-
-    def respell(self, column: str, gold: Tags) -> Tags:
-        return self._heads[column].respell(gold)
 
     def labels_of(self, column: str) -> list[str]:
         return self._heads[column].label_names
