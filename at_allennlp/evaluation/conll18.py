@@ -8,6 +8,7 @@ from at_allennlp.evaluation.scoring import Tags
 from at_allennlp.sentence import ARCS, known_tags
 
 METRICS = ("UPOS", "XPOS", "UFeats", "AllTags", "Lemmas", "UAS", "LAS")
+COUNTS = (*METRICS, *(f"{metric} right" for metric in METRICS), "Lemmas known")
 _TAG_METRICS = {"upos": "UPOS", "xpos": "XPOS", "feats": "UFeats"}
 # The task compared these features alone.
 _UNIVERSAL_FEATURES = frozenset(

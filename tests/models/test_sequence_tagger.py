@@ -11,7 +11,8 @@ from seqeval import metrics as seqeval
 from updates import Shout, one_epoch
 
 from at_allennlp.formats.labels.schemes import count_ill_formed
-from at_allennlp.modules.heads.head import TaggingScores
+from at_allennlp.formats.tagged_text import Column
+from at_allennlp.modules.heads.head import Head
 from at_allennlp.modules.inputs.parts import EmbeddingSite, Input
 
 STOCK = {
@@ -142,7 +143,7 @@ def test_scores_equal_seqeval():
     draw, tags = random.Random(0), ["O", "O", "B-X", "I-X", "B-Y", "I-Y"]
     gold = [draw.choices(tags, k=draw.randint(1, 6)) for _ in range(300)]
     guessed = [[draw.choice(tags) if draw.random() < 0.2 else t for t in row] for row in gold]
-    scores = TaggingScores(spans=True)
+    scores = Head(Column(scheme="IOB2")).metric
     scores(guessed[:100], gold[:100])
     scores(guessed[100:], gold[100:])
     assert scores.get_metric(reset=True) == pytest.approx(

@@ -7,6 +7,7 @@ import numpy
 import pytest
 import torch
 
+from at_allennlp.decoding.chains import best_path
 from at_allennlp.modules.heads.decoders import Decoder, TagDistribution
 from at_allennlp.words.packing import Packing
 
@@ -90,7 +91,8 @@ def test_decoding_finds_the_best_permitted_path(name, device):
             for path, value in zip(*every_path(decoder, scores))
             if set(itertools.pairwise((3, *path, 4))) <= set(constraints)
         ]
-        assert decoder.decode(scores, Packing([4])) == max(permitted)[1]
+        chain = decoder.decoding_chain().arrays()
+        assert best_path(scores.cpu().numpy(), Packing([4]), chain).tolist() == max(permitted)[1]
 
 
 @pytest.mark.parametrize("name", ["fast_crf", "crf", "softmax"])

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, Optional
 
 import numpy
@@ -17,11 +18,12 @@ from at_allennlp.decoding.agreement import AGREEING, Agreement, ChainOrNone
 from at_allennlp.decoding.record import ModelRecord
 from at_allennlp.decoding.results import TaggedColumn
 from at_allennlp.decoding.word_list import WordList
+from at_allennlp.evaluation.conll18 import COUNTS, conll18_scores, count_conll18
 from at_allennlp.evaluation.tagger_scores import named_metrics
 from at_allennlp.formats.tagged_text import Column
 from at_allennlp.modules.heads.categorical import SoftmaxHead
 from at_allennlp.modules.heads.decoders import Decoder
-from at_allennlp.modules.heads.head import Distribution, Head, TreebankScores
+from at_allennlp.modules.heads.head import CountedScores, Distribution, Head
 from at_allennlp.modules.heads.tags import CrfHead
 from at_allennlp.modules.run_files import COMBINATIONS, WORD_LISTS, stored_if_any, stored_json
 from at_allennlp.sentence import ARCS, FEATURES, LEMMAS, TAGS, Sentence
@@ -87,7 +89,8 @@ class Heads(torch.nn.Module):
         for name, stored in stored_if_any(serialization_dir, WORD_LISTS).items():
             if labels := getattr(self._modules.get(name), "labels", None):
                 self.word_lists[name] = WordList(stored, labels, labelled_words(vocab))
-        self._treebank = TreebankScores(absent=record.left_out)
+        count = partial(count_conll18, absent=record.left_out)
+        self._treebank = CountedScores(count, COUNTS, conll18_scores)
         self.column_agreement = self._find_agreement(examples, serialization_dir)
 
     def _find_agreement(self, examples: Sequence[Sentence], folder: Optional[str]) -> Agreement:
@@ -164,7 +167,9 @@ class Heads(torch.nn.Module):
     def decode_and_score(self, scores: Scores, batch: SentenceBatch) -> dict[str, Any]:
         """The model's outputs. Training decodes the first column alone, to save time."""
         names = self.names[:1] if self.training else self.names
-        tags = {name: self[name].decode(scores[name], batch) for name in names}
+        tags = {
+            name: [each.tags for each in self[name].predict(scores[name], batch)] for name in names
+        }
         if not self.training:
             self._make_agree({n: list(map(TaggedColumn, tags[n])) for n in names}, scores, batch)
         gold = {name: self[name].gold(batch) for name in names if name in batch.columns}

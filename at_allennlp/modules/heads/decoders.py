@@ -8,8 +8,7 @@ import torch
 from allennlp.common import Registrable
 from allennlp.modules import ConditionalRandomField
 
-from at_allennlp.data.tensors import mask_of, on_device, on_host, pad
-from at_allennlp.decoding.chains import best_path
+from at_allennlp.data.tensors import mask_of, on_device, pad
 from at_allennlp.modules.crf import RULED_OUT, Chain, log_partition
 from at_allennlp.words.packing import Packing
 
@@ -31,9 +30,6 @@ class Decoder(torch.nn.Module, Registrable):
     def decoding_chain(self) -> Chain:
         """The scores between labels, -inf where the constraints forbid."""
         raise NotImplementedError
-
-    def decode(self, scores: torch.Tensor, packing: Packing) -> list[int]:
-        return best_path(on_host(scores), packing, self.decoding_chain().arrays()).tolist()
 
     def negative_log_likelihood(
         self, scores: torch.Tensor, packing: Packing, allowed: numpy.ndarray

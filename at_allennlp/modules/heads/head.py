@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from typing import Any, Protocol
 
@@ -16,7 +16,6 @@ from at_allennlp.data.fields import SentenceBatch
 from at_allennlp.data.vocabulary import label_names, label_namespace
 from at_allennlp.decoding.labels import Tags, as_written
 from at_allennlp.decoding.results import TaggedColumn
-from at_allennlp.evaluation.conll18 import METRICS, Columns, conll18_scores, count_conll18
 from at_allennlp.evaluation.scoring import TOTALS, count_totals, scores_of_totals
 from at_allennlp.formats.tagged_text import Column
 from at_allennlp.sentence import TAGS
@@ -43,7 +42,9 @@ class Head(torch.nn.Module, Registrable):
     def __init__(self, column: Column, weight: float = 1.0) -> None:
         super().__init__()
         self.column, self.weight = column, weight
-        self.metric = TaggingScores(spans=column.scheme is not None)
+        spans = column.scheme is not None
+        count, scores = partial(count_totals, spans=spans), partial(scores_of_totals, spans=spans)
+        self.metric = CountedScores(count, TOTALS, scores)
 
     def loss(self, scores: Any, batch: SentenceBatch) -> torch.Tensor:
         """Minus the log-likelihood of the known gold values, as a mean over sentences."""
@@ -53,10 +54,6 @@ class Head(torch.nn.Module, Registrable):
         self, scores: Any, batch: SentenceBatch, confidences: bool = False, n_best: int = 0
     ) -> list[TaggedColumn]:
         raise NotImplementedError
-
-    def decode(self, scores: Any, batch: SentenceBatch) -> list[list[str]]:
-        """The tags alone."""
-        return [result.tags for result in self.predict(scores, batch)]
 
     def distribution(self, scores: Any, batch: SentenceBatch) -> Distribution:
         raise NotImplementedError
@@ -85,13 +82,19 @@ def warn_of_unseen(label: str) -> None:
 
 
 class CountedScores(Metric):
-    """Scores that follow from counts, which add up over batches and distributed workers."""
+    """Scores that follow from counts, which add up over batches and distributed workers.
+
+    `count` takes gold and predicted values, and gives counts of those `names`.
+    """
 
     def __init__(
-        self, names: Sequence[str], scores: Callable[[Counter[str]], dict[str, float]]
+        self, count: Callable[..., Counter[str]], names: Sequence[str], scores: Callable[..., Any]
     ) -> None:
-        self._names, self._scores = names, scores
-        self._counts: Counter[str] = Counter()
+        self._count, self._names, self._scores = count, names, scores
+        self.reset()
+
+    def __call__(self, predicted: Any, gold: Any) -> None:
+        self._counts.update(self._count(gold, predicted))
 
     def get_metric(self, reset: bool = False) -> dict[str, float]:
         counts = self._counts
@@ -102,27 +105,4 @@ class CountedScores(Metric):
         return self._scores(counts)
 
     def reset(self) -> None:
-        self._counts = Counter()
-
-
-class TaggingScores(CountedScores):
-    """Word and sentence accuracy; for spans also conlleval's precision, recall and F1."""
-
-    def __init__(self, spans: bool) -> None:
-        super().__init__(TOTALS, partial(scores_of_totals, spans=spans))
-        self._spans = spans
-
-    def __call__(self, predicted: Sequence[Sequence[str]], gold: Sequence[Tags]) -> None:
-        self._counts.update(count_totals(gold, predicted, self._spans))
-
-
-class TreebankScores(CountedScores):
-    """UPOS, XPOS, UFeats, AllTags and Lemmas, for a model whose columns have CoNLL-U's names."""
-
-    def __init__(self, absent: Collection[str]) -> None:
-        names = [*METRICS, *(f"{metric} right" for metric in METRICS), "Lemmas known"]
-        super().__init__(names, conll18_scores)
-        self._absent = absent
-
-    def __call__(self, predicted: Columns, gold: Columns) -> None:
-        self._counts.update(count_conll18(gold, predicted, self._absent))
+        self._counts: Counter[str] = Counter()

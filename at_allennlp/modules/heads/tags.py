@@ -83,10 +83,6 @@ class CrfHead(Head):
             warn_of_unseen(label[2:] if scheme else label)
         return self.labels.allowed(gold)
 
-    def decode(self, scores: torch.Tensor, batch: SentenceBatch) -> list[list[str]]:
-        paths = batch.packing.split(self.decoder.decode(scores, batch.packing))
-        return [self.labels.to_tags(path) for path in paths]
-
     def predict(
         self, scores: torch.Tensor, batch: SentenceBatch, confidences: bool = False, n_best: int = 0
     ) -> list[TaggedColumn]:
