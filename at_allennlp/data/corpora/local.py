@@ -143,6 +143,11 @@ class PennTreebank(Corpus):
                 "downloaded. Set PTB_DIR to the folder of your copy, which has files such as "
                 f"wsj_0001.pos or wsj_0001.mrg somewhere under it. {_OR_OVERRIDE}"
             )
+        if not any(folder.rglob("[wW][sS][jJ]_*.*")):
+            raise InputError(
+                f"There is no file like wsj_0001.pos or wsj_0001.mrg under {folder}. "
+                "Set PTB_DIR to the unpacked Penn Treebank."
+            )
         by_section = map_reduce(find_files(folder), section_of)
         files = {section: own for section, own in by_section.items() if section is not None}
         splits: list[list[Path]] = []
@@ -152,8 +157,7 @@ class PennTreebank(Corpus):
             if missing := sections - files.keys():
                 raise InputError(
                     f"{folder} (PTB_DIR) lacks WSJ sections {_listed(missing)}; it has "
-                    f"{_listed(set(files)) or 'no file named like wsj_0001.mrg'}. "
-                    f"Use the whole treebank, or change corpus.{setting}."
+                    f"{_listed(set(files))}. Use the whole treebank, or change corpus.{setting}."
                 )
             if repeated := sections & used:
                 raise InputError(
