@@ -15,6 +15,7 @@ from at_allennlp.data.fields import SentenceBatch
 from at_allennlp.data.tensors import on_device, on_host
 from at_allennlp.data.vocabulary import labelled_words
 from at_allennlp.decoding.agreement import AGREEING, Agreement, ChainOrNone
+from at_allennlp.decoding.labels import as_written
 from at_allennlp.decoding.record import ModelRecord
 from at_allennlp.decoding.results import TaggedColumn
 from at_allennlp.decoding.word_list import WordList
@@ -106,7 +107,7 @@ class Heads(torch.nn.Module):
             return Agreement(stored_if_any(folder, COMBINATIONS), labels)
         counts: Counter[tuple[Optional[str], ...]] = Counter()
         for each in examples:
-            known = {name: self[name].respell(each.columns[name]) for name in labels}
+            known = {name: as_written(self[name].column, each.columns[name]) for name in labels}
             counts.update(zip(*(known.get(name, [None] * len(each.words)) for name in AGREEING)))
         entries = sorted(([*tags, count] for tags, count in counts.items()), key=str)
         return Agreement(stored_json(folder, COMBINATIONS, lambda: entries), labels)
@@ -146,32 +147,24 @@ class Heads(torch.nn.Module):
     ) -> dict[str, list[TaggedColumn]]:
         """The `n_best` sequences are the first column's."""
         results = {
-            name: head.predict(
-                scores[name], batch, confidences, n_best if head is self.first else 0
-            )
-            for name, head in self
+            name: self[name].predict(own, batch, confidences, n_best * (name == self.names[0]))
+            for name, own in scores.items()
         }
-        self._make_agree(results, scores, batch)
-        return results
 
-    def _make_agree(
-        self, results: dict[str, list[TaggedColumn]], scores: Scores, batch: SentenceBatch
-    ) -> None:
         def scores_of(name: str, words: numpy.ndarray, _: Packing) -> tuple[Any, ChainOrNone]:
             head = self[name]
             chain = head.decoder.decoding_chain().arrays() if isinstance(head, CrfHead) else None
             return on_host(scores[name])[words], chain
 
-        self.column_agreement.mend(results, batch.packing, scores_of)
+        if not self.training:
+            self.column_agreement.mend(results, batch.packing, scores_of)
+        return results
 
     def decode_and_score(self, scores: Scores, batch: SentenceBatch) -> dict[str, Any]:
         """The model's outputs. Training decodes the first column alone, to save time."""
         names = self.names[:1] if self.training else self.names
-        tags = {
-            name: [each.tags for each in self[name].predict(scores[name], batch)] for name in names
-        }
-        if not self.training:
-            self._make_agree({n: list(map(TaggedColumn, tags[n])) for n in names}, scores, batch)
+        results = self.predict({name: scores[name] for name in names}, batch, False, 0)
+        tags = {name: [each.tags for each in own] for name, own in results.items()}
         gold = {name: self[name].gold(batch) for name in names if name in batch.columns}
         for name, values in gold.items():
             self[name].metric(tags[name], values)
