@@ -11,14 +11,14 @@ import numpy
 import torch
 from allennlp.common.checks import ConfigurationError
 from allennlp.common.util import END_SYMBOL, START_SYMBOL
-from allennlp.data import Batch, DataLoader, Field, Instance, Token
+from allennlp.data import DataLoader, Instance, Token
 from allennlp.data.fields import TextField
 from allennlp.models import Model
 from allennlp.nn.util import move_to_device
 
 from at_allennlp.adversarial.edits import Draft, HideVectors, SwapSpans, TextEdit
 from at_allennlp.adversarial.taps import Tap
-from at_allennlp.data.fields import LabelIdsField, SentenceBatch, SentenceField
+from at_allennlp.data.fields import SentenceBatch, SentenceField, as_inputs
 from at_allennlp.data.tensors import on_device
 from at_allennlp.decoding.labels import Tags
 from at_allennlp.sentence import TAGS
@@ -66,23 +66,12 @@ class Editor:
         return inputs | {"sentences": replace(inputs["sentences"], original=batch)}
 
     def inputs(self, drafts: Sequence[Draft], is_taught: bool = False) -> Inputs:
-        instances = Batch(list(map(self._instance, drafts)))
-        instances.index_instances(self._model.vocab)
-        inputs = move_to_device(instances.as_tensor_dict(), self._model._get_prediction_device())
+        sentences = ((draft.words, draft.columns) for draft in drafts)
+        inputs = as_inputs(self._model, sentences, self._scheme, self._token_indexers)
         starts = inputs["sentences"].packing.starts.tolist()
         hidden = [start + place for start, draft in zip(starts, drafts) for place in draft.hidden]
         batch = replace(inputs["sentences"], hidden=hidden, is_taught=is_taught)
         return inputs | {"sentences": batch}
-
-    def _instance(self, draft: Draft) -> Instance:
-        tags = next(iter(draft.columns.values()), None)
-        sentence = SentenceField(draft.words, tags, self._scheme, draft.columns)
-        fields: dict[str, Field] = {"sentences": sentence}
-        if self._token_indexers:
-            fields["tokens"] = TextField(list(map(Token, draft.words)), self._token_indexers)
-            if TAGS in draft.columns:
-                fields["tags"] = LabelIdsField(draft.columns[TAGS], self._scheme)
-        return Instance(fields)
 
 
 class _InputsAndInstances(Inputs):

@@ -1,14 +1,16 @@
 """Fields that batch without padding, and the batch that they give."""
 
 import random
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Optional, TypeVar
 
 import torch
-from allennlp.data import Field, Vocabulary
-from allennlp.data.fields import MetadataField
+from allennlp.data import Batch, Field, Instance, Token, TokenIndexer, Vocabulary
+from allennlp.data.fields import MetadataField, TextField
+from allennlp.models import Model
+from allennlp.nn.util import move_to_device
 
 from at_allennlp.data.vocabulary import CHARACTERS, LABELS, WORDS, label_set
 from at_allennlp.decoding.labels import Tags, labels_needed
@@ -65,7 +67,7 @@ class SentenceBatch:
         return random.getrandbits(62)
 
 
-class SentenceField(Field[Any]):
+class SentenceField(MetadataField):
     """A sentence's words and, if known, its gold `columns`, or just `tags` if it has one.
 
     `scheme` is that of `tags` in the file that they came from.
@@ -80,6 +82,7 @@ class SentenceField(Field[Any]):
         scheme: Optional[str] = None,
         columns: Optional[Mapping[str, Tags]] = None,
     ) -> None:
+        super().__init__(words)
         self.words, self.tags, self.scheme = words, tags, scheme
         self.columns = columns or ({} if tags is None else {TAGS: tags})
         self.targets: dict[Hashable, Any] = {}
@@ -99,9 +102,6 @@ class SentenceField(Field[Any]):
     def index(self, vocab: Vocabulary) -> None:
         self.targets = {}
 
-    def get_padding_lengths(self) -> dict[str, int]:
-        return {}
-
     def as_tensor(self, padding_lengths: dict[str, int]) -> "SentenceField":
         return self
 
@@ -110,15 +110,6 @@ class SentenceField(Field[Any]):
         return SentenceBatch(
             [field.words for field in tensor_list], tensor_list if has_gold else ()
         )
-
-    def empty_field(self) -> "SentenceField":
-        return SentenceField([])
-
-    def human_readable_repr(self) -> dict[str, Any]:
-        return {"tokens": list(self.words), "tags": self.tags}
-
-    def __len__(self) -> int:
-        return len(self.words)
 
     def __str__(self) -> str:
         return f"SentenceField of {list(self.words)}"
@@ -141,3 +132,30 @@ class LabelIdsField(MetadataField):
 
     def batch_tensors(self, tensor_list: list[torch.Tensor]) -> torch.Tensor:
         return torch.nn.utils.rnn.pad_sequence(tensor_list, batch_first=True)
+
+
+def as_instance(
+    words: Sequence[str], columns: Mapping[str, Tags], scheme: Optional[str], has_tokens: bool
+) -> Instance:
+    """`scheme` is the first column's. `has_tokens` adds the fields that AllenNLP's parts take."""
+    tags = next(iter(columns.values()), None)
+    fields: dict[str, Field] = {"sentences": SentenceField(words, tags, scheme, columns)}
+    if has_tokens:
+        fields["tokens"] = TextField([Token(normalize(word)) for word in words])
+        if TAGS in columns:
+            fields["tags"] = LabelIdsField(columns[TAGS], scheme)
+    return Instance(fields)
+
+
+def as_inputs(
+    model: Model,
+    sentences: Iterable[tuple[Sequence[str], Mapping[str, Tags]]],
+    scheme: Optional[str],
+    token_indexers: Optional[dict[str, TokenIndexer]],
+) -> dict[str, Any]:
+    """The arguments of the model's forward pass, for sentences' words and gold columns."""
+    batch = Batch([as_instance(*each, scheme, bool(token_indexers)) for each in sentences])
+    for instance in batch if token_indexers else ():
+        instance["tokens"].token_indexers = token_indexers
+    batch.index_instances(model.vocab)
+    return move_to_device(batch.as_tensor_dict(), model._get_prediction_device())

@@ -1,15 +1,14 @@
 """Dataset readers: the one part of a config, beside the corpus, that differs between tasks."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Optional, Union
 
 from allennlp.common.checks import ConfigurationError
-from allennlp.data import DatasetReader, Field, Instance, Token, TokenIndexer
-from allennlp.data.fields import TextField
+from allennlp.data import DatasetReader, Instance, TokenIndexer
 
-from at_allennlp.data.fields import LabelIdsField, SentenceField
+from at_allennlp.data.fields import as_instance
 from at_allennlp.decoding.labels import Tags
 from at_allennlp.decoding.record import ModelRecord
 from at_allennlp.formats.labels.file_labels import SCHEME_SETTINGS
@@ -18,7 +17,6 @@ from at_allennlp.formats.ptb import read_ptb
 from at_allennlp.formats.reading import read_file
 from at_allennlp.formats.tagged_text import Column, TaggedText, read_tagged
 from at_allennlp.sentence import TAGS, Sentence
-from at_allennlp.words.spelling import normalize
 
 _RESERVED_NAMES = (TAGS, "tokens", "sentence")
 
@@ -99,9 +97,10 @@ class TaggedTextReader(DatasetReader):
     def _read(self, source: Union[str, Path, TaggedText]) -> Iterator[Instance]:
         if not isinstance(source, TaggedText):
             source = self.read_text([Path(source)], self.record.columns if self.record else None)
+        has_tokens = bool(self.token_indexers)
         for sentence in source.sentences:
             if source.named:
-                yield self.columns_to_instance(sentence.words, sentence.columns, source.scheme)
+                yield as_instance(sentence.words, sentence.columns, source.scheme, has_tokens)
             else:
                 yield self.text_to_instance(sentence.words, sentence.tags, source.scheme)
 
@@ -109,19 +108,7 @@ class TaggedTextReader(DatasetReader):
         self, words: Sequence[str], tags: Optional[Tags] = None, scheme: Optional[str] = None
     ) -> Instance:
         columns = {} if tags is None else {self.column_names[0]: tags}
-        return self.columns_to_instance(words, columns, scheme)
-
-    def columns_to_instance(
-        self, words: Sequence[str], columns: Mapping[str, Tags], scheme: Optional[str] = None
-    ) -> Instance:
-        """`scheme` is the first column's."""
-        tags = next(iter(columns.values()), None)
-        fields: dict[str, Field] = {"sentences": SentenceField(words, tags, scheme, columns)}
-        if self.token_indexers:
-            fields["tokens"] = TextField([Token(normalize(word)) for word in words])
-            if TAGS in columns:
-                fields["tags"] = LabelIdsField(columns[TAGS], scheme)
-        return Instance(fields)
+        return as_instance(words, columns, scheme, bool(self.token_indexers))
 
     def apply_token_indexers(self, instance: Instance) -> None:
         if self.token_indexers:

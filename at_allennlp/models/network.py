@@ -4,16 +4,14 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import cache
-from itertools import repeat
 from typing import Any, Optional
 
 import torch
-from allennlp.data import Batch, DatasetReader
+from allennlp.data import DatasetReader
 from allennlp.models import Model
-from allennlp.nn.util import move_to_device
 from more_itertools import constrained_batches
 
-from at_allennlp.data.fields import SentenceBatch
+from at_allennlp.data.fields import SentenceBatch, as_inputs
 from at_allennlp.data.readers import TaggedTextReader
 from at_allennlp.data.tensors import on_host, unpad
 from at_allennlp.data.vocabulary import label_set, labelled_words, record_of
@@ -128,15 +126,10 @@ class TorchNetwork:
         """The arguments of the model's forward pass. `gold` has columns by their names."""
         if gold is None and not self.reader.token_indexers:
             return {"sentences": SentenceBatch(texts)}
-        scheme, instances = self.record.columns[0].scheme, []
-        for words, values in zip(texts, zip(*gold.values()) if gold else repeat(())):
-            columns = dict(zip(gold or (), values))
-            instance = self.reader.columns_to_instance(words, columns, scheme)
-            self.reader.apply_token_indexers(instance)
-            instances.append(instance)
-        batch = Batch(instances)
-        batch.index_instances(self.model.vocab)
-        return move_to_device(batch.as_tensor_dict(), self.model._get_prediction_device())
+        columns = gold or {}
+        own = ({name: columns[name][place] for name in columns} for place in range(len(texts)))
+        scheme = self.record.columns[0].scheme
+        return as_inputs(self.model, zip(texts, own), scheme, self.reader.token_indexers)
 
     def labels_of(self, column: str) -> list[str]:
         is_first = column == self.record.columns[0].name  # crf_tagger has that one, and no heads.
