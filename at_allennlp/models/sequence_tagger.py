@@ -244,10 +244,10 @@ class SequenceTagger(Model):
         """The first column's."""
         return self.heads.first.label_names()
 
-    def keep_states(self, texts: Sequence[Sequence[str]]) -> None:
+    def cache_states(self, texts: Sequence[Sequence[str]]) -> None:
         """For sentences that will be read often: keep any contextual states on disk from now on."""
         if self.context is not None:
-            self.context.keep(texts, self._marks.respelled)
+            self.context.cache(texts, self._marks.respelled)
 
     def has_seen(self, word: str) -> bool:
         return normalize(word) in labelled_words(self.vocab)

@@ -5,20 +5,21 @@ import json
 import os
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Optional
+from typing import Any
 
 from allennlp.common import file_utils
 from filelock import FileLock
-from more_itertools import constrained_batches
 
 from at_allennlp.errors import InputError
 from at_allennlp.files import CACHE_REMEDY, writing_under
 
 _PATIENCE = 600  # seconds, while another run writes
-_WORDS_AT_ONCE = 4_000  # It bounds memory, and what an interruption loses.
+WORDS_AT_ONCE = (
+    4_000  # Work is done in such parts. It bounds memory, and what an interruption loses.
+)
 
 
 def key_of(content: Any) -> bytes:
@@ -26,34 +27,36 @@ def key_of(content: Any) -> bytes:
     return hashlib.sha256(json.dumps(content).encode()).digest()[:16]
 
 
-def in_parts(texts: Iterable[list[str]]) -> Iterator[list[list[str]]]:
-    """As many at a time as are worked out together, and then kept."""
-    return map(list, constrained_batches(texts, _WORDS_AT_ONCE, strict=False))
-
-
-class KeptResults:
-    """One SQLite file of values by key. Threads and processes may share it."""
+class CachedResults:
+    """One SQLite file of values for items of JSON. Threads and processes may share it."""
 
     def __init__(self, folder: str, identity: Any) -> None:
         self.path = Path(file_utils.CACHE_ROOT, folder, f"{key_of(identity).hex()}.sqlite")
         self._connections: dict[tuple[int, int], sqlite3.Connection] = {}
 
-    def __contains__(self, key: bytes) -> bool:
-        return self._select("1", key) is not None
+    def __contains__(self, item: Any) -> bool:
+        return self._select("1", key_of(item)) is not None
 
-    def get(self, key: bytes) -> Optional[bytes]:
-        return self._select("value", key)
-
-    def update(self, values: Mapping[bytes, bytes]) -> None:
-        with self._database() as database:
-            database.executemany("INSERT OR REPLACE INTO results VALUES (?, ?)", values.items())
+    def values_of(
+        self, items: Sequence[Any], compute: Callable[[list], Iterable[bytes]], save: bool = True
+    ) -> list[bytes]:
+        """`compute` gives the values of the distinct items that are new, and `save` adds those."""
+        keys = list(map(key_of, items))
+        values = {key: self._select("value", key) for key in keys}
+        if new := {key: item for key, item in zip(keys, items) if values[key] is None}:
+            rows = list(zip(new, compute(list(new.values())), strict=True))
+            values.update(rows)
+            if save:
+                with self._database() as database:
+                    database.executemany("INSERT OR REPLACE INTO results VALUES (?, ?)", rows)
+        return [values[key] for key in keys]
 
     @contextmanager
-    def claimed(self, job: bytes) -> Iterator[None]:
+    def claimed(self, job: Any) -> Iterator[None]:
         """Another run with the same job waits for this one, and then finds the work done."""
         with writing_under(self.path.parent, CACHE_REMEDY):
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(self.path.with_name(f".{job.hex()}.lock")):
+            with FileLock(self.path.with_name(f".{key_of(job).hex()}.lock")):
                 yield
 
     def _select(self, what: str, key: bytes) -> Any:

@@ -53,7 +53,7 @@ def observe(run: Run, packages: Sequence[str] = ()) -> Observation:
     tagger: Any = Tagger.load(path, packages=packages).with_standard_labels()
     model, text = tagger.network.model, run.text(run.split)
     if isinstance(model, SequenceTagger):
-        model.keep_states(text.words)  # Every run of a study is shown the same sentences.
+        model.cache_states(text.words)  # Every run of a study is shown the same sentences.
     tagged = [sentence.columns[run.column or TAGS] for sentence in tagger.tag(text.words)]
     tags = [sentence.tags for sentence in tagged]
     scored = run.as_scored(run.gold(run.split).tags, tags)

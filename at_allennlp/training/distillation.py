@@ -4,7 +4,6 @@ import heapq
 import json
 import logging
 import random
-import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -16,6 +15,7 @@ import torch
 from allennlp.common import Lazy
 from allennlp.common.checks import ConfigurationError
 from allennlp.training import GradientDescentTrainer, Trainer
+from more_itertools import constrained_batches
 from tqdm import tqdm
 
 from at_allennlp.adversarial.callback import AdversarialCallback
@@ -30,7 +30,7 @@ from at_allennlp.errors import InputError
 from at_allennlp.files import checksum
 from at_allennlp.models.archives import ARCHIVE
 from at_allennlp.models.sequence_tagger import SequenceTagger
-from at_allennlp.modules.cache import KeptResults, in_parts, key_of
+from at_allennlp.modules.cache import WORDS_AT_ONCE, CachedResults
 from at_allennlp.runtime.splitter import Splitter
 from at_allennlp.sentence import Sentence
 from at_allennlp.tagger import Tagger
@@ -120,7 +120,7 @@ class Teacher:
         if found is None:
             raise InputError(f"teacher: {path} is no model. Give a {ARCHIVE}, or its run folder.")
         self.path = found
-        self._cache = KeptResults("teachers", checksum(found))
+        self._cache = CachedResults("teachers", checksum(found))
 
     @cached_property
     def tagger(self) -> Tagger:
@@ -129,38 +129,33 @@ class Teacher:
     @cached_property
     def task(self) -> Task:
         """Cached too, since a run whose tags are all at hand has no other use for the model."""
-        key = key_of("task")
-        if key not in self._cache:
+
+        def ask(_: object) -> list[bytes]:
             task = Task(self.tagger.columns, self.tagger.labels, self.tagger.scheme)
-            self._cache.update({key: json.dumps(task).encode()})
-        return Task(*json.loads(self._cache.get(key) or b""))
+            return [json.dumps(task).encode()]
+
+        return Task(*json.loads(self._cache.values_of(["task"], ask)[0]))
 
     def tags(self, texts: Sequence[list[str]]) -> list[dict[str, list[str]]]:
         """For each sentence, by column."""
-        self._tag_missing(texts)
-        return [json.loads(self._cache.get(key_of(words)) or b"") for words in texts]
+        return list(map(json.loads, self._cache.values_of(texts, self._tag)))
 
     def prepare(self, sentences: Iterable[list[str]], most_words: float) -> None:
         """Tag what a run will read, in large batches, and then give the model's memory back."""
-        bar = tqdm(desc="Teacher", unit=" words", leave=False, disable=not sys.stderr.isatty())
-        with self._cache.claimed(key_of(self._cache.path.name)), bar:
+        bar = tqdm(desc="Teacher", unit=" words", leave=False, disable=None)
+        with self._cache.claimed(self._cache.path.name), bar:
             words = 0
-            for part in in_parts(sentences):
-                self._tag_missing(part)
+            for part in constrained_batches(sentences, WORDS_AT_ONCE, strict=False):
+                self._cache.values_of(part, self._tag)
                 bar.update(size := sum(map(len, part)))
                 if (words := words + size) >= most_words:
                     break
         self.__dict__.pop("tagger", None)
 
-    def _tag_missing(self, texts: Sequence[list[str]]) -> None:
-        by_key = {key_of(words): words for words in texts}
-        missing = {key: words for key, words in by_key.items() if key not in self._cache}
-        if not missing:
-            return
-        results = self.tagger.tag(missing.values(), confidences=False)
+    def _tag(self, texts: Sequence[list[str]]) -> list[bytes]:
+        results = self.tagger.tag(texts, confidences=False)
         tags = ({name: own.tags for name, own in each.columns.items()} for each in results)
-        values = (json.dumps(each).encode() for each in tags)
-        self._cache.update(dict(zip(missing, values, strict=True)))
+        return [json.dumps(each).encode() for each in tags]
 
 
 class Distillation(SelfTraining):

@@ -100,7 +100,9 @@ class TrainTagger(TrainModel):
         epochs = getattr(runner, "_num_epochs", _USUAL_EPOCHS)
         progress.describe_inputs(inputs, folder, epochs)
         if isinstance(network, SequenceTagger):  # By now the trainer has moved it to its device.
-            network.keep_states([each.words for text in splits.values() for each in text.sentences])
+            network.cache_states(
+                [each.words for text in splits.values() for each in text.sentences]
+            )
             network.splitter = splitter_for(inputs, splitter, epochs, folder)
         elif splitter:
             raise ConfigurationError("splitter needs the model sequence_tagger.")

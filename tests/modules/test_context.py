@@ -136,7 +136,7 @@ def test_every_word_of_a_long_or_odd_sentence_gets_a_state(encoder_folder, round
 
 
 def test_filling_the_cache_goes_on_where_it_stopped(encoder_folder, texts_read, monkeypatch):
-    monkeypatch.setattr("at_allennlp.modules.inputs.context.states._WORDS_AT_ONCE", 1)
+    monkeypatch.setattr("at_allennlp.modules.inputs.context.states.WORDS_AT_ONCE", 1)
     encoder = opened(encoder_folder, [1])
 
     def failing(excerpts):
@@ -145,17 +145,17 @@ def test_filling_the_cache_goes_on_where_it_stopped(encoder_folder, texts_read, 
         return encoder.states(excerpts)
 
     with pytest.raises(KeyboardInterrupt):
-        States("resumed", failing).keep(whole(*"abc"))
-    States("resumed", encoder.states).keep(whole(*"abc"))
+        States("resumed", failing).fill_cache(whole(*"abc"))
+    States("resumed", encoder.states).fill_cache(whole(*"abc"))
     assert texts_read == ["a", "b", "c"]
 
 
 def test_a_damaged_cache_is_named(encoder_folder):
     states = States("damaged", None)
-    states._kept.path.parent.mkdir(exist_ok=True)
-    states._kept.path.write_bytes(b"not a database" * 100)
+    states._cache.path.parent.mkdir(exist_ok=True)
+    states._cache.path.write_bytes(b"not a database" * 100)
     with pytest.raises(InputError, match="If it is damaged, delete it"):
-        states.of(whole("a"), keep=False)
+        states.of(whole("a"), save=False)
 
 
 def test_another_seed_reads_no_sentence_again(run, train, settings, texts_read):

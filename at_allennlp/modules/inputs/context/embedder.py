@@ -31,7 +31,7 @@ class ContextualStates(TokenEmbedder):
     files that mark their documents, a sentence is read together with those around it. With
     `recase`, the encoder reads text that has no case to speak of in its words' usual casing.
 
-    The encoder is no part of the weights. While `keeps_states`, what it gives is kept on disk.
+    The encoder is no part of the weights. While `caches_states`, what it gives is kept on disk.
     """
 
     _anchor: torch.Tensor
@@ -54,7 +54,7 @@ class ContextualStates(TokenEmbedder):
             raise ConfigurationError(f"layers is {layers}; list one or more, counting from 1.")
         if output_dim < 1:
             raise ConfigurationError(f"output_dim is {output_dim}; it must be at least 1.")
-        self.keeps_states = False
+        self.caches_states = False
         self._encoder: Optional[Encoder] = None
         # The states come from the host. This follows the model, and tells where they go.
         self.register_buffer("_anchor", torch.zeros(1), persistent=False)
@@ -73,8 +73,8 @@ class ContextualStates(TokenEmbedder):
         write_json(folder / _SOURCE, facts | {"neighbours": neighbours and has_passages})
         self._read_source(folder)
         sample = self._excerpts(texts[:: 1 + len(texts) // _SENTENCES_TO_PROJECT], list)
-        self._states.keep(sample)
-        states = numpy.concatenate(self._states.of(sample, keep=True), dtype=numpy.float32)
+        self._states.fill_cache(sample)
+        states = numpy.concatenate(self._states.of(sample, save=True), dtype=numpy.float32)
         numpy.save(folder / _PROJECTION, _projection(states, size))
 
     def _read(self, folder: Path) -> None:
@@ -96,10 +96,10 @@ class ContextualStates(TokenEmbedder):
             self._encoder = self.source.open(self._anchor.device)
         return self._encoder.states(excerpts)
 
-    def keep(self, texts: Texts, respell: Respell) -> None:
+    def cache(self, texts: Texts, respell: Respell) -> None:
         """Work out these sentences' states now, and then give the encoder's memory back."""
-        self._states.keep(self._excerpts(texts, respell))
-        self.keeps_states, self._encoder = True, None
+        self._states.fill_cache(self._excerpts(texts, respell))
+        self.caches_states, self._encoder = True, None
 
     def _excerpts(self, texts: Texts, respell: Respell) -> list[Excerpt]:
         return excerpts_of(texts, respell, self.reads_neighbours, self.recase)
@@ -109,7 +109,7 @@ class ContextualStates(TokenEmbedder):
 
     def forward(self, texts: Texts, respell: Respell = list) -> torch.Tensor:
         """(words, size), with the sentences end to end."""
-        states = self._states.of(self._excerpts(texts, respell), self.keeps_states)
+        states = self._states.of(self._excerpts(texts, respell), self.caches_states)
         flat = torch.from_numpy(numpy.concatenate(states)).float()
         return torch.addmm(self.bias, flat, self.weight).float().to(self._anchor.device)
 
