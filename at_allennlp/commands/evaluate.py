@@ -21,7 +21,7 @@ from at_allennlp.decoding.record import ModelRecord
 from at_allennlp.errors import InputError
 from at_allennlp.evaluation import tagger_scores, text_scores
 from at_allennlp.evaluation.gold import read_gold
-from at_allennlp.evaluation.trade import trade_tables
+from at_allennlp.evaluation.tagger_scores import trade_tables
 from at_allennlp.formats.conllu.treebank_text import read_written
 from at_allennlp.formats.destination import check_destination, open_destination
 from at_allennlp.formats.terminal import aligned, printable

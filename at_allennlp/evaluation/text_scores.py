@@ -21,12 +21,12 @@ from at_allennlp.runtime.tagger import Network, conllu_field, with_neighbours
 from at_allennlp.sentence import ARCS, TAGS, Sentence, split_arc
 from at_allennlp.splitting.rules.characters import visible
 
-Stretch = tuple[int, int]  # of the text without its spaces
+Extent = tuple[int, int]  # of the text without its spaces
 Tokens = Iterable[tuple[str, Sequence[str]]]  # a sentence's, each with its form and its words
 
 
 class _Word(NamedTuple):
-    stretch: Stretch  # its token's
+    extent: Extent  # its token's
     form: str
 
 
@@ -34,9 +34,9 @@ class Splitting:
     """Where a text's sentences, tokens and words lie."""
 
     def __init__(self, sentences: Iterable[Tokens]) -> None:
-        self.sentences: list[Stretch] = []
-        self.tokens: list[Stretch] = []
-        self.multiwords: list[Stretch] = []
+        self.sentences: list[Extent] = []
+        self.tokens: list[Extent] = []
+        self.multiwords: list[Extent] = []
         self.words: list[_Word] = []
         end = 0
         for tokens in sentences:
@@ -55,7 +55,7 @@ def f1(right: int, gold: int, found: int) -> float:
 
 
 def splitting_scores(gold: Splitting, found: Splitting, aligned: int) -> dict[str, float]:
-    def of(wanted: list[Stretch], given: list[Stretch]) -> float:
+    def of(wanted: list[Extent], given: list[Extent]) -> float:
         return f1(len(set(wanted) & set(given)), len(wanted), len(given))
 
     return {
@@ -72,20 +72,20 @@ def align(gold: Splitting, found: Splitting) -> list[tuple[int, int]]:
     match by their forms instead.
     """
     regions = _merged(gold.multiwords + found.multiwords)
-    wanted, given = _by_stretch(gold, regions), _by_stretch(found, regions)
+    wanted, given = _by_extent(gold, regions), _by_extent(found, regions)
     pairs = []
-    for stretch in sorted(wanted.keys() & given.keys()):
-        left, right = wanted[stretch], given[stretch]
+    for extent in sorted(wanted.keys() & given.keys()):
+        left, right = wanted[extent], given[extent]
         forms = [gold.words[i].form for i in left], [found.words[i].form for i in right]
-        matches = _common_subsequence(*forms) if stretch in regions else [(0, 0)]
+        matches = _common_subsequence(*forms) if extent in regions else [(0, 0)]
         pairs += [(left[i], right[j]) for i, j in matches]
     return pairs
 
 
-def _merged(stretches: list[Stretch]) -> dict[Stretch, None]:
+def _merged(extents: list[Extent]) -> dict[Extent, None]:
     """Those that overlap become one. They are in order."""
-    merged: list[Stretch] = []
-    for start, end in sorted(stretches):
+    merged: list[Extent] = []
+    for start, end in sorted(extents):
         if merged and start < merged[-1][1]:
             earlier = merged.pop()
             start, end = earlier[0], max(earlier[1], end)
@@ -93,13 +93,13 @@ def _merged(stretches: list[Stretch]) -> dict[Stretch, None]:
     return dict.fromkeys(merged)
 
 
-def _by_stretch(splitting: Splitting, regions: Iterable[Stretch]) -> dict[Stretch, list[int]]:
-    """The words' places, by the region that holds them, or else by their own stretch."""
+def _by_extent(splitting: Splitting, regions: Iterable[Extent]) -> dict[Extent, list[int]]:
+    """The words' places, by the region that holds them, or else by their own extent."""
     ordered, places = list(regions), defaultdict(list)
-    for place, (stretch, _) in enumerate(splitting.words):
-        before = bisect_right(ordered, stretch[0], key=lambda region: region[0])
-        is_within = before and stretch[1] <= ordered[before - 1][1]
-        places[ordered[before - 1] if is_within else stretch].append(place)
+    for place, (extent, _) in enumerate(splitting.words):
+        before = bisect_right(ordered, extent[0], key=lambda region: region[0])
+        is_within = before and extent[1] <= ordered[before - 1][1]
+        places[ordered[before - 1] if is_within else extent].append(place)
     return places
 
 
