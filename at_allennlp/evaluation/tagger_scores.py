@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, Optional
 import numpy
 
 from at_allennlp.decoding.labels import as_written
-from at_allennlp.evaluation.breakdown import feature_scores, on_words
 from at_allennlp.evaluation.conll18 import (
     METRICS,
     Columns,
@@ -21,7 +20,9 @@ from at_allennlp.evaluation.scoring import (
     as_counts,
     confusions,
     count_totals,
+    feature_scores,
     label_scores,
+    on_words,
     score_counts,
     scores_of_totals,
 )

@@ -13,7 +13,7 @@ from typing import Any
 import joblib
 from tqdm import tqdm
 
-from at_allennlp.evaluation.breakdown import reliability
+from at_allennlp.evaluation.scoring import reliability
 from at_allennlp.files import checksum, replacing
 from at_allennlp.models.sequence_tagger import SequenceTagger
 from at_allennlp.report.probes import measure_clusters, measure_robustness

@@ -10,7 +10,7 @@ from typing import Any
 import numpy
 from more_itertools import flatten
 
-from at_allennlp.evaluation import breakdown, scoring
+from at_allennlp.evaluation import scoring
 from at_allennlp.report.collect import Observation
 from at_allennlp.report.comparison import Comparisons, Row
 from at_allennlp.report.datasets import Dataset, Variant
@@ -92,14 +92,14 @@ class Analyses:
         buckets = [
             sentence
             for run, text in zip(self._dataset.parts, self._dataset.texts, strict=True)
-            for sentence in breakdown.assign_buckets(run.text("train").words, text.words)
+            for sentence in scoring.assign_buckets(run.text("train").words, text.words)
         ]
         for table in ("frequency", "neighbours"):
             near = table == "neighbours"
             counts = self._count(
-                partial(breakdown.bucket_counts, buckets, self._gold, neighbours=near)
+                partial(scoring.bucket_counts, buckets, self._gold, neighbours=near)
             )
-            for index, bucket in enumerate(breakdown.BUCKETS):
+            for index, bucket in enumerate(scoring.BUCKETS):
                 own = {name: array[:, index] for name, array in counts.items()}
                 for row in self._compare(table, own, frequency=bucket):
                     row["words"] = int(own[row["variant"]][0, :, 1].sum())
@@ -189,9 +189,9 @@ class Analyses:
             bins = numpy.sum(
                 [[self._observed[run]["reliability"] for run in r] for r in variant.replicates], 1
             )
-            errors[variant.name] = [100 * breakdown.expected_calibration_error(b) for b in bins]
+            errors[variant.name] = [100 * scoring.expected_calibration_error(b) for b in bins]
             for index, (words, confidence, right) in enumerate(bins.mean(axis=0).tolist()):
-                low, high = index / breakdown.BINS, (index + 1) / breakdown.BINS
+                low, high = index / scoring.BINS, (index + 1) / scoring.BINS
                 if words:
                     self._row(
                         "reliability",

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from more_itertools import map_reduce
 
-from at_allennlp.evaluation.breakdown import BUCKETS
+from at_allennlp.evaluation.scoring import BUCKETS
 from at_allennlp.formats.terminal import printable
 from at_allennlp.report.tables import METRIC_NAMES, Row, make_tables
 

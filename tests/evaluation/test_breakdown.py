@@ -1,6 +1,6 @@
 import pytest
 
-from at_allennlp.evaluation.breakdown import (
+from at_allennlp.evaluation.scoring import (
     assign_buckets,
     bucket_counts,
     expected_calibration_error,

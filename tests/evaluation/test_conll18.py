@@ -1,5 +1,5 @@
-from at_allennlp.evaluation.breakdown import feature_scores, on_words
 from at_allennlp.evaluation.conll18 import conll18_scores, count_conll18
+from at_allennlp.evaluation.scoring import feature_scores, on_words
 
 GOLD = {
     "upos": [["N", "V", "N", "X"]],

@@ -7,8 +7,7 @@ import json
 import pytest
 
 from at_allennlp import report
-from at_allennlp.evaluation.breakdown import reliability
-from at_allennlp.evaluation.scoring import score_counts
+from at_allennlp.evaluation.scoring import reliability, score_counts
 from at_allennlp.report import collect, plots, probes
 from at_allennlp.report.runs import find_runs
 
