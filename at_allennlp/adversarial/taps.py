@@ -132,14 +132,10 @@ class RandomState:
         self._host = torch.get_rng_state()
         self._gpu = torch.cuda.get_rng_state(device) if device.type == "cuda" else None
 
-    def restore(self) -> None:
-        torch.set_rng_state(self._host)
-        if self._gpu is not None:
-            torch.cuda.set_rng_state(self._gpu, self._device)
-
     @contextmanager
     def replayed(self) -> Iterator[None]:
-        present = RandomState(self._device)
-        self.restore()
-        yield
-        present.restore()
+        with torch.random.fork_rng([] if self._gpu is None else [self._device]):
+            torch.set_rng_state(self._host)
+            if self._gpu is not None:
+                torch.cuda.set_rng_state(self._gpu, self._device)
+            yield

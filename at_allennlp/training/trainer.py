@@ -143,10 +143,8 @@ class EpochBudget(FromParams):
 
     def epochs(self, text: TaggedText, goes_on: bool = False) -> int:
         """A model that `goes_on` from an earlier one needs fewer."""
-        return math.ceil(self.epochs_for(text.count_words()) * (_SHARE_TO_GO_ON if goes_on else 1))
-
-    def epochs_for(self, training_words: float) -> int:
-        return min(max(round(self.words / training_words), self.fewest), self.most)
+        epochs = min(max(round(self.words / text.count_words()), self.fewest), self.most)
+        return math.ceil(epochs * (_SHARE_TO_GO_ON if goes_on else 1))
 
 
 def main_metrics(validation: TaggedText) -> list[str]:

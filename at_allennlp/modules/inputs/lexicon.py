@@ -37,14 +37,14 @@ def _chosen_vectors(
 ) -> Iterator[tuple[str, numpy.ndarray]]:
     """The vectors of `words`, and of the file's first `limit` others."""
     wanted = words | {word.lower() for word in words}
-    kept: set[str] = set()
+    chosen: set[str] = set()
     for spelling, vector in read_vectors(path, encoding=encoding):
         key = normalize(spelling)
-        if key not in kept and (key in wanted or limit > 0):
-            kept.add(key)
+        if key not in chosen and (key in wanted or limit > 0):
+            chosen.add(key)
             limit -= key not in wanted
             yield key, vector
-    covered = sum(word in kept or word.lower() in kept for word in words)
+    covered = sum(word in chosen or word.lower() in chosen for word in words)
     if not covered:
         raise InputError(
             f"{path}: none of the {len(words)} training words has a vector in this file. "
@@ -52,16 +52,16 @@ def _chosen_vectors(
         )
     logger.info(
         "%s covers %d of %d training words (%.1f%%); %d vectors are kept in all.",
-        *(path, covered, len(words), 100 * covered / len(words), len(kept)),
+        *(path, covered, len(words), 100 * covered / len(words), len(chosen)),
     )
 
 
-def _keep(entries: Iterator[tuple[str, numpy.ndarray]], folder: Path) -> None:
+def _write_frozen(entries: Iterator[tuple[str, numpy.ndarray]], folder: Path) -> None:
     for name, array in FrozenVectors.rounded(entries)._asdict().items():
         numpy.save(folder / f"{name}.npy", array)
 
 
-def _read_kept(folder: Path) -> FrozenVectors:
+def _read_frozen(folder: Path) -> FrozenVectors:
     if (listed := folder / "words.json").exists():
         words = json.loads(listed.read_bytes())
         return FrozenVectors.exact(words, numpy.load(folder / "table.npy"))
@@ -98,10 +98,10 @@ class WordTable(Embedding):
             words = {word for word, index in ids.items() if index > 1}
             entries = _chosen_vectors(pretrained_file, encoding, words, max_unseen_words)
             pretrained = stored_table(
-                serialization_dir, "words", partial(_keep, entries), _read_kept
+                serialization_dir, "words", partial(_write_frozen, entries), _read_frozen
             )
         elif folder is not None and folder.exists():  # loading an archive removes pretrained_file
-            pretrained = _read_kept(folder)
+            pretrained = _read_frozen(folder)
         size = pretrained.rows.shape[1] if pretrained else embedding_dim
         if size is None:
             raise ConfigurationError("A word_table needs embedding_dim or pretrained_file.")
