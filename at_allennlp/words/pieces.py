@@ -15,7 +15,7 @@ POOLINGS = ("mean", "first", "last")
 CASING_FACTS = 6
 _LOWER, _TITLE, _UPPER = range(3)
 _RARITY_OF_UNKNOWN = 1e6  # beyond that of any word in known pieces
-_USUAL, _UPPER, _LOWER, _TITLED = range(4)
+_USUAL, _ALL_UPPER, _ALL_LOWER, _ALL_TITLED = range(4)
 # A row for each of those. Its flag comes eight times, so that dropout leaves some.
 CASING_FLAGS = numpy.eye(4, dtype=numpy.float32)[:, 1:].repeat(8, axis=1)
 
@@ -155,11 +155,11 @@ def _casing(words: Sequence[str]) -> int:
     text = " ".join(words)
     is_upper, is_lower = text == text.upper(), text == text.lower()
     if is_upper != is_lower:  # A script without capitals is both.
-        return _UPPER if is_upper else _LOWER
+        return _ALL_UPPER if is_upper else _ALL_LOWER
     if is_upper or any(word[:1].islower() for word in words):
         return _USUAL
     cased = sum(word.lower() != word.upper() for word in words)
-    return _TITLED if cased >= _FEWEST_TITLED else _USUAL
+    return _ALL_TITLED if cased >= _FEWEST_TITLED else _USUAL
 
 
 def has_no_case(words: Sequence[str]) -> bool:
