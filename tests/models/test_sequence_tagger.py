@@ -10,6 +10,7 @@ from allennlp.data import allennlp_collate
 from seqeval import metrics as seqeval
 from updates import Shout, one_epoch
 
+from at_allennlp.decoding.chains import best_path
 from at_allennlp.formats.labels.schemes import count_ill_formed
 from at_allennlp.formats.tagged_text import Column
 from at_allennlp.modules.heads.head import Head
@@ -132,7 +133,8 @@ def test_even_an_untrained_model_decodes_well_formed_spans(tiny, decoder):
     model, instances = tiny([row], "BIOUL", decoder={"type": decoder})
     packing = allennlp_collate(instances)["sentences"].packing
     for _ in range(20):
-        path = model.heads.first.decoder.decode(5 * torch.randn(7, 9), packing)
+        chain = model.heads.first.decoder.decoding_chain().arrays()
+        path = best_path(5 * torch.randn(7, 9).numpy(), packing, chain)
         assert (
             count_ill_formed([model.heads.first.labels.names[label] for label in path], "BIOUL")
             == 0
