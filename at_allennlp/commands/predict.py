@@ -1,6 +1,7 @@
 """`at-allennlp predict MODEL INPUT`: AllenNLP's `predict`, on a model that is checked first."""
 
 import argparse
+import os
 
 from at_allennlp.commands.input_flags import positive_integer
 from at_allennlp.commands.plugins import add_model_flags, json_object, load_from_flags
@@ -14,7 +15,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     add = parser.add_argument
     add("input_file", metavar="INPUT", help="a file, or - for standard input")
     add("--output-file", metavar="FILE", help="write the results here, an object a line")
-    add("--batch-size", type=positive_integer, default=1, metavar="N", help="inputs at a time")
+    add("--batch-size", type=positive_integer, metavar="N", help="500, or for a pipe 1")
     add("--silent", action="store_true", help="print nothing")
     add("--use-dataset-reader", action="store_true", help="read INPUT with the model's reader")
     add("--dataset-reader-choice", choices=["train", "validation"], default="validation")
@@ -42,7 +43,7 @@ def _predict(args: argparse.Namespace) -> None:
         predictor,
         args.input_file,
         args.output_file,
-        args.batch_size,
+        args.batch_size or (500 if os.path.isfile(args.input_file) else 1),
         not args.silent,
         args.use_dataset_reader,
         args.multitask_head,

@@ -195,9 +195,12 @@ def as_line(sentence: Sentence, columns: TagsByColumn) -> str:
 
 def as_json(sentence: Sentence, result: dict[str, Any]) -> str:
     """The result, after whatever else the input's object held."""
-    record = {
-        key: value for key, value in (sentence.record or {}).items() if key not in _RESULT_KEYS
-    }
+    record = {}
+    for key, value in (sentence.record or {}).items():
+        if (key in result or key == "offsets") and isinstance(value, (str, int)):
+            record[f"input_{key}"] = value  # A table's own column, which is no earlier result.
+        elif key not in _RESULT_KEYS:
+            record[key] = value
     record.update(result)
     if (offsets := sentence.offsets) is not None:
         record["offsets"] = offsets

@@ -158,6 +158,8 @@ def test_fields_whose_names_are_needed_are_kept(objects):
     (found,) = objects(save("a.jsonl", [row | {"tags": ["news"]}]), "--word-column", "title")
     assert (found["text"], found["input_text"]) == (row["title"], row["text"])
     assert (found["input_entities"], found["tags"]) == (row["entities"], ["news"])
+    (found,) = objects(save("a.csv", [{"text": "Ada came", "tags": "news"}]), format="jsonl")
+    assert (found["input_tags"], len(found["tags"])) == ("news", 2)
 
 
 @pytest.mark.parametrize("name, format", [("a.csv", "documents"), ("a.jsonl", "jsonl")])

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from itertools import groupby, islice, pairwise
 
 from at_allennlp.errors import InputError, quoted, setting
@@ -218,6 +219,7 @@ def sentence_headings(headings: Sequence[str]) -> list[int]:
     return found and found + _matching(_DOCUMENT, headings)
 
 
+@lru_cache  # CoNLL-U Plus asks for each sentence.
 def _key(heading: object) -> str:
     return unicodedata.normalize("NFC", str(heading)).strip(' "').casefold()
 
