@@ -160,7 +160,7 @@ class BaseTagger:
     ) -> list[TextSentence]:
         """Split running text and tag it. The last three arguments are as the flags of `tag`."""
         if not isinstance(text, str):
-            raise InputError("tag_text takes one string. For several, use `tag_texts`.")
+            raise InputError("Give one string. For several use `tag_texts`; for words, use `tag`.")
         (sentences,) = self.tag_texts(
             [text], n_best, confidences, language, rules=rules, split_at_lines=split_at_lines
         )
