@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from traceback import walk_stack
@@ -16,10 +17,9 @@ from at_allennlp.decoding.results import TaggedSentence
 from at_allennlp.errors import InputError
 from at_allennlp.files import replacing
 from at_allennlp.formats.conllu.lines import UNIVERSAL_TAGS
-from at_allennlp.formats.source import count_line_ends
 from at_allennlp.runtime.tagger import conllu_field
 from at_allennlp.sentence import ARCS, FEATURES, LEMMAS, TAGS
-from at_allennlp.splitting.rules.sentences import Word, sentences_of
+from at_allennlp.splitting.rules.sentences import sentence_ends
 from at_allennlp.tagger import Tagger
 
 _MODEL = "model"  # its file in a saved pipeline
@@ -137,15 +137,6 @@ def _sentences(doc: Doc) -> list[list[Token]]:
     """Those of an earlier component, or else by our rules. spaCy's blank tokens are no words."""
     if doc.has_annotation("SENT_START"):
         return [[token for token in sentence if not token.is_space] for sentence in doc.sents]
-    tokens = {token.idx: token for token in doc}
-    return [[tokens[word.start] for word in words] for words in sentences_of(_words(doc))]
-
-
-def _words(doc: Doc) -> Iterator[Word]:
-    line, end = 1, -1
-    for token in doc:
-        if token.is_space:
-            line += count_line_ends(token.text)
-            continue
-        yield Word(token.text, token.idx, token.idx + len(token), line, attached=token.idx == end)
-        end = token.idx + len(token)
+    tokens = [token for token in doc if not token.is_space]
+    ends = sentence_ends(doc.text, [(token.idx, token.idx + len(token)) for token in tokens])
+    return [tokens[start:end] for start, end in pairwise([0, *ends])]

@@ -18,9 +18,10 @@ import sys
 import tempfile
 import warnings
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 _NLTK_PLACEHOLDER = "at_allennlp_nltk_"
+_spacy_needs_torch = True
 
 
 def on_python_start() -> None:
@@ -60,6 +61,28 @@ def hide_import_warnings() -> None:
     warnings.filterwarnings("ignore", category=FutureWarning, module=r"(google|allennlp)\.")
     # The trainer enters CUDA autocast, switched off, on the CPU too.
     warnings.filterwarnings("ignore", message="User provided device_type of 'cuda'")
+
+
+def spare_spacy_torch() -> None:
+    """For a process that runs no code of the user's, and so none of spaCy's torch models."""
+    global _spacy_needs_torch
+    _spacy_needs_torch = False
+
+
+def import_spacy() -> Any:
+    """spaCy imports torch if it finds it, which takes seconds and most of a gigabyte."""
+    from importlib.metadata import entry_points
+
+    if not _spacy_needs_torch and sys.modules.keys().isdisjoint({"spacy", "torch"}):
+        if entry_points(group="spacy_factories").names <= {"at_allennlp"}:  # Others may need it.
+            sys.modules["torch"] = None  # type: ignore[assignment]
+            try:
+                import spacy
+            finally:
+                del sys.modules["torch"]
+    import spacy
+
+    return spacy
 
 
 def add_default_run_folder(argv: list[str]) -> None:

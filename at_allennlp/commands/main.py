@@ -22,10 +22,12 @@ from at_allennlp.commands.plugins import (
 from at_allennlp.errors import InputError
 from at_allennlp.installation import has_allennlp
 from at_allennlp.signals import interruptible, is_interruption
+from at_allennlp.startup import spare_spacy_torch
 
 OWN_COMMANDS = tuple(
     "train tag review evaluate export predict study analyze inspect convert init".split()
 )
+READING_COMMANDS = ("tag", "review", "evaluate", "inspect", "convert")
 ALLENNLP_COMMANDS = "cached-path checklist diff print-results push-to-hf test-install".split()
 # These run too, but cannot use our configs, so the help leaves them out.
 UNLISTED_COMMANDS = ["build-vocab", "count-instances", "find-lr"]
@@ -87,6 +89,8 @@ def _run_ours(command: str) -> None:
         logging.raiseExceptions = False  # On a full disk, each line of a log would be a traceback.
     signal.signal(signal.SIGTERM, _terminate)  # AllenNLP puts in its own, if it is started.
     spell_out_unprintable()
+    if command in READING_COMMANDS and not (getattr(args, "include_package", ()) or _has_plugins()):
+        spare_spacy_torch()
     args.func(args)
 
 
@@ -99,11 +103,13 @@ def _may_be_a_plugins(command: str) -> bool:
     """Whether a command that is not ours could come from another of AllenNLP's plugins."""
     if not command or command.startswith("-") or command in OWN_COMMANDS:
         return False
+    return _has_plugins() or importlib.util.find_spec("allennlp_server") is not None
+
+
+def _has_plugins() -> bool:
     lists = (Path(".allennlp_plugins"), Path.home() / ".allennlp" / "plugins")
     listed = [name for path in lists if path.is_file() for name in path.read_bytes().split()]
-    if any(name.partition(b".")[0] != b"at_allennlp" for name in listed):
-        return True
-    return importlib.util.find_spec("allennlp_server") is not None
+    return any(name.partition(b".")[0] != b"at_allennlp" for name in listed)
 
 
 def _run_allennlps() -> None:

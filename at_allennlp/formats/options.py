@@ -1,14 +1,14 @@
 """What the reader of any format is told, and what it gives back."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, Protocol
+from typing import Any
 
 from at_allennlp.formats.source import Source
 from at_allennlp.formats.tables.rows import ColumnLayout
 from at_allennlp.sentence import TAGS, Sentence
-from at_allennlp.splitting.rules.sentences import Word
+from at_allennlp.splitting.splitter import TextSplitter
 
 ColumnName = int | str | None  # a number from 1, a heading or a JSON key
 # Fields, keys or headings by their names; or names of one's own, each with a number from 1.
@@ -27,13 +27,6 @@ class TagUse(IntEnum):
     SHOWN = 1  # a warning
     KEPT = 2  # an error, but the file may have no tags
     NEEDED = 3  # an error
-
-
-class TextSplitter(Protocol):
-    """A model's own way to split running text, in place of the rules."""
-
-    def sentences(self, runs: Iterable[Word], split_at_lines: bool = False) -> Iterator[Sentence]:
-        """`runs` are the pieces of text between spaces."""
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate
 
 from at_allennlp.formats.labels.schemes import extract_spans
-from at_allennlp.formats.source import count_line_ends
 from at_allennlp.sentence import Sentence
-from at_allennlp.splitting.rules.sentences import Word, sentences_of
+from at_allennlp.splitting.rules.sentences import sentence_ends
 
 _PASSAGE_WORDS = 200
 # A text up to this many words stays whole: it may be one sentence, which the rules would miscut.
@@ -104,13 +102,4 @@ def sentence_starts(document: Sentence) -> Sequence[int]:
         for span in extract_spans(document.tags)
         for position in range(span.start + 1, span.end)
     }
-    *starts, _ = accumulate(map(len, sentences_of(_words(text, offsets))), initial=0)
-    return [start for start in starts if start not in inside]
-
-
-def _words(text: str, offsets: list[tuple[int, int]]) -> Iterator[Word]:
-    line = previous_end = 0
-    for start, end in offsets:
-        line += count_line_ends(text[previous_end:start])
-        yield Word(text[start:end], start, end, line, attached=0 < start == previous_end)
-        previous_end = end
+    return [start for start in [0, *sentence_ends(text, offsets)[:-1]] if start not in inside]

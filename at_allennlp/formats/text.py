@@ -2,32 +2,29 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
-from itertools import chain, groupby, pairwise
+from collections.abc import Iterable, Iterator
+from itertools import chain, pairwise
 
 from at_allennlp.errors import InputError
-from at_allennlp.formats.options import Reading, ReadOptions, TextSplitter
+from at_allennlp.formats.options import Reading, ReadOptions
 from at_allennlp.formats.source import Source, count_line_ends
-from at_allennlp.sentence import MAX_WORD_CHARACTERS, Multiword, Sentence, check_limits
-from at_allennlp.splitting.rules.sentences import Word, sentences_of
+from at_allennlp.sentence import Multiword, Sentence, check_limits
 from at_allennlp.splitting.rules.words import (
     check_language,
     find_overlong_word,
-    split_at_spaces,
-    split_before_stops,
-    tokenize,
     tokenizer_for,
     unspaced_warning,
 )
+from at_allennlp.splitting.splitter import TextSplitter
 
 __all__ = ["check_language", "one_sentence", "open_text", "read_text"]
 
 logger = logging.getLogger(__name__)
 
-# spaCy is quicker on short texts: it caches no more words of a text after its first exception.
-_SLICE = re.compile(r".{1,2000}(?:\r{0,2}\n)?", re.DOTALL)
-_SPACE = re.compile(r"\s")
+_RULES = TextSplitter()
+_BLOCK = 60_000  # characters that are split at once
+_MARGIN = 100  # What follows a block could still change how this many are split.
+_PARAGRAPH = re.compile(r"\n\s*\n\s*")
 
 
 def open_text(source: Source, options: ReadOptions) -> Reading:
@@ -53,24 +50,61 @@ def read_text(
     split_at_lines: bool = False,
 ) -> Iterator[Sentence]:
     """By the splitter, or else by the language's rules. Offsets are the whole file's."""
-    if splitter is None:
-        yield from _by_rules(source, language, split_at_lines)
-        return
-    for sentence in splitter.sentences(_words(source, split_at_spaces), split_at_lines):
+    splitter = splitter or _RULES
+    if not splitter.is_learnt:
+        tokenizer_for(language)  # A missing one is no fault of any line.
+    has_warned = splitter.is_learnt
+    for sentence in _in_blocks(source, language, splitter, split_at_lines):
         check_limits(sentence.words, source.at(sentence.line))
+        if not has_warned and (warning := unspaced_warning(sentence.words, language)):
+            logger.warning("%s: %s", source.at(sentence.line), warning)
+            has_warned = True
         yield sentence
+
+
+def _in_blocks(
+    source: Source, language: str, splitter: TextSplitter, split_at_lines: bool
+) -> Iterator[Sentence]:
+    """The last sentences of a block are split again with the next."""
+    text, shift, line, enough = "", 0, 1, _BLOCK
+    for block in chain(source.blocks(), [""]):
+        text += block
+        if block and len(text) < enough:
+            continue
+        try:
+            sentences = splitter.sentences(text, language, split_at_lines)
+        except InputError as error:
+            before = text[: find_overlong_word(text) or 0]
+            raise source.error(line + count_line_ends(before), str(error)) from None
+        offsets = [sentence.offsets or [] for sentence in sentences]
+        starts = [own[0][0] for own in offsets]
+        settled = _settled(text, starts) if block else len(text)
+        for sentence, own, (previous, start) in zip(sentences, offsets, pairwise([0, *starts])):
+            line += count_line_ends(text[previous:start])
+            if start >= settled:
+                break
+            sentence.line = line
+            sentence.offsets = [(first + shift, last + shift) for first, last in own]
+            yield sentence
+        text, shift = text[settled:], shift + settled
+        enough = max(_BLOCK, 2 * len(text))
+
+
+def _settled(text: str, starts: list[int]) -> int:
+    """The start of a late sentence; if possible a paragraph's, which owes nothing to the last."""
+    if not starts:
+        return 0
+    paragraphs = [found.end() for found in _PARAGRAPH.finditer(text, len(text) // 2)]
+    limit = max(paragraphs, default=len(text) - _MARGIN)
+    return max((start for start in starts if start <= limit), default=starts[0])
 
 
 def one_sentence(text: str, language: str, splitter: TextSplitter | None = None) -> Sentence:
     """The words of a text that counts as one sentence, whatever its punctuation."""
-    if splitter is None:
-        tokens = tokenize(text, language)
-        words = [word for word, _, _ in tokens]
-        return Sentence(words, [None] * len(words), offsets=[token[1:] for token in tokens])
-    runs = (Word(*run, line=1, attached=False) for run in split_at_spaces(text))
-    words, multiwords = [], []
+    words: list[str] = []
+    multiwords = []
     offsets: list[tuple[int, int]] = []
-    for part in splitter.sentences(runs):
+    for part in (splitter or _RULES).sentences(text, language):
         shift = len(words)
         multiwords += [Multiword(m.start + shift, m.end + shift, m.form) for m in part.multiwords]
         words += part.words
@@ -88,61 +122,3 @@ def _each_line(source: Source, options: ReadOptions) -> Iterator[Sentence]:
         check_limits(sentence.words, source.at(number))
         sentence.line = number
         yield sentence
-
-
-def _by_rules(source: Source, language: str, split_at_lines: bool) -> Iterator[Sentence]:
-    """Sentences end at final punctuation and at blank lines."""
-    tokenizer_for(language)  # A missing one is no fault of any line.
-    warning = None
-    found = _words(source, partial(tokenize, language=language))
-    parts: Iterable[Iterable[Word]] = [found]
-    if split_at_lines:
-        parts = (own for _, own in groupby(found, key=lambda word: word.line))
-    for words in chain.from_iterable(map(sentences_of, parts)):
-        texts = [word.text for word in words]
-        offsets = [(word.start, word.end) for word in words]
-        line = words[0].line
-        if warning is None and (warning := unspaced_warning(texts, language)):
-            logger.warning("%s: %s", source.at(line), warning)
-        yield Sentence(texts, [None] * len(texts), line, offsets=offsets)
-
-
-def _words(source: Source, split: Callable[[str], list[tuple[str, int, int]]]) -> Iterator[Word]:
-    offset = 0
-    line = 1
-    attached = False
-    for text in _whole_words(source):
-        try:
-            tokens = split(text)
-        except InputError as error:
-            before = text[: find_overlong_word(text) or 0]
-            raise source.error(line + count_line_ends(before), str(error)) from None
-        position = 0
-        for word, start, end in tokens:
-            gap = text[position:start]
-            if gap == " ":
-                attached = False
-            elif _SPACE.search(gap):
-                attached = False
-                line += count_line_ends(gap)
-            yield Word(word, offset + start, offset + end, line, attached)
-            attached = True
-            position = end
-        if _SPACE.search(text, position):
-            attached = False
-            line += count_line_ends(text[position:])
-        offset += len(text)
-
-
-def _whole_words(source: Source) -> Iterator[str]:
-    """The text in pieces that end between words, however long its lines are."""
-    rest = ""
-    for block in chain.from_iterable(map(_SLICE.findall, source.blocks())):
-        text = rest + block
-        rest = "" if text[-1].isspace() else text.rsplit(maxsplit=1)[-1]
-        if len(rest) > MAX_WORD_CHARACTERS:
-            rest = split_before_stops(rest)[-1]
-        if len(rest) > MAX_WORD_CHARACTERS:
-            rest = ""  # The tokeniser will refuse it.
-        yield text[: len(text) - len(rest)]
-    yield rest

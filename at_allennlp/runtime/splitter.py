@@ -1,6 +1,6 @@
 """A trained splitter: from running text to a treebank's own sentences, tokens and words."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy
@@ -16,22 +16,26 @@ from at_allennlp.splitting.learnt.features import (
     SPACE,
     Alphabet,
     Characters,
+    Described,
     rows_of,
 )
-from at_allennlp.splitting.rules.sentences import Word
+from at_allennlp.splitting.rules.sentences import line_ends_before
+from at_allennlp.splitting.rules.words import split_at_spaces
+from at_allennlp.splitting.splitter import TextSplitter
 from at_allennlp.words.packing import Packing
 
 SETTINGS, KEYS, GRAPH = "settings.json", "keys.npy", "scores.onnx"
 FOLDER = "splitter/"  # where an export has them
 
-# All in characters. A block must be longer than the longest sentence.
-_BLOCK = 30_000
+# All in characters.
 _WINDOW, _MARGIN = 400, 40  # A window also sees its margins, which its neighbours decide.
-_GROUP = 6_000  # what goes through the LSTM together, padding included
+_GROUP = 12_000  # what goes through the LSTM together, padding included
 
 
-class Splitter:
+class Splitter(TextSplitter):
     """Labels each character with what it ends. `members` are the same in archives and exports."""
+
+    is_learnt = True
 
     def __init__(self, members: Members) -> None:
         settings = members[SETTINGS]
@@ -39,26 +43,20 @@ class Splitter:
         self._cutter = Cutter(settings["rewrites"], settings["spaced_kinds"], settings["certain"])
         self._session = Session(members[GRAPH])
 
-    def sentences(self, runs: Iterable[Word], split_at_lines: bool = False) -> Iterator[Sentence]:
-        """`runs` are the parts of the text between spaces."""
-        waiting = Characters()
-        previous = Word("", 0, 0, 0, attached=False)
-        for run in runs:
-            gap = NOTHING if run.start == previous.end else SPACE
-            if run.line - previous.line >= (1 if split_at_lines else 2):
-                gap = PARAGRAPH
-            waiting.add(run.text, gap, run.start, run.line)
-            previous = run
-            if len(waiting) >= _BLOCK:
-                # What follows could still change the last sentences, so they wait for it.
-                settled = [each for each in self._cut(waiting) if each[1] < len(waiting) - _MARGIN]
-                yield from (sentence for sentence, _ in settled)
-                waiting.drop(settled[-1][1] if settled else 0)
-        if waiting:
-            yield from (sentence for sentence, _ in self._cut(waiting))
-
-    def _cut(self, characters: Characters) -> Iterator[tuple[Sentence, int]]:
+    def _split(self, text: str, language: str, split_at_lines: bool) -> Iterator[Sentence]:
+        if not (runs := split_at_spaces(text)):
+            return iter(())
+        starts, ends = numpy.array(runs).T
+        gaps = numpy.where(starts == numpy.roll(ends, 1), NOTHING, SPACE)
+        for number, count in line_ends_before(text, runs).items():
+            if count > 1 or split_at_lines:
+                gaps[number : number + 1] = PARAGRAPH
+        characters = Characters([text[start:end] for start, end in runs], gaps)
         described = self._alphabet.describe(characters)
+        scores = self._scores(described)
+        return self._cutter.sentences(text, characters.offsets(starts), described, scores)
+
+    def _scores(self, described: Described) -> numpy.ndarray:
         rows = rows_of(described.keys, self._keys)
         paragraph_ends = (described.gaps_after == PARAGRAPH).nonzero()[0] + 1
         starts, ends, seen_starts, seen_ends = numpy.array(list(_windows(paragraph_ends))).T
@@ -69,8 +67,7 @@ class Splitter:
         def run(positions: numpy.ndarray, lengths: numpy.ndarray) -> numpy.ndarray:
             return self._session({"rows": rows[places[positions]], "lengths": lengths})
 
-        scores = windows.in_groups(run, _GROUP, map_with=in_parallel)
-        return self._cutter.sentences(characters, described, scores[is_own])
+        return windows.in_groups(run, _GROUP, map_with=in_parallel)[is_own]
 
 
 def _windows(paragraph_ends: numpy.ndarray) -> Iterator[tuple[int, int, int, int]]:

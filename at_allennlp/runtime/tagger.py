@@ -232,18 +232,16 @@ def with_min_probability(network: Network, least: Optional[float]) -> Network:
     return network
 
 
-def choose_splitter(
-    network: Network, rules: bool, language: Optional[str]
-) -> Optional[TextSplitter]:
+def choose_splitter(network: Network, rules: bool, language: Optional[str]) -> TextSplitter:
     """The model's own, if it has one and the user has not asked for the rules."""
     if rules or network.splitter is None:
-        return None
+        return TextSplitter().knowing(network.has_seen)
     if language is not None:
         logger.warning(
             "This model splits text with its own splitter. For the rules of %s, add --rules.",
             language,
         )
-    return network.splitter
+    return network.splitter.knowing(network.has_seen)
 
 
 def with_neighbours(network: Network, sentences: Iterable[Sentence]) -> Iterable[Sentence]:

@@ -27,6 +27,7 @@ from at_allennlp.splitting.learnt.features import (
     Alphabet,
     Characters,
     Described,
+    characters_of,
     folded,
 )
 
@@ -126,7 +127,8 @@ class Examples:
         self, sentences: Sequence[WrittenSentence]
     ) -> tuple[Characters, dict[int, tuple[int, int, int]]]:
         """The labels are by place, for the characters that end anything."""
-        characters, labels, gap = Characters(), {}, PARAGRAPH
+        runs, gaps, labels = [], [], {}
+        gap, last = PARAGRAPH, -1
         for sentence in sentences:
             gap = PARAGRAPH if sentence.starts_paragraph else gap
             for token in sentence.tokens:
@@ -134,13 +136,15 @@ class Examples:
                 segments = self._segments.get((token.form, *token.words))
                 for text, rewrite in segments or segments_of(token.form, token.words):
                     for number, run in enumerate(text.split()):
-                        characters.add(run, SPACE if number else gap)
+                        runs.append(run)
+                        gaps.append(SPACE if number else gap)
+                        last += len(characters_of(run))
                     label, gap = self._labels.get(rewrite, 0), NOTHING
-                    labels[len(characters) - 1] = SEGMENT, label, tag
-                labels[len(characters) - 1] = TOKEN, label, tag
+                    labels[last] = SEGMENT, label, tag
+                labels[last] = TOKEN, label, tag
                 gap = SPACE if token.space_after else NOTHING
-            labels[len(characters) - 1] = SENTENCE, label, tag
-        return characters, labels
+            labels[last] = SENTENCE, label, tag
+        return Characters(runs, gaps), labels
 
 
 def _reordered(sentences: Sequence[WrittenSentence], draw: random.Random) -> list[WrittenSentence]:

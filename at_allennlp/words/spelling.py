@@ -55,11 +55,6 @@ def look_up(
     return numpy.fromiter(map(rows.get, entries, repeat(missing)), numpy.int64, len(words))
 
 
-def look_up_pretrained(rows: Mapping[str, int], words: Sequence[str]) -> numpy.ndarray:
-    """Each word's row in a file of vectors, or else that of its lower case, or else -1."""
-    return numpy.array([rows.get(word, rows.get(word.lower(), -1)) for word in words], numpy.int64)
-
-
 def upper(word: str, dotted_i: bool = False) -> str:
     """`dotted_i` is for Turkish and its kin, where the capital of i is İ, and that of ı is I."""
     capitals = (word.replace("i", "İ") if dotted_i else word).upper()

@@ -10,9 +10,14 @@ from at_allennlp.errors import InputError
 from at_allennlp.formats import source, text
 from at_allennlp.formats.reading import read_sentences
 from at_allennlp.splitting.rules import words as word_rules
-from at_allennlp.splitting.rules.words import tokenize
+from at_allennlp.splitting.splitter import TextSplitter
 
 CASES = Path(__file__).parents[2] / "fixtures" / "cases" / "raw_text"
+
+
+def tokenize(content, language="xx"):
+    sentence = text.one_sentence(content, language)
+    return [(word, *offsets) for word, offsets in zip(sentence.words, sentence.offsets)]
 
 
 def sentences_in(path, language):
@@ -80,8 +85,8 @@ def test_text_without_stops_or_blank_lines_is_cut_and_loses_nothing(split):
 
 def test_the_tokeniser_does_not_remember_every_word(monkeypatch):
     tokenize("a")
-    limit = len(word_rules._tokenizers["xx"].vocab.strings) + 100
-    monkeypatch.setattr(word_rules, "_MAX_REMEMBERED_STRINGS", limit)
+    limit = len(word_rules._tokenizers["xx"].words_in_runs) + 100
+    monkeypatch.setattr(word_rules, "_MAX_REMEMBERED_RUNS", limit)
     tokenize(" ".join(f"w{number}" for number in range(500)))
     first = word_rules._tokenizers["xx"]
     tokenize("a")
@@ -114,6 +119,16 @@ def test_spacy_is_given_few_signs_at_a_time_and_nothing_is_lost(unit, monkeypatc
 
 
 RIGHT_RESULTS = {
+    "abbreviation_at_end en": "The firm moved to the U.S. | It now employs forty people . | "
+    "She takes vitamin D . | He does not .",
+    "abbreviation_inside en": "Varga et al. list approx. 40 cases in Fig. 3 of the report . | "
+    "We met Sgt. Quill near Ft. Worth .",
+    "footnote_marks en": "The bridge was built in Lisbon . [ 1 ] | It was widened by Marta Quill "
+    "[ 2 ] in 1961 . [ 3 ] [ 4 ] | Trams still cross it .",
+    "hyphen_at_line_end en": "The council asked its delegates to visit Copenhagen in May .",
+    "numbered_list en": "Pack these things : | 1 . Bring a warm coat . | "
+    "2 . Fill the water bottle . | 3 . Lock the door .",
+    "speech_tag en": '" Is the ferry late ? " she asked . | " Not again ! " said the porter .',
     "capital_hyphenated_word fr": "Peut-être que le chat dort . | Il dort peut-être .",
     "chinese_general_rules xx": "小猫在睡觉 。 | 外面下雨了 ！ | 你带伞了吗 ？",
     "chinese_general_rules zh": "小 猫 在 睡 觉 。 | 外 面 下 雨 了 ！ | 你 带 伞 了 吗 ？",
@@ -159,6 +174,55 @@ def test_the_same_kinds_in_other_scripts(write, language, content, expected):
     assert sentences_in(write("a.txt", content), language) == expected
 
 
+@pytest.mark.parametrize(
+    ("language", "content", "expected"),
+    [
+        ("de", "Es war 1990. Danach am 3. Mai.", "Es war 1990 . | Danach am 3. Mai ."),
+        ("de", "Vgl. Abb. 3, z. B. Bonn.", "Vgl. Abb. 3 , z. B. Bonn ."),
+        ("de", "Ein-\nund Aus-\r\n  gang Nord-\nOst", "Ein- und Ausgang Nord-Ost"),
+        ("de", "„Wo?“ fragte sie. „Da!“ Er ging.", "„ Wo ? “ fragte sie . | „ Da ! “ | Er ging ."),
+        ("fr", "M. Le Gall dort... Il rêve.² Oui", "M. Le Gall dort ... | Il rêve . ² | Oui"),
+        ("fr", "« Où ? » dit Léa, cf. p. 3.", "« Où ? » dit Léa , cf. p. 3 ."),
+        ("es", "En EE. UU. vive la Sra. Gil.", "En EE. UU. vive la Sra. Gil ."),
+        ("ru", "— Где? — спросил он, см. рис. 2.", "— Где ? — спросил он , см. рис. 2 ."),
+        ("en", '"Why?" Ada asked. "No!" Bo ran.', '" Why ? " Ada asked . | " No ! " | Bo ran .'),
+        ("en", "Ada D. Quill met Dr. Who.", "Ada D. Quill met Dr. Who ."),
+        ("en", "Say no. Ask Acme Ltd. They know.", "Say no . | Ask Acme Ltd. | They know ."),
+        ("en", "She was\n12. Then she left.", "She was 12 . | Then she left ."),
+        ("en", "Pack\n1) a coat\n2) Tea\n\nGo", "Pack | 1 ) a coat | 2 ) Tea | Go"),
+        ("en", "Listen. 1. Pack it. 2. Lock it.", "Listen . | 1 . Pack it . | 2 . Lock it ."),
+        ("en", "Old,[a] big.[note 2] It", "Old , [ a ] big . [ note 2 ] | It"),
+    ],
+)
+def test_what_papers_and_stories_have(write, language, content, expected):
+    assert sentences_in(write("a.txt", content), language) == expected
+
+
+def test_a_broken_word_has_the_offsets_of_both_halves(write):
+    content = "A dele-\r\ngate\xad\ns met.\nCopen-\nhagen"
+    first, second = read_sentences(write("a.txt", content), tagged=False)
+    assert first.words == ["A", "delegates", "met", "."] and second.line == 4
+    spelled = [content[start:end] for start, end in first.offsets + second.offsets]
+    assert spelled == ["A", "dele-\r\ngate\xad\ns", "met", ".", "Copen-\nhagen"]
+
+
+@pytest.mark.parametrize(
+    ("seen", "content", "expected"),
+    [
+        ("t-ospidéal", "An t-ospidéal, T-ospidéal", "An t-ospidéal , T-ospidéal"),
+        ("d' fhéach", "D’fhéach d'ól", "D’ fhéach d' ól"),
+        ("aujourd'hui l' -il a", "l'eau aujourd'hui a-t-il", "l' eau aujourd'hui a - t -il"),
+        ("do n't don't 't", "I don't", "I do n't"),
+        ("l' après-midi", "l'après-midi", "l' après-midi"),
+        ("Uas. end end.", "an tUas Uas. Ó end.", "an tUas Uas. Ó end ."),
+        ("well known car pet carpet", "well-\nknown car-\npet", "well - known carpet"),
+    ],
+)
+def test_a_models_own_words_guide_the_rules(seen, content, expected):
+    splitter = TextSplitter().knowing(seen.split().__contains__)
+    assert " ".join(text.one_sentence(content, "xx", splitter).words) == expected
+
+
 def test_unspaced_text_under_the_general_rules_gets_one_warning(caplog):
     sentences_in(CASES / "chinese_general_rules.txt", "zh")
     assert not caplog.messages
@@ -171,10 +235,20 @@ def test_a_long_line_without_spaces_is_read_if_it_has_stops(split):
     assert [each.words for each in split("小猫在睡觉。" * 2_500)] == [["小猫在睡觉", "。"]] * 2_500
 
 
-@pytest.mark.parametrize("end", ["\r\n", "\r\r\n"])
-@pytest.mark.parametrize("padding", [1_997, 1_998, 1_999])
-def test_a_line_end_counts_once_where_the_text_is_sliced(split, padding, end):
-    assert [each.line for each in split(" " * padding + f"!{end}Owls")] == [1, 2]
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r\r\n"])
+def test_a_text_is_split_alike_in_blocks_of_any_size(write, monkeypatch, end):
+    paragraphs = [(CASES / f"{case.split()[0]}.txt").read_text("utf-8") for case in RIGHT_RESULTS]
+    content = "".join(paragraphs[:6] * 3 + ["\n" * 500, *paragraphs[:6]]).replace("\n", end)
+    path = write("a.txt", content)
+
+    def read():
+        sentences = read_sentences(path, "text", tagged=False)
+        return [(each.words, each.line, each.offsets) for each in sentences]
+
+    whole = read()
+    monkeypatch.setattr(source, "_BLOCK_CHARACTERS", 7)
+    monkeypatch.setattr(text, "_BLOCK", 150)
+    assert read() == whole and whole[-1][1] == content.count("\n")
 
 
 @pytest.mark.parametrize("language", ["xx", "zh"])
@@ -183,9 +257,10 @@ def test_no_character_is_lost_or_changed_and_no_cluster_is_cut(write, monkeypatc
         *"aZé1#=.,!?'\"-(“”»«。॥，猫क्षिกำ한İ👩🏽🚀❤🇫🇷   \n\xa0",
         *"\u0301\u0323\u0338\u0344\u0600\u0958\u1100\u1161\u11a8\u20e3",
         *"\xad\u200b\u200c\u200d\u200f\ufe0f\ufeff\U000e0067",
-        *["\r\n", "Ab-Cd", "l'", "e."],
+        *["\r\n", "Ab-Cd", "l'", "e.", "[1]", "²", "Dr. ", "\n1. "],
     ]
     content = "a" + "".join(random.Random(16).choices(units, k=5_000))
+    content = regex.sub(r"[-\xad](?= *\r?\n)", "", content)  # A broken word is spelled anew.
     path = write("a.txt", content)
     sentences = list(read_sentences(path, "text", tagged=False, language=language))
     offsets = [pair for each in sentences for pair in each.offsets]

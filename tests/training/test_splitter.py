@@ -105,6 +105,12 @@ def test_words_are_the_treebanks_in_context_and_by_pattern(run, model):
     assert shown(tagger.tag_text("Il parle des pommes.")) == "Il parle de les pommes ."
 
 
+def test_a_splitter_copes_with_what_its_treebank_never_showed(tagger):
+    content = "Il voit Dr. Pain.[1] On parle du\npom-\nmes.\n1. Il voit le port."
+    expected = "Il voit Dr. Pain . [ 1 ] | On parle de le pommes . | 1 . Il voit le port ."
+    assert shown(tagger.tag_text(content)) == expected
+
+
 def test_tag_writes_ranges_spacing_and_offsets(cli, run, story):
     status, out, _ = cli("tag", run, story)
     first, _, last = conllu.parse(out)
@@ -176,7 +182,7 @@ def test_a_long_text_streams_and_is_split_as_a_whole(tagger, paths, monkeypatch)
     in_blocks = [first, *sentences]
     assert len(in_blocks) == 300 * 40
     assert all(a.offsets[-1][1] < b.offsets[0][0] for a, b in pairwise(in_blocks))
-    monkeypatch.setattr(splitter_module, "_BLOCK", len(content))
+    monkeypatch.setattr("at_allennlp.formats.text._BLOCK", 2 * len(content))
     assert in_blocks == split(content.decode(), tagger.network.splitter)
 
 

@@ -96,12 +96,13 @@ def _sentence(record: Any, where: str, options: ReadOptions, note: Note) -> Sent
             return sentence
         sentence.starts = _stated_starts(record, len(sentence.words)) if "tokens" in record else ()
         was_split = sentence.text is not None and "tokens" not in record
-        if was_split and not options.splitter:
+        is_learnt = options.splitter is not None and options.splitter.is_learnt
+        if was_split and not is_learnt:
             if warning := unspaced_warning(sentence.words, options.language):
                 note("Texts without spaces", warning)
         try:
             # A splitter is given only text to tag, and old spans must not cut its words anew.
-            if not (was_split and options.splitter) and options.tag_use is not TagUse.UNWANTED:
+            if not (was_split and is_learnt) and options.tag_use is not TagUse.UNWANTED:
                 _add_tags(sentence, record, options, note)
         except InputError as error:
             if options.keeps_tags and not options.columns:

@@ -44,7 +44,8 @@ def lay_spans(sentence: Sentence, spans: Iterable[Span], note: Note) -> None:
     ]
     if any(span.start == span.end for span in on_words):
         raise InputError("a span covers none of the tokens. Mend its offsets, or the tokens'.")
-    sentence.words = [text[start:end] for start, end in pieces]
+    spelled = dict(zip(offsets, sentence.words))  # A line's end may have broken one.
+    sentence.words = [spelled.get(each) or text[slice(*each)].strip() for each in pieces]
     sentence.offsets = pieces
     sentence.tags = [*spans_to_tags(on_words, len(pieces), "IOB2")]
 

@@ -4,7 +4,7 @@ A multiword token is cut into segments where its words stand in it as they are: 
 that is not yet its words is rewritten: `du` gives `de le`, and the first of `dá|me|lo` gives `da`.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from os.path import commonprefix
 from typing import Any, NamedTuple, Optional
 
@@ -16,12 +16,13 @@ from at_allennlp.splitting.learnt.features import (
     PARAGRAPH,
     PICTURE,
     SPACE,
-    Characters,
     Described,
     characters_of,
     composed,
     folded,
 )
+from at_allennlp.splitting.rules.characters import blank_invisibles
+from at_allennlp.splitting.rulings import Rulings
 from at_allennlp.words.packing import softmax
 from at_allennlp.words.spelling import without_accents
 
@@ -118,44 +119,55 @@ class Cutter:
         self._spaced_kinds = {tuple(pair) for pair in spaced_kinds}
 
     def sentences(
-        self, characters: Characters, described: Described, scores: numpy.ndarray
-    ) -> Iterator[tuple[Sentence, int]]:
-        """Each sentence, and how many of the characters are used up by its end."""
-        endings = self._endings(described, softmax(scores[:, : len(ENDINGS)]))
-        rewrite_scores = scores[:, len(ENDINGS) :]
-        is_rewritten = rewrite_scores.argmax(1) > 0
+        self,
+        text: str,
+        characters: tuple[numpy.ndarray, numpy.ndarray],
+        described: Described,
+        scores: numpy.ndarray,
+    ) -> Iterator[Sentence]:
+        """`characters` are their starts and their ends in the text."""
+        starts, ends = characters
+        endings = self._endings(described, scores[:, : len(ENDINGS)])
+        _overrule(endings, ends, Rulings(text))
+        endings[described.gaps_after == PARAGRAPH] = SENTENCE
+        lasts = endings.nonzero()[0]  # of the segments
+        spans = list(zip(starts[numpy.append(0, lasts[:-1] + 1)].tolist(), ends[lasts].tolist()))
+        rewrite_scores = scores[lasts, len(ENDINGS) :]
+        rewritten = set(rewrite_scores.argmax(1).nonzero()[0].tolist())
+        spaced = numpy.flatnonzero((described.gaps_after != NOTHING) & (endings == INSIDE))
+        levels = endings[lasts].tolist()
+        segments = [text[start:end] for start, end in spans]
+        for number in set(lasts.searchsorted(spaced).tolist()):
+            segments[number] = " ".join(blank_invisibles(segments[number]).split())
+
         words: list[str] = []
         offsets: list[tuple[int, int]] = []
         multiwords: list[Multiword] = []
-        start = token_start = sentence_start = first_word = 0
-        places = endings.nonzero()[0]
-        for end, ending in zip((places + 1).tolist(), endings[places].tolist()):
-            segment = characters.text(start, end)
+        first_segment = first_word = 0  # of the token
+        for number, (segment, span, ending) in enumerate(zip(segments, spans, levels)):
             own = [segment]
-            if is_rewritten[end - 1]:
-                own = self._rewritten(segment, rewrite_scores[end - 1]) or own
+            if number in rewritten:
+                own = self._rewritten(segment, rewrite_scores[number]) or own
             words += own
-            offsets += [characters.offsets(start, end)] * len(own)
-            start = end
-            is_long = len(words) >= _MOST_WORDS or end - sentence_start >= _MOST_CHARACTERS
+            offsets += [span] * len(own)
+            is_long = len(words) >= _MOST_WORDS or span[1] - offsets[0][0] >= _MOST_CHARACTERS
             if ending == SEGMENT and not is_long:
                 continue
             if len(words) == first_word + 1 and (certain := self._certain.get(segment.lower())):
                 words[-1:] = certain.apply(segment)
-                offsets += offsets[-1:] * (len(words) - len(offsets))
+                offsets += [span] * (len(words) - len(offsets))
             if len(words) > first_word + 1:
-                form = characters.text(token_start, end)
+                form = "".join(segments[first_segment : number + 1])
                 multiwords.append(Multiword(first_word, len(words), form))
             else:
                 words[-1] = segment  # A token of one word keeps its spelling.
             if ending == SENTENCE or is_long:
-                line = characters.lines[sentence_start]
-                tags: list[Optional[str]] = [None] * len(words)
-                yield Sentence(words, tags, line, offsets=offsets, multiwords=multiwords), end
-                words, offsets, multiwords, sentence_start = [], [], [], end
-            token_start, first_word = end, len(words)
+                yield Sentence(words, [None] * len(words), offsets=offsets, multiwords=multiwords)
+                words, offsets, multiwords = [], [], []
+            first_segment, first_word = number + 1, len(words)
 
-    def _endings(self, described: Described, chances: numpy.ndarray) -> numpy.ndarray:
+    def _endings(self, described: Described, scores: numpy.ndarray) -> numpy.ndarray:
+        chances = softmax(numpy.asfortranarray(scores))  # NumPy is slow along short rows.
         kinds, gaps = described.kinds, described.gaps_after
         next_kinds = numpy.roll(kinds, -1)
         may_go_on = gaps == NOTHING
@@ -166,7 +178,7 @@ class Cutter:
         endings = numpy.where((chances[:, INSIDE] < 0.5) & (gaps == NOTHING), SEGMENT, INSIDE)
         ends_token = chances[:, TOKEN:].sum(1) > chances[:, :TOKEN].max(1)
         endings[ends_token | ~may_go_on] = TOKEN
-        endings[(chances[:, SENTENCE] > 0.5) | (gaps == PARAGRAPH)] = SENTENCE
+        endings[chances[:, SENTENCE] > 0.5] = SENTENCE
         return endings
 
     def _rewritten(self, segment: str, scores: numpy.ndarray) -> Optional[list[str]]:
@@ -179,3 +191,20 @@ class Cutter:
             if stem is not None and (stems is None or stem in stems):
                 return rewrite.apply(segment)
         return None
+
+
+def _overrule(endings: numpy.ndarray, ends: numpy.ndarray, rulings: Rulings) -> None:
+    """`ends` are the characters' in the text. Some treebanks part an abbreviation and its stop."""
+
+    def ending_at(places: Iterable[int]) -> numpy.ndarray:
+        wanted = numpy.fromiter(places, int)
+        found = ends.searchsorted(wanted).clip(max=len(ends) - 1)
+        return found[ends[found] == wanted]
+
+    stops = ending_at(place + 1 for place in rulings.abbreviations)
+    endings[stops[endings[stops] == SENTENCE] - 1] = INSIDE
+    cuts = ending_at(rulings.words)
+    endings[cuts] = endings[cuts].clip(min=TOKEN)
+    within = ending_at(place for place, is_end in rulings.sentences.items() if not is_end)
+    endings[within] = endings[within].clip(max=TOKEN)
+    endings[ending_at(place for place, is_end in rulings.sentences.items() if is_end)] = SENTENCE

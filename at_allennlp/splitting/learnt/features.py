@@ -5,14 +5,15 @@ Trained splitters depend on these exact numbers.
 
 import unicodedata
 import zlib
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache, partial
-from itertools import accumulate
+from itertools import chain
 from typing import NamedTuple
 
 import numpy
 import regex
+
+from at_allennlp.words.packing import Packing
 
 # What stands before a character.
 NOTHING, SPACE, PARAGRAPH = range(3)
@@ -24,9 +25,11 @@ _IGNORED = regex.compile(rf"(?V1){_INVISIBLE}")
 _APOSTROPHES = str.maketrans(dict.fromkeys("’‘ʼ", "'"))
 
 
-def characters_of(run: str) -> list[str]:
+@lru_cache(1 << 14)
+def characters_of(run: str) -> Sequence[str]:
     """The grapheme clusters of a text without spaces."""
-    return list(run) if run.isascii() else _CHARACTER.findall(run)
+    clusters = run if run.isascii() else _CHARACTER.findall(run)
+    return run if len(clusters) == len(run) else clusters
 
 
 def folded(text: str) -> str:
@@ -38,41 +41,29 @@ def composed(text: str) -> str:
     return unicodedata.normalize("NFC", _IGNORED.sub("", text) or text)
 
 
-@dataclass
 class Characters:
-    """Grapheme clusters, each with the gap before it, its offset and its line. None is a space."""
+    """The grapheme clusters of some runs of text, each with the gap before it.
 
-    texts: list[str] = field(default_factory=list)
-    gaps: list[int] = field(default_factory=list)
-    starts: list[int] = field(default_factory=list)
-    lines: list[int] = field(default_factory=list)
+    The `gaps` that it is given are those before the runs.
+    """
+
+    def __init__(self, runs: Iterable[str], gaps: Sequence[int] | numpy.ndarray) -> None:
+        clusters = list(map(characters_of, runs))
+        self.texts = list(chain.from_iterable(clusters))
+        self.runs = Packing(list(map(len, clusters)))
+        self.gaps = numpy.full(len(self.texts), NOTHING)
+        self.gaps[self.runs.starts] = gaps
+        self.gaps[:1] = PARAGRAPH
 
     def __len__(self) -> int:
         return len(self.texts)
 
-    def add(self, run: str, gap: int, start: int = 0, line: int = 0) -> None:
-        texts = characters_of(run)
-        self.gaps.append(gap if self.texts else PARAGRAPH)
-        self.gaps += [NOTHING] * (len(texts) - 1)
-        self.texts += texts
-        self.starts += accumulate(map(len, texts[:-1]), initial=start)
-        self.lines += [line] * len(texts)
-
-    def drop(self, count: int) -> None:
-        """Forget the first ones. The rest begin a paragraph."""
-        for values in (self.texts, self.gaps, self.starts, self.lines):
-            del values[:count]
-        self.gaps[:1] = [PARAGRAPH] * bool(self.texts)
-
-    def text(self, start: int, end: int) -> str:
-        """Those characters, with one space for each gap."""
-        if not any(self.gaps[start + 1 : end]):
-            return "".join(self.texts[start:end])
-        pairs = zip(self.gaps[start:end], self.texts[start:end])
-        return "".join(" " * bool(gap) + text for gap, text in pairs).lstrip(" ")
-
-    def offsets(self, start: int, end: int) -> tuple[int, int]:
-        return self.starts[start], self.starts[end - 1] + len(self.texts[end - 1])
+    def offsets(self, run_starts: numpy.ndarray) -> tuple[numpy.ndarray, numpy.ndarray]:
+        """Where each starts and ends in the text."""
+        sizes = Packing(numpy.fromiter(map(len, self.texts), int, len(self)))
+        shifts = run_starts - sizes.starts[self.runs.starts]
+        starts = sizes.starts + shifts[self.runs.owners]
+        return starts, starts + sizes.lengths
 
 
 # A character's kind. UNSPACED is a letter of a script without spaces, such as Chinese or Thai.

@@ -1,12 +1,16 @@
 """Where sentences end, by their punctuation."""
 
+import re
 import unicodedata
-from collections import deque
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import chain, pairwise
+from bisect import bisect_left, bisect_right
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import regex
+
+from at_allennlp.splitting.rules.characters import Offsets
+from at_allennlp.splitting.rulings import Rulings
 
 # Text with no full stops is cut at a line end after this many words, and anywhere at twice that.
 _LONG_SENTENCE_WORDS = 250
@@ -18,44 +22,78 @@ _TERMINAL = regex.compile(r"(?=\p{Terminal_Punctuation})\X")
 _QUOTE = regex.compile(r"(?=\p{Quotation_Mark})\X")
 _TRAILING = regex.compile(r"(?=[\p{Terminal_Punctuation}\p{Pe}])\X")
 _OPENING = regex.compile(r"\p{Line_Break=OP}")  # brackets, and ¿
+_ELLIPSIS = regex.compile(r"\.{2,}|…")
+_LINE_END = re.compile(r"\r{0,2}\n|\r")
+_SPACE = re.compile(r"\s")
 
 
-@dataclass(slots=True)
-class Word:
-    """A word of running text. `attached` says that no space stands before it."""
+class Word(NamedTuple):
+    """`attached` says that no space stands before it."""
 
     text: str
-    start: int
-    end: int
-    line: int
     attached: bool
 
 
-def sentences_of(words: Iterable[Word]) -> Iterator[list[Word]]:
-    """A sentence ends at a blank line, or after a stop and the signs that close it."""
-    sentence: list[Word] = []
+def line_ends_before(text: str, offsets: Sequence[Offsets]) -> Counter[int]:
+    """How many stand before each word, by its number."""
+    return Counter(bisect_left(offsets, (end.start(), 0)) for end in _LINE_END.finditer(text))
+
+
+def sentence_ends(
+    text: str,
+    offsets: Sequence[Offsets],
+    rulings: Rulings | None = None,
+    split_at_lines: bool = False,
+) -> list[int]:
+    """After how many words each sentence ends: at a blank line, by a ruling, or after a stop."""
+    line_ends = line_ends_before(text, offsets)
+    paragraphs = {number for number, count in line_ends.items() if count > 1 or split_at_lines}
+    ends = _after_stops(text, offsets, paragraphs)
+    word_ends = [end for _, end in offsets]
+    for place, is_end in (rulings or Rulings(text)).sentences.items():
+        count = bisect_right(word_ends, place)
+        if count and word_ends[count - 1] == place:
+            (ends.add if is_end else ends.discard)(count)
+    return list(_with_long_ones_cut(sorted({*ends, *paragraphs, len(offsets)} - {0}), line_ends))
+
+
+def _after_stops(text: str, offsets: Sequence[Offsets], paragraphs: set[int]) -> set[int]:
+    """A stop ends a sentence, after the signs that close it."""
+
+    def word_at(number: int) -> Word:
+        if number == len(offsets):
+            return Word("", attached=False)
+        start, end = offsets[number]
+        attached = number > 0 and not _SPACE.search(text, offsets[number - 1][1], start)
+        return Word(text[start:end], attached)
+
+    ends: set[int] = set()
     quotes = _Quotes()
-    stopped = False
-    past_the_end = Word("", 0, 0, 0, attached=False)
-    for word, following in pairwise(chain(words, [past_the_end])):
-        line_ends = word.line - sentence[-1].line if sentence else 0
-        if line_ends > 1:
+    for number, (start, _) in enumerate(offsets):
+        if number in paragraphs:
             quotes = _Quotes()
-        is_sign = not word.text[0].isalnum()
-        closes = is_sign and _closes(word, following, quotes)
-        if (
-            line_ends > 1
-            or (stopped and not closes and not _numbers_verse(sentence[-1], word, following))
-            or len(sentence) >= _LONG_SENTENCE_WORDS * (1 if line_ends else 2)
-        ):
-            yield sentence
-            sentence = []
-            stopped = False
-        sentence.append(word)
-        if is_sign and _TERMINAL.fullmatch(word.text):
-            stopped = bool(_STOP.match(word.text))  # After a comma, the sentence goes on.
-    if sentence:
-        yield sentence
+        if text[start].isalnum():
+            continue
+        word, following = word_at(number), word_at(number + 1)
+        stops = _closes(word, following, quotes) and number in ends and number not in paragraphs
+        if stops:
+            ends.remove(number)
+        if _TERMINAL.fullmatch(word.text):
+            stops = bool(_STOP.match(word.text))  # After a comma, the sentence goes on.
+        elif _ELLIPSIS.fullmatch(word.text) and following.text[:1].isupper():
+            stops = True
+        if stops and not _numbers_verse(word, following, word_at(min(number + 2, len(offsets)))):
+            ends.add(number + 1)
+    return ends
+
+
+def _with_long_ones_cut(ends: list[int], line_ends: Counter[int]) -> Iterator[int]:
+    start = 0
+    for end in ends:
+        for number in range(start + _LONG_SENTENCE_WORDS, end):
+            if number - start >= _LONG_SENTENCE_WORDS * (1 if line_ends[number] else 2):
+                yield (start := number)
+        yield (start := end)
 
 
 class _Quotes:

@@ -7,10 +7,11 @@ import importlib.util
 import logging
 import re
 import unicodedata
-from collections.abc import Container, Iterator
+from bisect import bisect_right
+from collections.abc import Container, Iterable, Iterator
 from functools import cache, partial
-from itertools import chain, pairwise
-from typing import Any
+from itertools import accumulate, chain, pairwise
+from typing import Any, NamedTuple
 
 import regex
 
@@ -23,11 +24,12 @@ from at_allennlp.splitting.rules.characters import (
     whole_graphemes,
     without_invisible_words,
 )
+from at_allennlp.startup import import_spacy
 
 logger = logging.getLogger(__name__)
 
-# spaCy remembers every string it has seen, so a tokeniser is replaced when it has this many.
-_MAX_REMEMBERED_STRINGS = 50_000
+# A tokeniser remembers all that it has read, so it is replaced after this many distinct runs.
+_MAX_REMEMBERED_RUNS = 100_000
 _SPACY_CODES = {"no": "nb"}
 _WRITTEN_WITHOUT_SPACES = ("ja", "th", "lzh", "yue")
 # As in spaCy, a stop after a lone capital marks an initial, and stays on it.
@@ -35,7 +37,13 @@ _STOP_AFTER_LETTER = regex.compile(
     r"(?r)(?<=[\p{Ll}\p{Lo}\p{Lm}]\p{M}*|(?:\p{Lu}\p{M}*){2})(?<!\p{ASCII})\.$"
 )
 
-_tokenizers: dict[str, Any] = {}
+
+class _Tokenizer(NamedTuple):
+    spacy: Any
+    words_in_runs: dict[str, list[Offsets]]  # of all that it has read
+
+
+_tokenizers: dict[str, _Tokenizer] = {}
 
 _RUN = re.compile(r"\S+")
 _OVERLONG_RUN = re.compile(rf"(?<!\S)\S{{{MAX_WORD_CHARACTERS + 1},}}")
@@ -76,24 +84,47 @@ class MissingSpacy(InputError):
     """spaCy is not installed, so that no language's rules will do."""
 
 
-def tokenize(text: str, language: str = "xx") -> list[tuple[str, int, int]]:
-    """Each word with its start and end, by spaCy's rules for the language."""
-    _refuse_overlong_word(text)  # spaCy's rules take quadratic time on it.
-    tokenizer = tokenizer_for(language)
+def words_of(text: str, language: str = "xx") -> list[Offsets]:
+    """By spaCy's rules for the language. They are slow, so they read each distinct run once."""
+    tokenizer, remembered = tokenizer_for(language)
+    runs = split_at_spaces(text)
+    texts = [text[start:end] for start, end in runs]
+    new = [run for run in dict.fromkeys(texts) if run not in remembered]
+    starts = list(accumulate((len(run) + 1 for run in new), initial=0))
+    found: list[list[Offsets]] = [[] for _ in new]
+    for start, end in _tokenize(" ".join(new), tokenizer) if new else ():
+        number = bisect_right(starts, start) - 1
+        found[number].append((start - starts[number], end - starts[number]))
+    remembered.update(zip(new, found))
+    return [
+        (shift + start, shift + end)
+        for run, (shift, _) in zip(texts, runs)
+        for start, end in remembered[run]
+    ]
+
+
+def _tokenize(text: str, tokenizer: Any) -> Iterable[Offsets]:
     composed, positions = compose(blank_invisibles(text))
     if _needs_spaces(tokenizer):
         words = _in_original(_split_by_rules(tokenizer, composed), positions)
     else:
         words = _in_original(_split(tokenizer, composed), positions)
         words = without_invisible_words(text, words)
-    return [(text[start:end], start, end) for start, end in whole_graphemes(text, words)]
+    return whole_graphemes(text, words)
 
 
-def split_at_spaces(text: str) -> list[tuple[str, int, int]]:
-    """Each run of visible characters, with its start and end."""
-    _refuse_overlong_word(text)
-    runs = [run.span() for run in _RUN.finditer(blank_invisibles(text))]
-    return [(text[start:end], start, end) for start, end in whole_graphemes(text, runs)]
+def split_at_spaces(text: str) -> list[Offsets]:
+    """Each run of visible characters."""
+    _refuse_overlong_word(text)  # spaCy's rules take quadratic time on it.
+    return list(whole_graphemes(text, map(re.Match.span, _RUN.finditer(blank_invisibles(text)))))
+
+
+@cache
+def common_words(language: str) -> Container[str]:
+    """spaCy's stop words. Its general rules have none, and so borrow those of English."""
+    code = _usable_language(language)
+    found = import_spacy().util.get_lang_class(_SPACY_CODES.get(code, code)).Defaults.stop_words
+    return found or common_words("en")
 
 
 def _refuse_overlong_word(text: str) -> None:
@@ -126,7 +157,7 @@ def unspaced_warning(words: list[str], language: str) -> str | None:
     joined = " ".join(words)
     if joined.isascii() or not _UNSPACED.search(joined):
         return None
-    if not _needs_spaces(tokenizer_for(language)):
+    if not _needs_spaces(tokenizer_for(language).spacy):
         return None
     return (
         f"{quoted(next(filter(_UNSPACED.search, words)))} is taken as one word, as the text has no "
@@ -214,8 +245,7 @@ def check_language(language: str) -> None:
             "Splitting running text needs spaCy: pip install spacy. Or give words that are split "
             "already, as with --format lines."
         )
-    import spacy
-
+    spacy = import_spacy()
     try:
         tokenizer = spacy.blank(_SPACY_CODES.get(language, language)).tokenizer
     except (ImportError, ValueError) as error:
@@ -225,7 +255,7 @@ def check_language(language: str) -> None:
         ) from None
     if _needs_spaces(tokenizer):
         tokenizer.suffix_search = partial(_find_suffix, tokenizer.suffix_search)
-    _tokenizers[language] = tokenizer
+    _tokenizers[language] = _Tokenizer(tokenizer, {})
 
 
 def _needs_spaces(tokenizer: Any) -> bool:
@@ -259,13 +289,10 @@ def _usable_language(language: str) -> str:
     return language
 
 
-def tokenizer_for(language: str) -> Any:
+def tokenizer_for(language: str) -> _Tokenizer:
     """The language's tokeniser, or the general one if spaCy has none and that will do."""
     language = _usable_language(language)
-    if (
-        language in _tokenizers
-        and len(_tokenizers[language].vocab.strings) > _MAX_REMEMBERED_STRINGS
-    ):
+    if language in _tokenizers and len(_tokenizers[language].words_in_runs) > _MAX_REMEMBERED_RUNS:
         del _tokenizers[language]
     check_language(language)
     return _tokenizers[language]
