@@ -114,6 +114,7 @@ local characters = {
       subword_vectors: null,
       encoder+: { num_layers: 1, dropout: 0 },
     },
+    edit_rates:: { case: 0.3 },  // At 0.1, entities in lower case lose 3 points more.
     epoch_budget: {
       words: { small: 250000, large: 700000 },
       fewest: { small: 8, large: 5 },
@@ -124,6 +125,7 @@ local characters = {
   // Added after `context`, since trees still need both layers, and more epochs than tags.
   parse_in_context:: {
     model+: { encoder+: $.parse.model.encoder },
+    edit_rates:: {},
     epoch_budget: { words: { small: 600000, large: 1600000 }, fewest: 8, most: 20 },
   },
 
@@ -157,7 +159,12 @@ local characters = {
   robust(alpha=0.05, embeddings=null, without=[])::
     local edits = [edit for edit in self.edits if !std.member(without, edit.type)];
     local paper = self.adversarial(alpha, embeddings=embeddings).trainer.callbacks[0];
-    { trainer+: { callbacks: [paper { edits: edits }] } },
+    {
+      edit_rates+:: {},  // A recipe may have its own, by the edit's type.
+      local rates = self.edit_rates,
+      local rated(edit) = if edit.type in rates then edit { rate: rates[edit.type] } else edit,
+      trainer+: { callbacks: [paper { edits: std.map(rated, edits) }] },
+    },
 
   // The paper's adversary alone.
   adversarial(alpha=0.05, perturbation='gradient', embeddings=null):: {

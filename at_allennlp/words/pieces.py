@@ -20,6 +20,7 @@ _USUAL, _ALL_UPPER, _ALL_LOWER, _ALL_TITLED = range(4)
 CASING_FLAGS = numpy.eye(4, dtype=numpy.float32)[:, 1:].repeat(8, axis=1)
 
 _FEWEST_TITLED = 5  # words. Fewer, each with a capital, may well all be names.
+_LEANING_TO_NAMES = 1.0  # Without it, over half of all names would lose their capital.
 _SENTENCE_ENDS = frozenset(".!?")
 _DOTTED_AND_DOTLESS = str.maketrans("İI", "iı")
 
@@ -181,6 +182,7 @@ def usually_cased(words: Sequence[str], split: Tokenize) -> list[str]:
         lower = (word.translate(_DOTTED_AND_DOTLESS) if is_turkic else word).lower()
         spellings += [lower, word[0].title() + lower[1:], word.upper()]
     rarities = split(spellings).rarities().reshape(len(words), -1)
+    rarities[:, 1] -= _LEANING_TO_NAMES
     chosen = numpy.arange(len(words)) * rarities.shape[1] + rarities.argmin(1)
 
     recased, begins = [], True

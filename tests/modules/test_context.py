@@ -22,6 +22,8 @@ from at_allennlp.modules.inputs.context.source import EncoderSource
 from at_allennlp.modules.inputs.context.states import States
 from at_allennlp.report.runs import find_runs
 from at_allennlp.runtime.context import Encoder, Excerpt, Passage, windows_of
+from at_allennlp.words.packing import Packing
+from at_allennlp.words.pieces import Pieces, has_no_case, usually_cased
 
 STORED = Path(__file__).parents[2] / "fixtures" / "archives"
 
@@ -298,3 +300,27 @@ def test_another_kind_of_encoder_trains_and_is_refused_an_export_by_name(
 def test_a_layer_that_the_encoder_lacks_is_refused(train, settings):
     with pytest.raises((ConfigurationError, InputError), match="has only 2 layers"):
         train("context/columns_at", {**settings, "model.context.layers": [8]})
+
+
+def test_text_with_no_case_is_read_in_its_usual_casing():
+    commonest_first = ["the", ".", "visits", "Oslo", "NATO", "ırmak", "İzmir"]
+
+    def split(words):
+        ids = [commonest_first.index(word) if word in commonest_first else 999 for word in words]
+        return Pieces(numpy.array(ids), Packing([1] * len(ids)))
+
+    for change in (str.upper, str.lower, str.title):
+        words = change('" the nato visits oslo . the').split()
+        assert has_no_case(words)
+        assert usually_cased(words, split) == '" The NATO visits Oslo . The'.split()
+    assert usually_cased(["İZMİR", "IRMAK"], split) == ["İzmir", "ırmak"]
+    assert not any(map(has_no_case, (["The", "end"], ["Jo", "March"], ["北京", "1998"])))
+
+
+def test_the_encoder_reads_the_sentences_that_an_edit_recased(
+    train, settings, span_file, texts_read, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(file_utils, "CACHE_ROOT", tmp_path)
+    for config, reads_copies in (("baseline", False), ("at", True)):
+        train(f"context/columns_{config}", {**settings, "train_data_path": str(span_file)})
+        assert any("oslo" in text for text in texts_read) == reads_copies

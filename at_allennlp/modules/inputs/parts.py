@@ -19,7 +19,7 @@ from at_allennlp.modules.inputs.lexicon import Lexicon
 from at_allennlp.modules.inputs.subword_vectors import SubwordVectors
 from at_allennlp.modules.lstm import FastDropout, encode_characters
 from at_allennlp.words.packing import Packing
-from at_allennlp.words.pieces import CASING_FLAGS, casing_rows
+from at_allennlp.words.pieces import CASING_FLAGS, casing_rows, has_no_case
 
 
 class EmbeddingSite(torch.nn.Module):
@@ -159,11 +159,25 @@ class ContextInput(Input):
         super().__init__(states.get_output_dim(), context=states, context_site=self._site)
 
     def embed(self, batch: SentenceBatch, tokens: Optional[TextFieldTensors]) -> torch.Tensor:
-        # An edited copy gets its original's states, as the encoder would be too slow for more.
         original = batch.original or batch
         if original not in self._of_batch:
             self._of_batch[original] = self._states(original.sentences, self._respell)
-        return _offered(self._site, self._of_batch[original], batch)
+        states = self._of_batch[original]
+        if batch.original is not None and self._states.recase:
+            states = self._with_case_lost(states, original, batch)
+        return _offered(self._site, states, batch)
+
+    def _with_case_lost(
+        self, states: torch.Tensor, original: SentenceBatch, edited: SentenceBatch
+    ) -> torch.Tensor:
+        """Of all edits the encoder sees this one alone, since it adds just one copy to store."""
+        pairs = enumerate(zip(original.sentences, edited.sentences))
+        lost = [n for n, (old, new) in pairs if has_no_case(new) and not has_no_case(old)]
+        if not lost:
+            return states
+        lowered = [[word.lower() for word in original.sentences[n]] for n in lost]
+        places = on_device(original.packing.positions_of(numpy.array(lost)), states.device)
+        return states.index_copy(0, places, self._states(lowered, self._respell))
 
 
 def _offered(site: EmbeddingSite, vectors: torch.Tensor, batch: SentenceBatch) -> torch.Tensor:
