@@ -25,7 +25,7 @@ def count_words(texts: list[str], tagger: Tagger) -> list[int]:
 def by_dask(client, shared, texts: list[str], workers: int) -> int:
     import dask.bag
 
-    counts = dask.bag.from_sequence(texts, npartitions=16).map_partitions(count_words, shared)
+    counts = dask.bag.from_sequence(texts, npartitions=40).map_partitions(count_words, shared)
     return sum(client.compute(counts, workers=list(client.nthreads())[:workers]).result())
 
 
@@ -73,6 +73,8 @@ def main(pool: str, model: str, treebank: str, copies: str) -> None:
             seconds.append(time.perf_counter() - start)
         one, two = seconds
         print(f"{words:,} words: {one:.2f} s, then {two:.2f} s: {one / two:.2f} times", flush=True)
+    if pool == "dask":
+        client.close()
 
 
 if __name__ == "__main__":
