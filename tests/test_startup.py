@@ -108,3 +108,13 @@ def test_the_installed_hook_acts_on_allennlp_alone(program, hooked):
     else:
         assert (result.stdout, result.stderr) == ("train allennlp True False\n", "")
     assert not Path("runs/allennlp").exists()  # Nothing was written there.
+
+
+def test_a_command_splits_text_without_importing_torch():
+    Path("a.txt").write_text("Owls hunt.")
+    script = (
+        "import sys; from at_allennlp.commands.main import main; "
+        "sys.argv[1:] = ['convert', 'a.txt']; main(); "
+        "assert 'spacy' in sys.modules and 'torch' not in sys.modules"
+    )
+    assert "\nhunt\t" in subprocess.check_output([sys.executable, "-c", script], text=True)

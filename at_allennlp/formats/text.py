@@ -9,12 +9,7 @@ from at_allennlp.errors import InputError
 from at_allennlp.formats.options import Reading, ReadOptions
 from at_allennlp.formats.source import Source, count_line_ends
 from at_allennlp.sentence import Multiword, Sentence, check_limits
-from at_allennlp.splitting.rules.words import (
-    check_language,
-    find_overlong_word,
-    tokenizer_for,
-    unspaced_warning,
-)
+from at_allennlp.splitting.rules.words import OverlongWord, check_language, unspaced_warning
 from at_allennlp.splitting.splitter import TextSplitter
 
 __all__ = ["check_language", "one_sentence", "open_text", "read_text"]
@@ -51,8 +46,6 @@ def read_text(
 ) -> Iterator[Sentence]:
     """By the splitter, or else by the language's rules. Offsets are the whole file's."""
     splitter = splitter or _RULES
-    if not splitter.is_learnt:
-        tokenizer_for(language)  # A missing one is no fault of any line.
     has_warned = splitter.is_learnt
     for sentence in _in_blocks(source, language, splitter, split_at_lines):
         check_limits(sentence.words, source.at(sentence.line))
@@ -73,8 +66,8 @@ def _in_blocks(
             continue
         try:
             sentences = splitter.sentences(text, language, split_at_lines)
-        except InputError as error:
-            before = text[: find_overlong_word(text) or 0]
+        except OverlongWord as error:
+            before = text.partition(error.word)[0]
             raise source.error(line + count_line_ends(before), str(error)) from None
         offsets = [sentence.offsets or [] for sentence in sentences]
         starts = [own[0][0] for own in offsets]
@@ -117,7 +110,7 @@ def _each_line(source: Source, options: ReadOptions) -> Iterator[Sentence]:
     for number, line in enumerate(source.lines(), 1):
         try:
             sentence = one_sentence(line, options.language, options.splitter)
-        except InputError as error:
+        except OverlongWord as error:
             raise source.error(number, str(error)) from None
         check_limits(sentence.words, source.at(number))
         sentence.line = number

@@ -10,7 +10,7 @@ import regex
 from at_allennlp.sentence import Sentence
 from at_allennlp.splitting.rules.characters import Offsets, whole_graphemes
 from at_allennlp.splitting.rules.sentences import sentence_ends
-from at_allennlp.splitting.rules.words import common_words, words_of
+from at_allennlp.splitting.rules.words import rules_for
 from at_allennlp.splitting.rulings import Rulings
 from at_allennlp.words.spelling import lower, with_plain_marks
 
@@ -73,10 +73,11 @@ class TextSplitter:
         return any(map(self._has_seen, {word, plain, lower(plain)}))
 
     def _split(self, text: str, language: str, split_at_lines: bool) -> Iterator[Sentence]:
-        rulings = Rulings(text, common_words(language))
+        rules = rules_for(language)
+        rulings = Rulings(text, rules.common_words)
         trained = self._as_trained(text) if self._has_seen else {}
         edges = dict.fromkeys(rulings.abbreviations, False) | trained | rulings.words
-        offsets = _recut(text, words_of(text, language), edges)
+        offsets = _recut(text, rules.words(text), edges)
         words = [text[start:end] for start, end in offsets]
         for start, end in pairwise([0, *sentence_ends(text, offsets, rulings, split_at_lines)]):
             yield Sentence(words[start:end], [None] * (end - start), offsets=offsets[start:end])

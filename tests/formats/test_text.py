@@ -2,9 +2,13 @@ import random
 import unicodedata
 from itertools import pairwise
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import regex
+from spacy.lang.en import English
+from spacy.tokens import Doc
+from spacy.vocab import Vocab
 
 from at_allennlp.errors import InputError
 from at_allennlp.formats import source, text
@@ -84,13 +88,21 @@ def test_text_without_stops_or_blank_lines_is_cut_and_loses_nothing(split):
 
 
 def test_the_tokeniser_does_not_remember_every_word(monkeypatch):
+    first = word_rules.rules_for("xx")
     tokenize("a")
-    limit = len(word_rules._tokenizers["xx"].words_in_runs) + 100
-    monkeypatch.setattr(word_rules, "_MAX_REMEMBERED_RUNS", limit)
+    assert word_rules.rules_for("xx") is first
+    monkeypatch.setattr(word_rules, "_MOST_REMEMBERED", 1_000)
     tokenize(" ".join(f"w{number}" for number in range(500)))
-    first = word_rules._tokenizers["xx"]
-    tokenize("a")
-    assert word_rules._tokenizers["xx"] is not first
+    assert word_rules.rules_for("xx") is not first
+
+
+def test_a_segmenter_reads_the_text_in_order_and_may_join_its_runs():
+    def segment(content):
+        words = regex.findall(r"học sinh|\S+", content)
+        return Doc(Vocab(), words)
+
+    rules = word_rules.WordRules(SimpleNamespace(tokenizer=segment, Defaults=English.Defaults))
+    assert rules.words("sinh học học sinh") == [(0, 4), (5, 8), (9, 17)]
 
 
 @pytest.mark.parametrize("length", [10_001, 300_000])

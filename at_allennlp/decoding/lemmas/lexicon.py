@@ -239,21 +239,11 @@ class LemmaLexicon:
                 uses += in_any_case[facts.level(any_case[lemma])]
             known = self._known.get(lemma)
             if known is None:
-                parts += (
-                    edit,
-                    uses,
-                    facts.NEW_LEMMA,
-                    case[0 if lemma.islower() else case_shape(lemma)],
-                )
-            elif lemma == own:
-                parts += (
-                    edit,
-                    uses,
-                    self._ids.of_lemma(known.times - 1, known.tag),
-                    case[known.shape],
-                )
+                parts += edit, uses, facts.NEW_LEMMA, case[case_shape(lemma)]
             else:
-                parts += edit, uses, known.facts, case[known.shape]
+                times, tag, as_lemma, lemma_shape = known
+                as_lemma = self._ids.of_lemma(times - 1, tag) if lemma == own else as_lemma
+                parts += edit, uses, as_lemma, case[lemma_shape]
         return b"".join(parts)
 
 

@@ -1,14 +1,17 @@
 """Invisible characters, normal forms and grapheme clusters, as Unicode defines them."""
 
 import unicodedata
-from collections.abc import Iterable
-from itertools import pairwise
+from collections.abc import Iterable, Sequence
 
 import regex
 
 Offsets = tuple[int, int]
 
 _GRAPHEME = regex.compile(r"\X")
+# A cluster, but for those that hold a space.
+_SPACE_OR_GRAPHEME = regex.compile(
+    r"\s|\p{GCB=Prepend}|\X"
+)
 # Any cluster of several characters has one of these, but for CRLF.
 _JOINING = regex.compile(r"[^\p{GCB=Other}\p{GCB=Control}\p{GCB=LV}\p{GCB=LVT}\r\n]")
 _INVISIBLE = regex.compile(r"(?V1)[\p{Default_Ignorable_Code_Point}--\p{L}]+")
@@ -44,28 +47,15 @@ def without_invisible_words(text: str, words: list[Offsets]) -> list[Offsets]:
     return [(start, end) for start, end in words if not _INVISIBLE.fullmatch(text, start, end)]
 
 
-def compose(text: str) -> tuple[str, list[int] | None]:
+def compose(text: str) -> tuple[str, Sequence[int]]:
     """The text in NFC, which spaCy's rules assume, and where its characters are in the original."""
     if unicodedata.is_normalized("NFC", text):
-        return text, None
-    pieces: list[str] = []
-    starts: list[int] = []
-    for position, character in enumerate(text):
-        if pieces and not character.isascii() and _can_bear_marks(pieces[-1][0]):
-            joined = unicodedata.normalize("NFC", pieces[-1] + character)
-            if unicodedata.combining(character) or len(joined) == len(pieces[-1]):
-                pieces[-1] = joined
-                continue
-        pieces.append(unicodedata.normalize("NFC", character))
-        starts.append(position)
-    positions = []
-    for piece, (start, end) in zip(pieces, pairwise([*starts, len(text)]), strict=True):
-        positions += [start] + [end] * (len(piece) - 1)  # A cut within a piece moves to its end.
+        return text, range(len(text) + 1)
+    pieces, positions = [], []
+    for cluster in _SPACE_OR_GRAPHEME.finditer(text):
+        pieces.append(unicodedata.normalize("NFC", cluster[0]))
+        positions += [cluster.start()] + [cluster.end()] * (len(pieces[-1]) - 1)  # A cut moves on.
     return "".join(pieces), [*positions, len(text)]
-
-
-def _can_bear_marks(character: str) -> bool:
-    return character.isprintable() and not character.isspace()
 
 
 def whole_graphemes(text: str, words: Iterable[Offsets]) -> Iterable[Offsets]:

@@ -7,13 +7,14 @@ import importlib.util
 import logging
 import re
 import unicodedata
-from bisect import bisect_right
-from collections.abc import Container, Iterable, Iterator
+from bisect import bisect
+from collections.abc import Container, Iterator, Sequence
 from functools import cache, partial
 from itertools import accumulate, chain, pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import regex
+from more_itertools import constrained_batches
 
 from at_allennlp.errors import InputError, quoted, setting
 from at_allennlp.sentence import MAX_WORD_CHARACTERS
@@ -28,22 +29,15 @@ from at_allennlp.startup import import_spacy
 
 logger = logging.getLogger(__name__)
 
-# A tokeniser remembers all that it has read, so it is replaced after this many distinct runs.
-_MAX_REMEMBERED_RUNS = 100_000
+# The rules remember all that they have read, so they are made anew after this many characters.
+_MOST_REMEMBERED = 1_000_000
+_READ_AT_ONCE = 2_000  # characters. Some segmenters refuse long texts.
 _SPACY_CODES = {"no": "nb"}
 _WRITTEN_WITHOUT_SPACES = ("ja", "th", "lzh", "yue")
 # As in spaCy, a stop after a lone capital marks an initial, and stays on it.
 _STOP_AFTER_LETTER = regex.compile(
     r"(?r)(?<=[\p{Ll}\p{Lo}\p{Lm}]\p{M}*|(?:\p{Lu}\p{M}*){2})(?<!\p{ASCII})\.$"
 )
-
-
-class _Tokenizer(NamedTuple):
-    spacy: Any
-    words_in_runs: dict[str, list[Offsets]]  # of all that it has read
-
-
-_tokenizers: dict[str, _Tokenizer] = {}
 
 _RUN = re.compile(r"\S+")
 _OVERLONG_RUN = re.compile(rf"(?<!\S)\S{{{MAX_WORD_CHARACTERS + 1},}}")
@@ -84,80 +78,86 @@ class MissingSpacy(InputError):
     """spaCy is not installed, so that no language's rules will do."""
 
 
-def words_of(text: str, language: str = "xx") -> list[Offsets]:
-    """By spaCy's rules for the language. They are slow, so they read each distinct run once."""
-    tokenizer, remembered = tokenizer_for(language)
-    runs = split_at_spaces(text)
-    texts = [text[start:end] for start, end in runs]
-    new = [run for run in dict.fromkeys(texts) if run not in remembered]
-    starts = list(accumulate((len(run) + 1 for run in new), initial=0))
-    found: list[list[Offsets]] = [[] for _ in new]
-    for start, end in _tokenize(" ".join(new), tokenizer) if new else ():
-        number = bisect_right(starts, start) - 1
-        found[number].append((start - starts[number], end - starts[number]))
-    remembered.update(zip(new, found))
-    return [
-        (shift + start, shift + end)
-        for run, (shift, _) in zip(texts, runs)
-        for start, end in remembered[run]
-    ]
+class OverlongWord(InputError):
+    """`word` is the run of text that is too long."""
+
+    word = ""
 
 
-def _tokenize(text: str, tokenizer: Any) -> Iterable[Offsets]:
-    composed, positions = compose(blank_invisibles(text))
-    if _needs_spaces(tokenizer):
-        words = _in_original(_split_by_rules(tokenizer, composed), positions)
-    else:
-        words = _in_original(_split(tokenizer, composed), positions)
-        words = without_invisible_words(text, words)
-    return whole_graphemes(text, words)
+class WordRules:
+    """spaCy's tokeniser for a language. `common_words` are its stop words, or else English ones."""
+
+    def __init__(self, nlp: Any) -> None:
+        self._spacy = spacy = nlp.tokenizer
+        english = import_spacy().util.get_lang_class("en")
+        self.common_words = nlp.Defaults.stop_words or english.Defaults.stop_words
+        self.needs_spaces = hasattr(spacy, "suffix_search")  # The others are segmenters.
+        if self.needs_spaces:
+            spacy.suffix_search = partial(_find_suffix, spacy.suffix_search)
+        self._words_in: dict[str, list[Offsets]] = {}
+        self._characters_read = 0
+
+    def words(self, text: str) -> list[Offsets]:
+        """spaCy is slow, so it reads each distinct run once."""
+        runs, at_once = split_at_spaces(text), None
+        if not self.needs_spaces:  # Its words may hold spaces, so it reads long stretches singly.
+            parts = constrained_batches(runs, _READ_AT_ONCE, get_len=_size, strict=False)
+            runs, at_once = [(part[0][0], part[-1][1]) for part in parts], 1
+        texts = [text[start:end] for start, end in runs]
+        new = [run for run in dict.fromkeys(texts) if run not in self._words_in]
+        for batch in constrained_batches(new, _READ_AT_ONCE, at_once, strict=False):
+            self._read(batch)
+        return [
+            (shift + start, shift + end)
+            for run, (shift, _) in zip(texts, runs)
+            for start, end in self._words_in[run]
+        ]
+
+    def _read(self, runs: Sequence[str]) -> None:
+        text = " ".join(runs)
+        composed, positions = compose(blank_invisibles(text))
+        split = _split_by_rules if self.needs_spaces else _split
+        words = without_invisible_words(text, _in_original(split(self._spacy, composed), positions))
+        starts = list(accumulate((len(run) + 1 for run in runs), initial=0))
+        found: list[list[Offsets]] = [[] for _ in runs]
+        for start, end in whole_graphemes(text, words):
+            number = bisect(starts, start) - 1
+            found[number].append((start - starts[number], end - starts[number]))
+        self._words_in.update(zip(runs, found))
+        self._characters_read += len(text)
+        if self._characters_read > _MOST_REMEMBERED:
+            check_language.cache_clear()
+
+
+def _size(run: Offsets) -> int:
+    return run[1] - run[0]
 
 
 def split_at_spaces(text: str) -> list[Offsets]:
-    """Each run of visible characters."""
-    _refuse_overlong_word(text)  # spaCy's rules take quadratic time on it.
-    return list(whole_graphemes(text, map(re.Match.span, _RUN.finditer(blank_invisibles(text)))))
+    """Each run of visible characters. One that is too long for a word is cut before its stops."""
+    runs = list(whole_graphemes(text, map(re.Match.span, _RUN.finditer(blank_invisibles(text)))))
+    if _OVERLONG_RUN.search(text):
+        runs = [part for run in runs for part in _parts_of(text, *run)]
+    return runs
 
 
-@cache
-def common_words(language: str) -> Container[str]:
-    """spaCy's stop words. Its general rules have none, and so borrow those of English."""
-    code = _usable_language(language)
-    found = import_spacy().util.get_lang_class(_SPACY_CODES.get(code, code)).Defaults.stop_words
-    return found or common_words("en")
-
-
-def _refuse_overlong_word(text: str) -> None:
-    overlong = find_overlong_word(text)
-    if overlong is not None:
-        raise InputError(
-            f"{quoted(text[overlong:])} runs for more than {MAX_WORD_CHARACTERS:,} characters with "
-            "no space, the limit for a word. Shorten or remove it."
-        )
-
-
-def find_overlong_word(text: str) -> int | None:
-    """Where the first run starts that is too long for a word."""
-    for run in _OVERLONG_RUN.finditer(text):
-        start = run.start()
-        for part in split_before_stops(run[0]):
-            if len(part) > MAX_WORD_CHARACTERS:
-                return start
-            start += len(part)
-    return None
-
-
-def split_before_stops(run: str) -> list[str]:
-    """Text without spaces, in parts that hold whole words."""
-    return _BEFORE_SURE_STOP.split(run)
+def _parts_of(text: str, start: int, end: int) -> Iterator[Offsets]:
+    stops = (stop.start() for stop in _BEFORE_SURE_STOP.finditer(text, start + 1, end))
+    for first, last in pairwise([start, *stops, end]):
+        if last - first > MAX_WORD_CHARACTERS:  # spaCy's rules take quadratic time on it.
+            error = OverlongWord(
+                f"{quoted(text[first:last])} runs for more than {MAX_WORD_CHARACTERS:,} characters "
+                "with no space, the limit for a word. Shorten or remove it."
+            )
+            error.word = text[first:last]
+            raise error
+        yield first, last
 
 
 def unspaced_warning(words: list[str], language: str) -> str | None:
     """What to tell the user if these are of a script without spaces, and the rules need spaces."""
     joined = " ".join(words)
-    if joined.isascii() or not _UNSPACED.search(joined):
-        return None
-    if not _needs_spaces(tokenizer_for(language).spacy):
+    if joined.isascii() or not _UNSPACED.search(joined) or not rules_for(language).needs_spaces:
         return None
     return (
         f"{quoted(next(filter(_UNSPACED.search, words)))} is taken as one word, as the text has no "
@@ -177,17 +177,13 @@ def _split_by_rules(tokenizer: Any, text: str) -> list[Offsets]:
     places = sorted({*_around_signs(text), *_within_long_runs(text)})
     # A second space would be a token, after which spaCy stops caching words.
     cuts = [place for place in places if " " not in text[place - 1 : place + 1]]
-    if not cuts:
-        return _split(tokenizer, text)
     pieces = list(pairwise([0, *cuts, len(text)]))
     spaced = " ".join(text[start:end] for start, end in pieces)
     positions = list(chain.from_iterable(range(start, end + 1) for start, end in pieces))
     return _in_original(_split(tokenizer, spaced), positions)
 
 
-def _in_original(words: list[Offsets], positions: list[int] | None) -> list[Offsets]:
-    if positions is None:
-        return words
+def _in_original(words: list[Offsets], positions: Sequence[int]) -> list[Offsets]:
     return [
         (positions[start], positions[end])
         for start, end in words
@@ -236,31 +232,21 @@ def _within_long_runs(text: str) -> Iterator[int]:
         yield from signs[_MOST_SIGNS::_MOST_SIGNS]
 
 
-def check_language(language: str) -> None:
-    """Raise InputError unless spaCy has rules for the language, and what they need is installed."""
-    if language in _tokenizers:
-        return
+@cache
+def check_language(language: str) -> WordRules:
+    """Its rules. Raise InputError unless spaCy has some, and what they need is installed."""
     if importlib.util.find_spec("spacy") is None:
         raise MissingSpacy(
             "Splitting running text needs spaCy: pip install spacy. Or give words that are split "
             "already, as with --format lines."
         )
-    spacy = import_spacy()
     try:
-        tokenizer = spacy.blank(_SPACY_CODES.get(language, language)).tokenizer
+        return WordRules(import_spacy().blank(_SPACY_CODES.get(language, language)))
     except (ImportError, ValueError) as error:
         raise InputError(
             f"spaCy cannot tokenise the language {language!r} here. Use xx, its general rules, "
             f"with --language (`language` in a config). spaCy says: {error}"
         ) from None
-    if _needs_spaces(tokenizer):
-        tokenizer.suffix_search = partial(_find_suffix, tokenizer.suffix_search)
-    _tokenizers[language] = _Tokenizer(tokenizer, {})
-
-
-def _needs_spaces(tokenizer: Any) -> bool:
-    """Whether it strips signs from spaced words. The others are segmenters, as for Chinese."""
-    return hasattr(tokenizer, "suffix_search")
 
 
 def _find_suffix(spacy_search: Any, word: str) -> Any:
@@ -289,10 +275,6 @@ def _usable_language(language: str) -> str:
     return language
 
 
-def tokenizer_for(language: str) -> _Tokenizer:
-    """The language's tokeniser, or the general one if spaCy has none and that will do."""
-    language = _usable_language(language)
-    if language in _tokenizers and len(_tokenizers[language].words_in_runs) > _MAX_REMEMBERED_RUNS:
-        del _tokenizers[language]
-    check_language(language)
-    return _tokenizers[language]
+def rules_for(language: str) -> WordRules:
+    """The language's, or the general ones if spaCy has none and they will do."""
+    return check_language(_usable_language(language))
