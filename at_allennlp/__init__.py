@@ -5,7 +5,6 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from at_allennlp.commands.train import train
     from at_allennlp.decoding.results import (
         TaggedColumn,
         TaggedSentence,
