@@ -15,24 +15,10 @@ def is_interruption(error: BaseException) -> bool:
 
 
 @contextmanager
-def interruptible() -> Iterator[None]:
-    """Numba wraps an exception that a signal raises inside a compiled call. This unwraps it."""
-    try:
-        yield
-    except Exception as error:
-        cause: BaseException | None = error
-        while cause is not None and not is_interruption(cause):
-            cause = cause.__cause__ or cause.__context__
-        if cause is None or cause is error:
-            raise
-        raise cause from None
-
-
-@contextmanager
 def signals_held() -> Iterator[Callable[[], None]]:
     """A first signal waits until the block ends, or calls what this yields. A second acts at once.
 
-    So no signal lands inside a compiled call, or halfway through writing a file.
+    So no signal lands halfway through writing a file.
     """
     handlers: dict[int, Any] = {}
     if threading.current_thread() is threading.main_thread():
@@ -54,8 +40,7 @@ def signals_held() -> Iterator[Callable[[], None]]:
     for number in handlers:
         signal.signal(number, hold)
     try:
-        with interruptible():
-            yield deliver
+        yield deliver
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)

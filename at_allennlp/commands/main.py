@@ -21,7 +21,7 @@ from at_allennlp.commands.plugins import (
 )
 from at_allennlp.errors import InputError
 from at_allennlp.installation import has_allennlp
-from at_allennlp.signals import interruptible, is_interruption
+from at_allennlp.signals import is_interruption
 from at_allennlp.startup import spare_spacy_torch
 
 OWN_COMMANDS = tuple(
@@ -41,11 +41,10 @@ def main() -> None:
         print(_version())
         return
     try:
-        with interruptible():
-            if command in ALLENNLP_COMMANDS + UNLISTED_COMMANDS or _may_be_a_plugins(command):
-                _run_allennlps()
-            else:
-                _run_ours(command)
+        if command in ALLENNLP_COMMANDS + UNLISTED_COMMANDS or _may_be_a_plugins(command):
+            _run_allennlps()
+        else:
+            _run_ours(command)
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader has gone. Python would complain as it flushes stdout on the way out.

@@ -25,7 +25,6 @@ from at_allennlp.models.sequence_tagger import SequenceTagger
 from at_allennlp.modules.crf import Chain
 from at_allennlp.runtime.splitter import Splitter
 from at_allennlp.sentence import TAGS
-from at_allennlp.signals import interruptible
 from at_allennlp.words.spelling import normalize
 
 # Flat batches gain from size, as a repeated word is embedded once. Padded ones do not.
@@ -100,7 +99,7 @@ class TorchNetwork:
     ) -> list[dict[str, TaggedColumn]]:
         """Each sentence's columns. No sentence is empty."""
         found: dict[int, dict[str, TaggedColumn]] = {}
-        with interruptible(), torch.no_grad():
+        with torch.no_grad():
             for places in self._batches(texts):
                 inputs = self.inputs([texts[place] for place in places])
                 columns = self.predict_batch(inputs, confidences, n_best)

@@ -187,13 +187,9 @@ def test_a_bug_keeps_its_traceback_and_so_does_debugging(cli, training_raises, m
         cli("train", SAMPLE)
 
 
-@pytest.mark.parametrize("in_a_kernel", [False, True])
 @pytest.mark.parametrize(
     "kind, number", [(KeyboardInterrupt, signal.SIGINT), (util.SigTermReceived, signal.SIGTERM)]
 )
-def test_a_signal_ends_it_with_the_shells_status(kind, number, in_a_kernel, cli, training_raises):
-    error = kind()
-    if in_a_kernel:
-        error, error.__cause__ = SystemError("CPUDispatcher(...) returned a result"), error
-    training_raises(error)
+def test_a_signal_ends_it_with_the_shells_status(kind, number, cli, training_raises):
+    training_raises(kind())
     assert cli("train", SAMPLE)[0] == 128 + number
