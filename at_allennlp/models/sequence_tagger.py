@@ -42,8 +42,7 @@ from at_allennlp.modules.lstm import (
 )
 from at_allennlp.modules.run_files import stored_splitter
 from at_allennlp.sentence import Sentence
-from at_allennlp.words.marks import TrainedMarks
-from at_allennlp.words.spelling import normalize
+from at_allennlp.words.spelling import TrainedMarks, normalize
 
 # The settings for inputs. The model has an attribute for each, which is None if it lacks that one.
 _EMBEDDERS = (

@@ -33,7 +33,7 @@ from at_allennlp.training.distillation import count_taught_words
 from at_allennlp.training.inputs import RunInputs
 from at_allennlp.training.progress import calmly
 from at_allennlp.training.splits import Splits
-from at_allennlp.words.marks import count_marks
+from at_allennlp.words.spelling import count_marks
 
 logger = logging.getLogger(__name__)
 

@@ -1,7 +1,7 @@
 import pytest
 
 from at_allennlp.decoding.word_list import ListMatcher
-from at_allennlp.words.marks import TrainedMarks, count_marks
+from at_allennlp.words.spelling import TrainedMarks, count_marks
 
 
 @pytest.mark.parametrize(

@@ -21,10 +21,9 @@ from at_allennlp.runtime.exported.sessions import Inputs, Session
 from at_allennlp.runtime.exported.words import COMMON_WORDS, WORDS_GRAPH, RememberedRows, RowMaker
 from at_allennlp.runtime.splitter import FOLDER, Splitter
 from at_allennlp.runtime.threads import batches_in_parallel
-from at_allennlp.words.marks import TrainedMarks
 from at_allennlp.words.packing import Packing
 from at_allennlp.words.pieces import casing_rows
-from at_allennlp.words.spelling import normalize, normalize_all
+from at_allennlp.words.spelling import TrainedMarks, normalize, normalize_all
 
 Texts = Sequence[Sequence[str]]
 
