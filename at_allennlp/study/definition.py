@@ -90,13 +90,13 @@ class Study:
         """Keeps the named data sets and variants, and the variants those are compared with."""
         _reject_unknown(datasets or [], self.datasets, "--datasets", "data set")
         _reject_unknown(variants or [], self.variants, "--variants", "variant")
-        kept = set(variants or self.variants)
-        while needed := {self.variants[name].compare_with for name in kept} - kept:
-            kept |= needed
+        wanted = set(variants or self.variants)
+        while needed := {self.variants[name].compare_with for name in wanted} - wanted:
+            wanted |= needed
         return replace(
             self,
             datasets={name: self.datasets[name] for name in datasets or self.datasets},
-            variants={name: variant for name, variant in self.variants.items() if name in kept},
+            variants={name: variant for name, variant in self.variants.items() if name in wanted},
         )
 
 

@@ -21,8 +21,7 @@ from at_allennlp.report import analyze
 from at_allennlp.sentence import ARCS
 from at_allennlp.study import grid, worker
 from at_allennlp.study.definition import Study
-from at_allennlp.study.folder import Job, StudyFolder, locked, share_tables
-from at_allennlp.study.identity import check_data
+from at_allennlp.study.folder import Job, StudyFolder, check_data, locked, share_tables
 
 
 @dataclass

@@ -9,8 +9,7 @@ from at_allennlp.errors import InputError
 from at_allennlp.files import write_json
 from at_allennlp.study import grid
 from at_allennlp.study.definition import cross_validation_study, read_study
-from at_allennlp.study.folder import StudyFolder
-from at_allennlp.study.identity import check_data, identify
+from at_allennlp.study.folder import StudyFolder, check_data, identify
 from at_allennlp.study.runner import select, worker_devices
 from at_allennlp.study.worker import worker_settings
 from at_allennlp.training.overrides import read_config
