@@ -20,7 +20,7 @@ from at_allennlp.errors import InputError
 from at_allennlp.evaluation.gold import read_gold
 from at_allennlp.evaluation.tagger_scores import metrics_of, score
 from at_allennlp.files import read_json
-from at_allennlp.formats.json.in_memory import Data, as_file
+from at_allennlp.formats.json.corpora import Data, as_file
 from at_allennlp.installation import MISSING_ALLENNLP, has_allennlp
 from at_allennlp.runtime.exported.container import MANIFEST, is_export, open_members
 from at_allennlp.runtime.exported.network import open_export

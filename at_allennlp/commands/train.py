@@ -19,7 +19,7 @@ from at_allennlp.commands.plugins import (
 )
 from at_allennlp.decoding.record import ARCHIVE
 from at_allennlp.errors import InputError
-from at_allennlp.formats.json.in_memory import Data, as_file
+from at_allennlp.formats.json.corpora import Data, as_file
 from at_allennlp.formats.source import PathLike
 from at_allennlp.installation import CONFIGS, MISSING_ALLENNLP, has_allennlp, shipped_root
 from at_allennlp.signals import is_interruption
