@@ -15,8 +15,7 @@ from at_allennlp.adversarial.edits import Draft
 from at_allennlp.data.plain_text import PlainText
 from at_allennlp.data.tensors import unpad
 from at_allennlp.models.sequence_tagger import SequenceTagger
-from at_allennlp.modules.crf import Chain, log_partition
-from at_allennlp.modules.heads.decoders import Decoder, TagDistribution
+from at_allennlp.modules.heads.decoders import FastCrfDecoder, TagDistribution
 from at_allennlp.modules.heads.head import Distribution
 from at_allennlp.words.packing import Packing
 
@@ -40,6 +39,9 @@ class SelfTraining:
             raise ConfigurationError(
                 "Learning from unlabeled_data_path needs the model sequence_tagger or crf_tagger."
             )
+        if not self._is_ours:
+            self._decoder = FastCrfDecoder(trainer.model.crf.num_tags)
+            self._decoder.crf = trainer.model.crf
         self._text, self._ratio, self._trainer = text, ratio, trainer
         self.go_to(0)
 
@@ -108,14 +110,4 @@ class SelfTraining:
         return self._of_crf_tagger(run(**inputs)["logits"], inputs["sentences"].packing)
 
     def _of_crf_tagger(self, logits: torch.Tensor, packing: Packing) -> Distribution:
-        model: Any = self._trainer.model
-        return TagDistribution(_BorrowedCrf(model.crf), unpad(logits, packing).float(), packing)
-
-
-class _BorrowedCrf(Decoder):
-    def __init__(self, crf: ConditionalRandomField) -> None:
-        super().__init__()
-        self.crf = crf
-
-    def log_partition(self, scores: torch.Tensor, packing: Packing) -> torch.Tensor:
-        return log_partition(scores, packing, Chain.of(self.crf))
+        return TagDistribution(self._decoder, unpad(logits, packing).float(), packing)
