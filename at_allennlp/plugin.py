@@ -1,7 +1,6 @@
 """Importing this module registers every part of the plugin, and guards AllenNLP's own commands."""
 
 import argparse
-import importlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from allennlp.common.checks import ConfigurationError
 from allennlp.training import util
 
 from at_allennlp.adversarial import callback  # noqa: F401
+from at_allennlp.commands.main import add_command
 from at_allennlp.commands.plugins import spell_out_unprintable
 from at_allennlp.data.corpora import local, ud  # noqa: F401
 from at_allennlp.models.archives import write_archive
@@ -27,7 +27,7 @@ class OurCommand(Subcommand):
 
     def add_subparser(self, parser: argparse._SubParsersAction) -> argparse.ArgumentParser:
         spell_out_unprintable()
-        return importlib.import_module(f"at_allennlp.commands.{self.name}").add_parser(parser)
+        return add_command(parser, self.name)
 
 
 for _name in ("analyze", "convert", "export", "init", "inspect", "review", "study", "tag"):

@@ -6,12 +6,10 @@ from pathlib import Path
 from at_allennlp.commands.plugins import add_package_flag, start_allennlp
 
 
-def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParser:
-    parser = subparsers.add_parser(
-        "analyze",
-        help="Compare finished runs and write a report.",
-        description="Compare finished runs: scores with significance tests, and the paper's "
-        "analyses. Writes report.html, results.json, tables and plots.",
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.description = (
+        "Compare finished runs: scores with significance tests, and the paper's "
+        "analyses. Writes report.html, results.json, tables and plots."
     )
     add = parser.add_argument
     add("runs", metavar="RUN_DIR", nargs="+", type=Path, help="a run, or a folder of runs")
@@ -22,11 +20,9 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     add("--workers", metavar="N", type=int, default=1, help="runs to examine at a time")
     add("--column", metavar="NAME", help="of models with several: the one to report on")
     add_package_flag(parser)
-    parser.set_defaults(func=_analyze)
-    return parser
 
 
-def _analyze(args: argparse.Namespace) -> None:
+def execute(args: argparse.Namespace) -> None:
     start_allennlp(args.include_package)
     from at_allennlp.report import analyze
 

@@ -21,12 +21,10 @@ from at_allennlp.sentence import UNKNOWN_TAG, Sentence
 logger = logging.getLogger(__name__)
 
 
-def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParser:
-    parser = subparsers.add_parser(
-        "convert",
-        help="Write a file's words and tags in another format.",
-        description="Read any input format, and write its words and one column of tags in UTF-8. "
-        "No model is needed.",
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.description = (
+        "Read any input format, and write its words and one column of tags in UTF-8. "
+        "No model is needed."
     )
     add = parser.add_argument
     add("input", metavar="INPUT", help="a file, or - for standard input")
@@ -39,11 +37,9 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     add("--output-scheme", choices=SCHEMES, default="IOB2", help="for spans; by default IOB2")
     add_input_flags(parser, scheme=True)
     add_splitting_flags(parser, has_model=False)
-    parser.set_defaults(func=_convert)
-    return parser
 
 
-def _convert(args: argparse.Namespace) -> None:
+def execute(args: argparse.Namespace) -> None:
     options = replace(read_options(args, TagUse.KEPT), whole_texts=True)
     check_destination(args.output, args.input)
     format = named_output(args.output_format, args.output, "columns")

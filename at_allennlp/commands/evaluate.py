@@ -34,12 +34,10 @@ Outputs = list[tuple[Any, Optional[str], Optional[str]]]
 _ARCHIVE_FLAGS = ("overrides", "weights_file", "extend_vocab")
 
 
-def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParser:
-    parser = subparsers.add_parser(
-        "evaluate",
-        help="Score a model on a tagged file.",
-        description="Print each column's scores: overall, on words unseen in training, by label, "
-        "and the commonest confusions.",
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.description = (
+        "Print each column's scores: overall, on words unseen in training, by label, "
+        "and the commonest confusions."
     )
     add_model_flags(parser, MODEL_HELP)
     add = parser.add_argument
@@ -60,11 +58,10 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     add("--extend-vocab", action="store_true", help="add GOLD's words to the vocabulary")
     add("--embedding-sources-mapping", type=json_object, metavar="JSON", help="their vector files")
     add_input_flags(parser, tagged=True, scheme=True)
-    parser.set_defaults(func=_evaluate, encoding=None)
-    return parser
+    parser.set_defaults(encoding=None)
 
 
-def _evaluate(args: argparse.Namespace) -> None:
+def execute(args: argparse.Namespace) -> None:
     sources = _sources(args.input_file)
     metrics_files = _outputs(
         args.output_file, sources, args.auto_names in ("METRICS", "ALL"), ".outputs"

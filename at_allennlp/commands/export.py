@@ -12,17 +12,13 @@ from at_allennlp.runtime.exported.container import is_export
 from at_allennlp.tagger import local_path, weights_checksum
 
 
-def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParser:
-    summary = "Write a model as one small file that tags without torch."
-    parser = subparsers.add_parser("export", help=summary, description=summary)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a model.tar.gz or its folder")
     parser.add_argument("-o", "--output", default=EXPORT, help=f"by default {EXPORT}")
     add_package_flag(parser)
-    parser.set_defaults(func=_export)
-    return parser
 
 
-def _export(args: argparse.Namespace) -> None:
+def execute(args: argparse.Namespace) -> None:
     args.model = local_path(args.model)
     if is_export(args.model):
         raise InputError(f"{args.model} is an export already. Give a {ARCHIVE} or its run folder.")

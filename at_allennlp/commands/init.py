@@ -10,19 +10,16 @@ from at_allennlp.errors import InputError
 from at_allennlp.installation import CONFIGS, SAMPLE, shipped_root
 
 
-def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParser:
-    parser = subparsers.add_parser(
-        "init",
-        help="Copy the configs and the sample corpus into a folder.",
-        description="Copy the configs and the sample corpus into a folder, ready to train "
-        "from there. Files that are already there are kept.",
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.description = (
+        "Copy the configs and the sample corpus into a folder, ready to train "
+        "from there. Files that are already there are kept."
     )
     parser.add_argument("directory", metavar="DIR", type=Path, help="created if need be")
-    parser.set_defaults(func=lambda args: _initialize(args.directory))
-    return parser
 
 
-def _initialize(directory: Path) -> None:
+def execute(args: argparse.Namespace) -> None:
+    directory = args.directory
     if directory.exists() and not directory.is_dir():
         raise InputError(f"{directory} is a file. Name a folder, new or existing.")
     root = shipped_root()

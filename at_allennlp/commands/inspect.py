@@ -36,12 +36,10 @@ _WORDS_SHOWN = 10
 _PRETRAINED = {"context": "contextual states of", "subword_vectors": "subword vectors from"}
 
 
-def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParser:
-    parser = subparsers.add_parser(
-        "inspect",
-        help="Show how files are read: format, scheme and counts. Or describe a model.",
-        description="Show each file's format, tag scheme and counts. Later files are compared "
-        "with the first, as dev and test files are with a training file.",
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.description = (
+        "Show each file's format, tag scheme and counts. Later files are compared "
+        "with the first, as dev and test files are with a training file."
     )
     parser.add_argument(
         "files",
@@ -51,8 +49,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     )
     add_input_flags(parser, scheme=True)
     add_package_flag(parser)
-    parser.set_defaults(func=_inspect_from_args, cuda_device=-1)
-    return parser
+    parser.set_defaults(cuda_device=-1)
 
 
 @dataclass
@@ -93,7 +90,7 @@ class _Summary:
         return self
 
 
-def _inspect_from_args(args: argparse.Namespace) -> None:
+def execute(args: argparse.Namespace) -> None:
     options = read_options(args, TagUse.SHOWN)
     first = None
     for place, path in enumerate(args.files):

@@ -24,9 +24,20 @@ from at_allennlp.installation import has_allennlp
 from at_allennlp.signals import is_interruption
 from at_allennlp.startup import spare_spacy_torch
 
-OWN_COMMANDS = tuple(
-    "train tag review evaluate export predict study analyze inspect convert init".split()
-)
+# Each has a module of its name, with `add_arguments` and `execute`.
+OWN_COMMANDS = {
+    "train": "Train a model from a config.",
+    "tag": "Tag files with a trained model.",
+    "review": "Find the sentences or labels that are most worth correcting.",
+    "evaluate": "Score a model on a tagged file.",
+    "export": "Write a model as one small file that tags without torch.",
+    "predict": "Tag JSON lines, as `allennlp predict` does.",
+    "study": "Train variants of a tagger over data sets and seeds, and compare them.",
+    "analyze": "Compare finished runs and write a report.",
+    "inspect": "Show how files are read: format, scheme and counts. Or describe a model.",
+    "convert": "Write a file's words and tags in another format.",
+    "init": "Copy the configs and the sample corpus into a folder.",
+}
 READING_COMMANDS = ("tag", "review", "evaluate", "inspect", "convert")
 ALLENNLP_COMMANDS = "cached-path checklist diff print-results push-to-hf test-install".split()
 # These run too, but cannot use our configs, so the help leaves them out.
@@ -65,6 +76,14 @@ def _version() -> str:
     return f"at-allennlp {version('at_allennlp')} ({theirs})"
 
 
+def add_command(subparsers: argparse._SubParsersAction, name: str) -> argparse.ArgumentParser:
+    module = importlib.import_module(f"{__package__}.{name}")
+    parser = subparsers.add_parser(name, help=OWN_COMMANDS[name], description=OWN_COMMANDS[name])
+    module.add_arguments(parser)
+    parser.set_defaults(func=module.execute)
+    return parser
+
+
 def _run_ours(command: str) -> None:
     parser = argparse.ArgumentParser(
         prog="at-allennlp",
@@ -73,11 +92,14 @@ def _run_ours(command: str) -> None:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="store_true", help="show the version and exit")
-    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", dest="command")
-    for name in [command] if command in OWN_COMMANDS else OWN_COMMANDS:
-        importlib.import_module(f"{__package__}.{name}").add_parser(subparsers)
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name, summary in OWN_COMMANDS.items():
+        if name == command:
+            add_command(subparsers, name)
+        else:
+            subparsers.add_parser(name, help=summary)
     args = parser.parse_args()
-    if args.command is None:
+    if "func" not in args:
         parser.print_help()
         return
     if is_verbose() and has_allennlp():

@@ -8,9 +8,7 @@ from at_allennlp.commands.plugins import add_model_flags, json_object, load_from
 from at_allennlp.errors import InputError
 
 
-def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParser:
-    summary = "Tag JSON lines, as `allennlp predict` does."
-    parser = subparsers.add_parser("predict", help=summary, description=summary)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_flags(parser)
     add = parser.add_argument
     add("input_file", metavar="INPUT", help="a file, or - for standard input")
@@ -22,11 +20,9 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     add("--multitask-head", metavar="NAME", help="for AllenNLP's multitask models")
     add("--predictor", metavar="NAME", help="by default the model's own")
     add("--predictor-args", type=json_object, default={}, metavar="JSON", help='{"n_best": 3}')
-    parser.set_defaults(func=_predict)
-    return parser
 
 
-def _predict(args: argparse.Namespace) -> None:
+def execute(args: argparse.Namespace) -> None:
     if args.silent and not args.output_file:
         raise InputError("With --silent there would be no output. Add --output-file.")
     archive = load_from_flags(args)

@@ -35,12 +35,10 @@ _SENTENCES_THAT_DECIDE = 200  # whether a file has labels
 _WORDS_OF_CONTEXT = 4
 
 
-def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParser:
-    parser = subparsers.add_parser(
-        "review",
-        help="Find the sentences or labels that are most worth correcting.",
-        description="Write the sentences that the model is least sure of, tagged, worst first. "
-        "For a file that has labels, list those that are most likely to be wrong.",
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.description = (
+        "Write the sentences that the model is least sure of, tagged, worst first. "
+        "For a file that has labels, list those that are most likely to be wrong."
     )
     add = parser.add_argument
     add("model", metavar="MODEL", help=tag.MODEL_HELP)
@@ -53,11 +51,9 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     add_package_flag(parser)
     add_input_flags(parser)
     add_splitting_flags(parser)
-    parser.set_defaults(func=_review_from_args)
-    return parser
 
 
-def _review_from_args(args: argparse.Namespace) -> None:
+def execute(args: argparse.Namespace) -> None:
     read_options(args, TagUse.UNWANTED)  # A slip is reported before the model takes its time.
     review(tag.load_for(args, args.input), args)
 

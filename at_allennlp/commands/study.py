@@ -18,9 +18,7 @@ if TYPE_CHECKING:
 _DATA_OPTIONS = ("folds", "scheme", *INPUT_FLAGS)
 
 
-def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParser:
-    summary = "Train variants of a tagger over data sets and seeds, and compare them."
-    parser = subparsers.add_parser("study", description=summary, help=summary)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("study", nargs="?", type=Path, help="a study's Jsonnet file")
     source.add_argument(
@@ -71,11 +69,8 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     add("--no-report", action="store_true", help="train only")
     add("--parsing", action="store_true", help="add the slow analysis of downstream parsing")
 
-    parser.set_defaults(func=_study)
-    return parser
 
-
-def _study(args: argparse.Namespace) -> None:
+def execute(args: argparse.Namespace) -> None:
     start_allennlp(args.include_package, all_plugins=True)
     from at_allennlp.study.folder import StudyFolder
     from at_allennlp.study.runner import StudyRunner

@@ -54,12 +54,10 @@ _CHARACTERS_PER_WORD = 300  # Beyond this, as in JSON with other data, text fill
 MODEL_HELP = "an export, a model.tar.gz or a run folder; or its URL"
 
 
-def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParser:
-    parser = subparsers.add_parser(
-        "tag",
-        help="Tag files with a trained model.",
-        description="Tag CoNLL-U, columns, tables, JSON, tokenised lines or raw text. CoNLL-U "
-        "changes only in the model's columns, and a column file gains them at the end.",
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.description = (
+        "Tag CoNLL-U, columns, tables, JSON, tokenised lines or raw text. CoNLL-U "
+        "changes only in the model's columns, and a column file gains them at the end."
     )
     parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
     parser.add_argument(
@@ -96,8 +94,6 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     add_package_flag(parser)
     add_input_flags(parser)
     add_splitting_flags(parser)
-    parser.set_defaults(func=_tag_from_args)
-    return parser
 
 
 def load_for(args: argparse.Namespace, input_path: str) -> Tagger:
@@ -121,7 +117,7 @@ def load_tagger(path: str, args: argparse.Namespace) -> Tagger:
     return Tagger.load(model, args.cuda_device, args.include_package)
 
 
-def _tag_from_args(args: argparse.Namespace) -> None:
+def execute(args: argparse.Namespace) -> None:
     options = replace(read_options(args, TagUse.UNWANTED), by_line=args.stream)
     if args.stream:
         _check_streams(args.format)

@@ -27,9 +27,7 @@ from at_allennlp.startup import claim_run_folder
 from at_allennlp.tagger import Tagger
 
 
-def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParser:
-    summary = "Train a model from a config."
-    parser = subparsers.add_parser("train", help=summary, description=summary)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("param_path", metavar="CONFIG", help="a Jsonnet file, such as configs/ud_full_at.jsonnet")
     add("-s", "--serialization-dir", metavar="DIR", help="the run's folder; by default under runs/")
@@ -46,11 +44,9 @@ def add_parser(subparsers: argparse._SubParsersAction) -> argparse.ArgumentParse
     add("--dry-run", action="store_true", help="say what would be trained on, and stop")
     add("--file-friendly-logging", action="store_true", help="write AllenNLP's bars as lines")
     add_package_flag(parser)
-    parser.set_defaults(func=_train)
-    return parser
 
 
-def _train(args: argparse.Namespace) -> None:
+def execute(args: argparse.Namespace) -> None:
     if args.recover and args.serialization_dir is None:
         raise InputError("--recover needs the run's folder. Add -s DIR.")
     start_allennlp(args.include_package, all_plugins=True)

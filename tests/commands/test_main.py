@@ -36,7 +36,7 @@ def training_raises(monkeypatch):
 def test_help_leads_with_our_commands_and_has_allennlps_others_on_one_line(cli):
     status, out, _ = cli()
     assert status == 0
-    assert tuple(re.findall(r"^    (\w+) ", out, re.MULTILINE)) == main.OWN_COMMANDS
+    assert tuple(re.findall(r"^    (\w+) ", out, re.MULTILINE)) == tuple(main.OWN_COMMANDS)
     others = out.splitlines()[-1].partition(": ")[2].split(", ")
     theirs = {
         name

@@ -10,6 +10,7 @@ import pytest
 from openpyxl import load_workbook
 
 from at_allennlp.commands import review
+from at_allennlp.commands.main import add_command
 from at_allennlp.commands.tag import tag_file
 from at_allennlp.decoding.record import ModelRecord
 from at_allennlp.decoding.results import TaggedColumn, TaggedSpan
@@ -48,7 +49,7 @@ class Network:
 def reviewed(tmp_path):
     def run(name, content, *flags, scheme=None, output="out"):
         (tmp_path / name).write_text(content, encoding="utf-8")
-        parser = review.add_parser(argparse.ArgumentParser().add_subparsers())
+        parser = add_command(argparse.ArgumentParser().add_subparsers(), "review")
         paths = [str(tmp_path / name), "-o", str(tmp_path / output)]
         review.review(Tagger(Network(scheme)), parser.parse_args(["model", *paths, *flags]))
         return (tmp_path / output).read_text(encoding="utf-8", errors="replace")

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from at_allennlp.commands import convert as convert_command
+from at_allennlp.commands.main import add_command
 from at_allennlp.errors import InputError
 from at_allennlp.formats.labels.schemes import extract_spans
 from at_allennlp.formats.reading import read_sentences
@@ -46,7 +46,7 @@ def convert(tmp_path):
     """What `at-allennlp convert` writes for a file."""
 
     def run(path, *flags, output="converted.jsonl"):
-        parser = convert_command.add_parser(argparse.ArgumentParser().add_subparsers())
+        parser = add_command(argparse.ArgumentParser().add_subparsers(), "convert")
         args = parser.parse_args([str(path), "-o", str(tmp_path / output), *flags])
         args.func(args)
         return (tmp_path / output).read_bytes().decode(errors="replace")
