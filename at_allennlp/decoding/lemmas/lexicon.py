@@ -1,9 +1,11 @@
 """The lemmas worth considering for a word, each described by a few facts for a model to weigh."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache, partial
 from typing import Any, NamedTuple, Optional
+
+import numpy
 
 from at_allennlp.decoding.lemmas import facts
 from at_allennlp.decoding.lemmas.guesser import Chances, EndingGuesser, PrefixGuesser
@@ -22,6 +24,8 @@ from at_allennlp.decoding.lemmas.rules import (
     with_marks,
     with_same_numbers,
 )
+from at_allennlp.decoding.results import TaggedColumn
+from at_allennlp.words.packing import Packing, softmax
 from at_allennlp.words.spelling import lower, title
 
 # A word seen this often has only the lemmas that it was seen with.
@@ -36,6 +40,7 @@ _DOTLESS_SHARE = 0.05  # If this share of entries have an ı, its capital is I, 
 _Counts = dict[str, int]  # by lemma
 _Found = dict[str, bytes]  # each lemma, with the facts of the edit that reached it
 _UNSEEN: _Counts = {}
+_NONE_OF_THESE = 0  # each word's first option
 
 
 class Candidates(NamedTuple):
@@ -276,3 +281,53 @@ def _measure_certainty(words: Iterable[_Counts]) -> float:
         elif len(counts) == 2 and counts[0] == 1 and counts[1] >= _WELL_KNOWN:
             wrong += 1
     return right / (right + wrong)
+
+
+class LemmaChoices:
+    """A word is open unless the lexicon settles its lemma. `own` has training words' lemmas.
+
+    `places` is (options * FACTS,): each option's facts in the flattened (open words, facts)
+    weights. `width` is the most options that a word has.
+    """
+
+    def __init__(
+        self, lexicon: LemmaLexicon, words: Sequence[str], own: Sequence[Optional[str]] = ()
+    ) -> None:
+        self._certainty = lexicon.certainty
+        if own:
+            self.candidates = list(map(lexicon.candidates, words, own))
+        else:
+            distinct = {word: lexicon.candidates(word) for word in set(words)}
+            self.candidates = list(map(distinct.__getitem__, words))
+        packed = [found.facts for found in self.candidates]
+        sizes = numpy.array(list(map(len, packed))) // (facts.FACTS * numpy.intc().itemsize)
+        self.open_words = numpy.flatnonzero(sizes)
+        self.options = Packing(sizes[self.open_words])
+        self.width = int(self.options.lengths.max(initial=2))
+        places = numpy.frombuffer(b"".join(packed), numpy.intc).reshape(-1, facts.FACTS)
+        self.places = (places + self.options.owners[:, None] * lexicon.size).ravel()
+
+    def right_options(self, gold: Sequence[Optional[str]]) -> numpy.ndarray:
+        """For each open word; -1 if its lemma is unknown."""
+        found = [_option_of(gold[word], self.candidates[word]) for word in self.open_words.tolist()]
+        return numpy.array(found, numpy.int64)
+
+    def best(
+        self, scores: numpy.ndarray, packing: Packing, confidences: bool
+    ) -> list[TaggedColumn]:
+        """`scores` is (open words, width), and `packing` is that of the sentences."""
+        chances = softmax(scores)[:, _NONE_OF_THESE + 1 :]
+        best = numpy.zeros(packing.size, numpy.int64)
+        best[self.open_words] = chances.argmax(1)
+        lemmas = [found.lemmas[index] for found, index in zip(self.candidates, best.tolist())]
+        if not confidences:
+            return [TaggedColumn(sentence) for sentence in packing.split(lemmas)]
+        shares = numpy.full(len(best), self._certainty)
+        shares[self.open_words] = chances.max(1)
+        return list(map(TaggedColumn, packing.split(lemmas), packing.split(shares.tolist())))
+
+
+def _option_of(lemma: Optional[str], candidates: Candidates) -> int:
+    if lemma is None:
+        return -1
+    return candidates.lemmas.index(lemma) + 1 if lemma in candidates.lemmas else _NONE_OF_THESE

@@ -9,9 +9,8 @@ import torch
 
 from at_allennlp.data.fields import SentenceBatch
 from at_allennlp.data.tensors import on_device, on_host, pad
-from at_allennlp.decoding.lemmas.choices import LemmaChoices
 from at_allennlp.decoding.lemmas.facts import FACTS
-from at_allennlp.decoding.lemmas.lexicon import LemmaLexicon, collect_entries
+from at_allennlp.decoding.lemmas.lexicon import LemmaChoices, LemmaLexicon, collect_entries
 from at_allennlp.decoding.results import TaggedColumn
 from at_allennlp.formats.tagged_text import Column
 from at_allennlp.modules.crf import RULED_OUT

@@ -8,9 +8,8 @@ from at_allennlp.decoding.chains import ChainScores
 from at_allennlp.decoding.decoder import best_labels, best_tags
 from at_allennlp.decoding.label_counts import LabelCounts
 from at_allennlp.decoding.labels import LabelSet
-from at_allennlp.decoding.lemmas.choices import LemmaChoices
 from at_allennlp.decoding.lemmas.facts import FACTS
-from at_allennlp.decoding.lemmas.lexicon import LemmaLexicon
+from at_allennlp.decoding.lemmas.lexicon import LemmaChoices, LemmaLexicon
 from at_allennlp.decoding.results import TaggedColumn
 from at_allennlp.decoding.trees import RelationWeights, TreeDecoder
 from at_allennlp.decoding.word_list import WordList
