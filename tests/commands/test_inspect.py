@@ -3,7 +3,7 @@ import sys
 import pytest
 from allennlp.commands import parse_args
 
-import at_allennlp.commands.inspect  # noqa: F401
+import at_allennlp.plugin  # noqa: F401
 from at_allennlp.errors import InputError
 
 
