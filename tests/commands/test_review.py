@@ -32,6 +32,9 @@ class Network:
         self.labels = ["O", "B-PER", "I-PER"] if scheme else ["NOUN", "PROPN"]
         self.record = ModelRecord(columns=[Column("tags", scheme)])
 
+    def has_seen(self, word):
+        return False
+
     def predict_each(self, batches, confidences, n_best):
         return (self.predict(texts, confidences, n_best) for texts in batches)
 
