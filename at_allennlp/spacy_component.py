@@ -1,5 +1,6 @@
 """A spaCy component, `at_allennlp`. spaCy imports this module by its entry point."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
@@ -9,15 +10,15 @@ from traceback import walk_stack
 from typing import Any, Optional
 
 import numpy
+from more_itertools import constrained_batches
 from spacy.language import Language
 from spacy.tokens import Doc, Span, Token
-from spacy.util import minibatch
 
 from at_allennlp.decoding.results import TaggedSentence
 from at_allennlp.errors import InputError
 from at_allennlp.files import replacing
 from at_allennlp.formats.conllu.lines import UNIVERSAL_TAGS
-from at_allennlp.runtime.tagger import conllu_field
+from at_allennlp.runtime.tagger import BATCH_WORDS, conllu_field
 from at_allennlp.sentence import ARCS, FEATURES, LEMMAS, TAGS
 from at_allennlp.splitting.rules.sentences import sentence_ends
 from at_allennlp.tagger import Tagger
@@ -87,12 +88,18 @@ class DocTagger:
         self._tag_column = self._columns.get("xpos", others[0] if others else None)
 
     def pipe(self, docs: Iterable[Doc], batch_size: int) -> Iterator[Doc]:
-        for batch in minibatch(docs, batch_size):
-            by_doc = list(map(_sentences, batch))
-            words = [[token.text for token in each] for sentences in by_doc for each in sentences]
-            results = iter(self._tagger.tag(words, confidences=False))
-            for doc, sentences in zip(batch, by_doc):
-                self._annotate(doc, [(tokens, next(results)) for tokens in sentences])
+        """spaCy's work on the next documents overlaps the model's on these."""
+        waiting: deque[list[tuple[Doc, list[list[Token]]]]] = deque()
+
+        def words_of(batch: Sequence[Doc]) -> list[list[str]]:
+            waiting.append([(doc, _sentences(doc)) for doc in batch])
+            return [[token.text for token in each] for _, own in waiting[-1] for each in own]
+
+        batches = constrained_batches(docs, BATCH_WORDS, batch_size, strict=False)
+        for found in self._tagger.tag_batches(map(words_of, batches), confidences=False):
+            results = iter(found)
+            for doc, sentences in waiting.popleft():
+                self._annotate(doc, list(zip(sentences, results)))
                 yield doc
 
     def _annotate(self, doc: Doc, tagged: Sequence[tuple[list[Token], TaggedSentence]]) -> None:

@@ -5,13 +5,10 @@ import io
 import logging
 import os
 import sys
-from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-
-from more_itertools import constrained_batches
 
 from at_allennlp.commands.input_flags import (
     add_input_flags,
@@ -42,14 +39,13 @@ from at_allennlp.formats.source import (
 )
 from at_allennlp.formats.tables.headings import index_of
 from at_allennlp.runtime.review import Tagged
-from at_allennlp.runtime.tagger import choose_splitter, conllu_field, with_neighbours
+from at_allennlp.runtime.tagger import choose_splitter, conllu_field, tag_sentences, with_neighbours
 from at_allennlp.runtime.writer import OUTPUTS, SHEET, Writer, named_output
 from at_allennlp.sentence import Sentence
 from at_allennlp.tagger import Tagger, find_export, local_path
 
 logger = logging.getLogger(__name__)
 
-_BATCH_WORDS = 12_000
 _CHARACTERS_PER_WORD = 300  # Beyond this, as in JSON with other data, text fills a batch too.
 MODEL_HELP = "an export, a model.tar.gz or a run folder; or its URL"
 
@@ -250,20 +246,21 @@ def tagged_batches(
     """The file's sentences with their results, in order. `options` say how to split documents."""
     options, neighbours = options or ReadOptions(), tagger.network.reads_neighbours
     split = partial(split_documents, options=options, with_neighbours=neighbours)
-    if reading.source.by_line:  # The next sentence may be slow to come.
+    if (source := reading.source).by_line:  # The next sentence may be slow to come.
         for batch in map(list, map(split, _as_they_arrive(reading))):
             results = tagger.tag([sentence.words for sentence in batch], n_best, confidences)
             yield list(zip(batch, results, strict=True))
         return
-    waiting: deque[Sequence[Sentence]] = deque()
+    counted = 0
 
-    def words_of(batch: Sequence[Sentence]) -> list[list[str]]:
-        waiting.append(batch)
-        return [sentence.words for sentence in batch]
+    def size_of(sentence: Sentence) -> int:
+        nonlocal counted
+        characters, counted = source.characters_read - counted, source.characters_read
+        words = len(sentence.words) or len(sentence.source_lines) or 1
+        return max(words, characters // _CHARACTERS_PER_WORD)
 
-    batches = _batches(split(with_neighbours(tagger.network, reading.sentences)), reading.source)
-    for results in tagger.tag_batches(map(words_of, batches), n_best, confidences):
-        yield list(zip(waiting.popleft(), results, strict=True))
+    sentences = split(with_neighbours(tagger.network, reading.sentences))
+    yield from tag_sentences(tagger, sentences, n_best, confidences, size_of)
 
 
 def _as_they_arrive(reading: Reading) -> Iterator[list[Sentence]]:
@@ -281,18 +278,6 @@ def _as_they_arrive(reading: Reading) -> Iterator[list[Sentence]]:
         yield from filter(None, [batch])
         raise
     yield batch
-
-
-def _batches(sentences: Iterable[Sentence], source: Source) -> Iterator[Sequence[Sentence]]:
-    counted = 0
-
-    def size(sentence: Sentence) -> int:
-        nonlocal counted
-        characters, counted = source.characters_read - counted, source.characters_read
-        words = len(sentence.words) or len(sentence.source_lines) or 1
-        return max(words, characters // _CHARACTERS_PER_WORD)
-
-    return constrained_batches(sentences, _BATCH_WORDS, get_len=size, strict=False)
 
 
 def _with_progress(

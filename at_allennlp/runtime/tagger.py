@@ -1,16 +1,15 @@
 """Tagging sentences from Python with a trained model."""
 
-import io
 import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from copy import copy
 from dataclasses import replace
-from itertools import chain, count, repeat
+from itertools import count, repeat
 from pathlib import Path
 from typing import Optional, Protocol, TypeVar
 
-from more_itertools import constrained_batches
+from more_itertools import constrained_batches, flatten
 
 from at_allennlp.decoding.record import ModelRecord
 from at_allennlp.decoding.results import (
@@ -22,11 +21,11 @@ from at_allennlp.decoding.results import (
 )
 from at_allennlp.errors import InputError
 from at_allennlp.formats.conllu.lines import TAG_FIELDS, field_for_labels
+from at_allennlp.formats.documents import Document, split_documents
 from at_allennlp.formats.labels.prefixes import STANDARD, Spelling
 from at_allennlp.formats.options import ReadOptions, TextSplitter
-from at_allennlp.formats.passages import WordsInPassage, in_passages, with_document_starts
-from at_allennlp.formats.source import BOM, Source
-from at_allennlp.formats.text import check_language, read_text
+from at_allennlp.formats.passages import WordsInPassage, in_passages
+from at_allennlp.formats.text import check_language
 from at_allennlp.sentence import Sentence, check_limits
 
 logger = logging.getLogger(__name__)
@@ -182,25 +181,15 @@ class BaseTagger:
         if language is not None:
             check_language(language)
         splitter = choose_splitter(self.network, rules, language)
-        waiting: deque[tuple[str, Sentence]] = deque()
-
-        def sentences_of(number: int, text: str) -> Iterator[list[str]]:
-            source = _as_source(text, f"Text {number}")
-            read = read_text(source, language or self.language, splitter, split_at_lines)
-            for sentence in with_neighbours(self.network, with_document_starts(read, is_one=True)):
-                waiting.append((text, sentence))
-                yield sentence.words
-            yield []  # This marks the text's end.
-
-        sentences = chain.from_iterable(map(sentences_of, count(1), texts))
-        batches = constrained_batches(
-            sentences, BATCH_WORDS, get_len=lambda words: len(words) or 1, strict=False
+        options = ReadOptions(
+            language=language or self.language, splitter=splitter, split_at_lines=split_at_lines
         )
+        documents = map(_document, count(1), texts)
+        sentences = split_documents(documents, options, self.network.reads_neighbours)
         located: list[TextSentence] = Results()
-        for result in chain.from_iterable(self.tag_batches(batches, n_best, confidences)):
-            if result.tokens:
-                text, sentence = waiting.popleft()
-                offsets = sentence.offsets or []
+        for sentence, result in flatten(tag_sentences(self, sentences, n_best, confidences)):
+            if sentence.document:
+                text, offsets = sentence.document.text or "", sentence.offsets or []
                 located.append(TextSentence.within(text, result, offsets, sentence.multiwords))
             else:
                 yield located
@@ -232,6 +221,25 @@ def with_min_probability(network: Network, least: Optional[float]) -> Network:
     return network
 
 
+def tag_sentences(
+    tagger: BaseTagger,
+    sentences: Iterable[Sentence],
+    n_best: int,
+    confidences: bool,
+    size_of: Callable[[Sentence], int] = lambda sentence: len(sentence.words) or 1,
+) -> Iterator[list[tuple[Sentence, TaggedSentence]]]:
+    """Batches of the sentences with their results, in order. Their size is counted in words."""
+    waiting: deque[Sequence[Sentence]] = deque()
+
+    def words_of(batch: Sequence[Sentence]) -> list[list[str]]:
+        waiting.append(batch)
+        return [sentence.words for sentence in batch]
+
+    batches = constrained_batches(sentences, BATCH_WORDS, get_len=size_of, strict=False)
+    for results in tagger.tag_batches(map(words_of, batches), n_best, confidences):
+        yield list(zip(waiting.popleft(), results, strict=True))
+
+
 def choose_splitter(network: Network, rules: bool, language: Optional[str]) -> TextSplitter:
     """The model's own, if it has one and the user has not asked for the rules."""
     if rules or network.splitter is None:
@@ -259,12 +267,12 @@ def conllu_field(network: Network) -> str:
     return field_for_labels(network.labels)
 
 
-def _as_source(text: str, name: str) -> Source:
+def _document(number: int, text: str) -> Document:
     if not isinstance(text, str):
-        raise InputError(f"{name} is a {type(text).__name__}. Give a string, or leave it out.")
-    # Each stand-in is one character, so the offsets hold.
-    content = text.lstrip(BOM).rjust(len(text)).replace("\0", " ").encode(errors="replace")
-    return Source(io.BytesIO(content), name)
+        raise InputError(
+            f"Text {number} is a {type(text).__name__}. Give a string, or leave it out."
+        )
+    return Document([], [], text=text, name=f"Text {number}")
 
 
 def _respelled(column: TaggedColumn, spelling: Spelling) -> TaggedColumn:

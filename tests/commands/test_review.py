@@ -87,7 +87,7 @@ def test_a_doubtful_word_is_not_picked_over_and_over(picked):
 
 
 def test_memory_does_not_grow_with_the_file(reviewed, monkeypatch):
-    monkeypatch.setattr("at_allennlp.commands.tag._BATCH_WORDS", 100)
+    monkeypatch.setattr("at_allennlp.runtime.tagger.BATCH_WORDS", 100)
     monkeypatch.setattr("at_allennlp.formats.source._BLOCK_CHARACTERS", 4096)
 
     def peak(count):

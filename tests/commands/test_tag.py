@@ -119,7 +119,7 @@ def test_a_column_file_gains_a_last_column(tagged, template):
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_the_output_has_the_inputs_encoding(tagged, encoding, monkeypatch):
-    monkeypatch.setattr(tag, "_BATCH_WORDS", 1)
+    monkeypatch.setattr("at_allennlp.runtime.tagger.BATCH_WORDS", 1)
     assert tagged("a.tsv", "Zoé\n\nà\n", encoding=encoding) == "Zoé\tL3\n\nà\tL1\n"
 
 
@@ -221,7 +221,7 @@ def test_n_best_needs_json(tagged):
 
 @pytest.mark.parametrize("old", [None, "old"])
 def test_a_failure_leaves_no_half_output(tagged, tmp_path, monkeypatch, old):
-    monkeypatch.setattr(tag, "_BATCH_WORDS", 1)
+    monkeypatch.setattr("at_allennlp.runtime.tagger.BATCH_WORDS", 1)
     if old:
         (tmp_path / "out").write_text(old)
     with pytest.raises(InputError, match="line 5"):
@@ -278,7 +278,7 @@ def test_an_impossible_output_is_refused(tmp_path, output, cause):
     ],
 )
 def test_standard_input_streams_in_bounded_memory(monkeypatch, tmp_path, format, piece):
-    monkeypatch.setattr(tag, "_BATCH_WORDS", 100)
+    monkeypatch.setattr("at_allennlp.runtime.tagger.BATCH_WORDS", 100)
     monkeypatch.setattr("at_allennlp.formats.source._BLOCK_CHARACTERS", 4096)
 
     first = "owls\n" * piece.isspace()
