@@ -37,6 +37,7 @@ class LengthTagger:
             read_options=ReadOptions(**settings),
             record=ModelRecord(),
             splitter=None,
+            has_seen=lambda word: False,
             reads_neighbours=False,
             is_exported=False,
         )
