@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
-from more_itertools import peekable
+from more_itertools import peekable, sliced
 
 from at_allennlp.errors import InputError
 from at_allennlp.formats.options import Reading, ReadOptions
@@ -14,6 +14,8 @@ from at_allennlp.formats.passages import in_passages, with_document_starts
 from at_allennlp.formats.source import BOM, MAX_LINE_CHARACTERS, Source, count_line_ends
 from at_allennlp.formats.text import read_text
 from at_allennlp.sentence import Sentence
+
+_BLOCK_CHARACTERS = 1 << 16
 
 
 @dataclass(slots=True)
@@ -59,7 +61,7 @@ class _Paragraphs(Source):
             text = document.text.lstrip(BOM).rjust(len(document.text)).replace("\0", " ")
             text = text.encode(errors="replace").decode() + "\n\n"
             offset, line = offset + len(text), line + count_line_ends(text)
-            yield text
+            yield from sliced(text, _BLOCK_CHARACTERS)
 
     def at(self, line: int) -> str:
         document, _, first = next(each for each in reversed(self.waiting) if each[2] <= line)

@@ -281,6 +281,7 @@ def test_an_impossible_output_is_refused(tmp_path, output, cause):
 def test_standard_input_streams_in_bounded_memory(monkeypatch, tmp_path, format, piece):
     monkeypatch.setattr("at_allennlp.runtime.tagger.BATCH_WORDS", 100)
     monkeypatch.setattr("at_allennlp.formats.source._BLOCK_CHARACTERS", 4096)
+    monkeypatch.setattr("at_allennlp.formats.text._BLOCK", 4096)
 
     first = "owls\n" * piece.isspace()
 
