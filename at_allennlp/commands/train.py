@@ -50,11 +50,11 @@ def execute(args: argparse.Namespace) -> None:
     if args.recover and args.serialization_dir is None:
         raise InputError("--recover needs the run's folder. Add -s DIR.")
     start_allennlp(args.include_package, all_plugins=True)
-    from at_allennlp.training import overrides, run, settings
+    from at_allennlp.training import run, settings
 
-    config = overrides.read_config(args.param_path)
-    config = overrides.apply_overrides(
-        config, overrides.read_overrides(args.overrides), "--overrides"
+    config = settings.read_config(args.param_path)
+    config = settings.apply_overrides(
+        config, settings.read_overrides(args.overrides), "--overrides"
     )
     settings.check_config(config)
     folder = Path(args.serialization_dir or claim_run_folder(Path(args.param_path).stem))
@@ -101,17 +101,16 @@ def train(
     importlib.import_module(PLUGIN)
     import_plugins()
     from at_allennlp.training import run, settings
-    from at_allennlp.training.overrides import apply_overrides, read_config
 
     shipped = shipped_root() / CONFIGS / f"{config}.jsonnet"
-    content = read_config(shipped if shipped.is_file() else str(config))
+    content = settings.read_config(shipped if shipped.is_file() else str(config))
     with ExitStack() as stack:
         for key, name, given in (("train", "data", data), ("validation", "dev", dev)):
             if given is not None:
                 content[f"{key}_data_path"] = str(stack.enter_context(as_file(given, name)))
         stack.enter_context(_logging_restored())
         try:
-            content = apply_overrides(content, dict(overrides or {}), "overrides")
+            content = settings.apply_overrides(content, dict(overrides or {}), "overrides")
             settings.check_config(content)
             folder = Path(folder or claim_run_folder(Path(config).stem))
             print(run.train_tagger(content, folder, not is_verbose(), include_package=[PLUGIN]))

@@ -13,8 +13,13 @@ from at_allennlp.formats.options import SETTINGS
 from at_allennlp.formats.reading import read_sentences
 from at_allennlp.installation import CONFIGS, shipped_root
 from at_allennlp.sentence import ARCS
-from at_allennlp.training.overrides import Config, apply_overrides, read_config, read_overrides
-from at_allennlp.training.settings import check_settings
+from at_allennlp.training.settings import (
+    Config,
+    apply_overrides,
+    check_settings,
+    read_config,
+    read_overrides,
+)
 from at_allennlp.training.splits import groups_of
 
 # The keys of a data set that go to its reader.

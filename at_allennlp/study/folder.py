@@ -24,7 +24,7 @@ from at_allennlp.files import checksum, files_under, read_json, replacing, write
 from at_allennlp.modules.run_files import VECTORS
 from at_allennlp.report.runs import LABELS, STUDY_FORMAT, SUPERSEDED
 from at_allennlp.study.grid import SPLITS, PlannedRun
-from at_allennlp.training.overrides import Config
+from at_allennlp.training.settings import Config
 from at_allennlp.training.splits import FROM_CORPUS, choose_files
 
 _POSITION = ("dataset", "variant", "seed", "fold", "sweep")

@@ -10,8 +10,7 @@ from pathlib import Path
 from at_allennlp.errors import InputError
 from at_allennlp.report.runs import check_column
 from at_allennlp.study.definition import READER_KEYS, DatasetSettings, Study
-from at_allennlp.training.overrides import Config, apply_overrides, read_config
-from at_allennlp.training.settings import check_config
+from at_allennlp.training.settings import Config, apply_overrides, check_config, read_config
 
 SPLITS = ("train", "validation", "test")
 

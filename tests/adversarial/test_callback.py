@@ -24,7 +24,7 @@ from at_allennlp.adversarial.perturbations import (
 from at_allennlp.adversarial.taps import find_embeddings, tapped
 from at_allennlp.data.corpus_size import for_size
 from at_allennlp.decoding.record import ModelRecord
-from at_allennlp.training.overrides import read_config
+from at_allennlp.training.settings import read_config
 
 CONFIGS = Path(__file__).parents[2] / "training_configs"
 

@@ -12,7 +12,7 @@ from at_allennlp.study.definition import cross_validation_study, read_study
 from at_allennlp.study.folder import StudyFolder, check_data, identify
 from at_allennlp.study.runner import select, worker_devices
 from at_allennlp.study.worker import worker_settings
-from at_allennlp.training.overrides import read_config
+from at_allennlp.training.settings import read_config
 
 STUDIES = Path(__file__).parents[2] / "training_configs" / "studies"
 SAMPLE = str(STUDIES.parent / "sample_at.jsonnet")

@@ -9,8 +9,7 @@ from allennlp.modules import Seq2SeqEncoder
 from allennlp.modules.seq2seq_encoders import PassThroughEncoder
 
 import at_allennlp.plugin  # noqa: F401
-from at_allennlp.training.overrides import apply_overrides, read_config
-from at_allennlp.training.settings import check_config
+from at_allennlp.training.settings import apply_overrides, check_config, read_config
 
 CONFIGS = Path(__file__).parents[2] / "training_configs"
 
