@@ -64,11 +64,10 @@ class Packing:
         self,
         run: Callable[[numpy.ndarray, numpy.ndarray], numpy.ndarray],
         padded_size: int,
-        step_cost: float = numpy.inf,
         map_with: Callable[..., Any] = map,
     ) -> numpy.ndarray:
         """A row for each position. `run` gives those of a group, from its positions and lengths."""
-        groups = list(self.groups(padded_size, step_cost))
+        groups = list(self.groups(padded_size))
         tasks = [(self.positions_of(group), self.lengths[group]) for group in groups]
         return self.in_order(groups, list(map_with(lambda task: run(*task), tasks)))
 
