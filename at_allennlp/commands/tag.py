@@ -5,10 +5,14 @@ import io
 import logging
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
+
+from more_itertools import chunked, consume, flatten, peekable
 
 from at_allennlp.commands.input_flags import (
     add_input_flags,
@@ -21,11 +25,7 @@ from at_allennlp.commands.plugins import add_package_flag, start_allennlp
 from at_allennlp.decoding.record import ARCHIVE, EXPORT
 from at_allennlp.errors import InputError
 from at_allennlp.formats.conllu.lines import TAG_FIELDS
-from at_allennlp.formats.destination import (
-    check_destination,
-    find_inputs,
-    process_each,
-)
+from at_allennlp.formats.destination import check_destination, find_inputs, process_each
 from at_allennlp.formats.documents import documents_of, split_documents
 from at_allennlp.formats.options import Reading, ReadOptions, TagUse
 from at_allennlp.formats.reading import FORMATS, format_of, open_reading
@@ -46,6 +46,7 @@ from at_allennlp.tagger import Tagger, find_export, local_path
 
 logger = logging.getLogger(__name__)
 
+_SENTENCES_A_WRITE = 200
 _CHARACTERS_PER_WORD = 300  # Beyond this, as in JSON with other data, text fills a batch too.
 MODEL_HELP = "an export, a model.tar.gz or a run folder; or its URL"
 
@@ -124,18 +125,16 @@ def execute(args: argparse.Namespace) -> None:
     tagger = tagger.with_min_probability(args.min_probability)
     check_spans(tagger, args.output_format)
     options = for_model(options, tagger, args.language, args.rules)
-    tag = partial(
-        tag_file, tagger, options=options, output_format=args.output_format, n_best=args.n_best or 0
-    )
+    n_best = args.n_best or 0
     if places and is_joined:
         check_destination(args.output, *places, *_model_files(args))
         _tag_into_one(tagger, places, args.output, options, args.output_format)
     elif places:
-        process_each(
-            places, Path(args.output), partial(_extension, options, args.output_format), tag
-        )
+        tag = partial(_tag_in_turn, tagger, options, args.output_format, n_best)
+        extension_of = partial(_extension, options, args.output_format)
+        process_each(places, Path(args.output), extension_of, tag)
     else:
-        tag(args.inputs[0], args.output)
+        tag_file(tagger, args.inputs[0], args.output, options, args.output_format, n_best)
 
 
 def _check_streams(format: str | None) -> None:
@@ -179,19 +178,71 @@ def tag_file(
 ) -> None:
     """Tag a file in bounded memory."""
     options = options or for_model(ReadOptions(tag_use=TagUse.UNWANTED), tagger)
+    with _open_writer(tagger, input_path, output_path, options, output_format, n_best) as writer:
+        confidences = OUTPUTS[writer.format].shows_confidences
+        batches = tagged_batches(tagger, writer.reading, options, n_best, confidences)
+        writer.write(output_path, _with_progress(batches, output_path))
+
+
+@contextmanager
+def _open_writer(
+    tagger: Tagger,
+    input_path: PathLike,
+    output_path: PathLike,
+    options: ReadOptions,
+    output_format: str | None,
+    n_best: int,
+) -> Iterator[Writer]:
     check_destination(output_path, input_path)
     # The likeliest sequences are one sentence's, so for those a text counts as one.
     options, field = _take_field(replace(options, whole_texts=not n_best), tagger)
     with open_reading(input_path, options) as reading:
         format = _output_format(output_format, reading, output_path, n_best)
         field = _field(tagger, reading, field, options.tag_column is not None)
-        writer = Writer(reading, format, field, _keeps_lines(reading, format))
         if _holds_documents(format):
             reading.sentences = iter(documents_of(reading))
-        batches = tagged_batches(
-            tagger, reading, options, n_best, OUTPUTS[format].shows_confidences
-        )
-        writer.write(output_path, _with_progress(batches, output_path))
+        yield Writer(reading, format, field, _keeps_lines(reading, format))
+
+
+def _tag_in_turn(
+    tagger: Tagger, options: ReadOptions, format: str | None, n_best: int, inputs: dict[Path, Path]
+) -> Iterator[InputError | None]:
+    """Writes each output, and yields any fault. Reading runs ahead, so that files share batches."""
+    writers: dict[Path, Writer] = {}
+    faults: dict[Path, InputError] = {}
+    end_of_file, size_of = Sentence([], []), _size_in(Source(io.BytesIO(), ""))
+
+    def sentences() -> Iterator[Sentence]:
+        nonlocal size_of
+        for output, path in inputs.items():
+            try:
+                with _open_writer(tagger, path, output, options, format, n_best) as writer:
+                    writers[output], size_of = writer, _size_in(writer.reading.source)
+                    yield from _to_tag(tagger, writer.reading, options)
+            except InputError as error:
+                faults[output] = error
+            yield end_of_file
+
+    def checked(own: Iterable[Tagged], output: Path) -> Iterator[list[Tagged]]:
+        yield from chunked(own, _SENTENCES_A_WRITE)
+        if output in faults:
+            raise faults[output]
+
+    extensions = {output.suffix for output in inputs}
+    scored = any(row.shows_confidences for row in OUTPUTS.values() if row.extension in extensions)
+    batches = tag_sentences(tagger, sentences(), n_best, scored, lambda each: size_of(each))
+    tagged = peekable(flatten(_with_progress(batches, "")))
+    for output in inputs:
+        if not tagged:  # The model itself has refused, which is no fault of one file.
+            raise InputError(f"{inputs[output]} and the files after it were not tagged.")
+        own = takewhile(lambda pair: pair[0] is not end_of_file, tagged)
+        try:
+            if output in writers:
+                writers.pop(output).write(output, checked(own, output))
+        except InputError as error:
+            faults[output] = error
+        consume(own)
+        yield faults.pop(output, None)
 
 
 def _tag_into_one(
@@ -244,13 +295,23 @@ def tagged_batches(
     confidences: bool = True,
 ) -> Iterator[list[Tagged]]:
     """The file's sentences with their results, in order. `options` say how to split documents."""
-    options, neighbours = options or ReadOptions(), tagger.network.reads_neighbours
-    split = partial(split_documents, options=options, with_neighbours=neighbours)
-    if (source := reading.source).by_line:  # The next sentence may be slow to come.
-        for batch in map(list, map(split, _as_they_arrive(reading))):
-            results = tagger.tag([sentence.words for sentence in batch], n_best, confidences)
-            yield list(zip(batch, results, strict=True))
+    options, source = options or ReadOptions(), reading.source
+    if not source.by_line:
+        sentences = _to_tag(tagger, reading, options)
+        yield from tag_sentences(tagger, sentences, n_best, confidences, _size_in(source))
         return
+    for arrived in _as_they_arrive(reading):  # The next sentence may be slow to come.
+        batch = list(split_documents(arrived, options, tagger.network.reads_neighbours))
+        results = tagger.tag([sentence.words for sentence in batch], n_best, confidences)
+        yield list(zip(batch, results, strict=True))
+
+
+def _to_tag(tagger: Tagger, reading: Reading, options: ReadOptions) -> Iterator[Sentence]:
+    sentences = with_neighbours(tagger.network, reading.sentences)
+    return split_documents(sentences, options, tagger.network.reads_neighbours)
+
+
+def _size_in(source: Source) -> Callable[[Sentence], int]:
     counted = 0
 
     def size_of(sentence: Sentence) -> int:
@@ -259,8 +320,7 @@ def tagged_batches(
         words = len(sentence.words) or len(sentence.source_lines) or 1
         return max(words, characters // _CHARACTERS_PER_WORD)
 
-    sentences = split(with_neighbours(tagger.network, reading.sentences))
-    yield from tag_sentences(tagger, sentences, n_best, confidences, size_of)
+    return size_of
 
 
 def _as_they_arrive(reading: Reading) -> Iterator[list[Sentence]]:

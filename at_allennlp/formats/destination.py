@@ -119,9 +119,9 @@ def process_each(
     places: dict[Path, Path],
     folder: Path,
     extension_of: Callable[[Path], str],
-    process: Callable[[Path, Path], object],
+    process: Callable[[dict[Path, Path]], Iterable[InputError | None]],
 ) -> None:
-    """One bad file does not stop the others."""
+    """`process` gets each output's input, and says how each went. A bad file stops no other."""
     sources: dict[Path, Path] = {}
     failures = []
     for source, place in places.items():
@@ -138,13 +138,12 @@ def process_each(
                 "or give them to separate commands."
             )
     _refuse_inputs(sources, places)
-    for target, source in sources.items():
-        target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            process(source, target)
-        except InputError as error:
+    for parent in {target.parent for target in sources}:
+        parent.mkdir(parents=True, exist_ok=True)
+    for source, failure in zip(sources.values(), process(sources), strict=True):
+        if failure:
             failures.append(source)
-            logger.error("%s", error)
+            logger.error("%s", failure)
     if failures:
         raise InputError(
             f"{len(failures)} of the {len(places)} files failed, as said above, starting with "

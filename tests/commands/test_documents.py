@@ -186,6 +186,25 @@ def test_a_folder_of_text_files_may_go_to_one_file(cli, objects, tagger, format)
     assert status == 1 and "is also an input" in err and Path("in/own.jsonl").read_text() == before
 
 
+def test_files_share_a_batch_and_a_late_fault_spoils_only_its_own(cli, monkeypatch):
+    Path("in").mkdir()
+    line = '{"tokens": ["Ada", "visits", "Lima"]}\n'
+    contents = {"a.jsonl": line, "b.jsonl": line * 300 + "{\n", "c.jsonl": "", "d.txt": "Ada came."}
+    for name, content in contents.items():
+        Path("in", name).write_text(content)
+    batches, tag = [], Tagger.tag_batches
+
+    def counted(self, given, *others):
+        return tag(self, (batches.append(1) or each for each in given), *others)
+
+    monkeypatch.setattr(Tagger, "tag_batches", counted)
+    status, _, err = cli("tag", SPANS, "in", "-o", "out")
+    assert status == 1 and "1 of the 4 files failed" in err and len(batches) == 1
+    assert sorted(path.name for path in Path("out").iterdir()) == ["a.jsonl", "c.jsonl", "d.conllu"]
+    assert Path("out/a.jsonl").read_text() == cli("tag", SPANS, "in/a.jsonl")[1]
+    assert Path("out/d.conllu").read_text() == cli("tag", SPANS, "in/d.txt")[1]
+
+
 def test_a_splitter_cuts_each_text_as_if_it_were_alone(objects):
     texts = ["The owl hunts. It sleeps", "and the cat doesn't.", "", "\n\nBirds sing!"] * 3
     found = objects(save("a.jsonl", [{"text": t} for t in texts]), model=SPLITTER, format="jsonl")

@@ -96,5 +96,5 @@ def test_each_input_is_looked_at_a_few_times_however_many_outputs_exist(monkeypa
     looks, stat = [], os.stat
     monkeypatch.setattr(os, "stat", lambda path, **how: looks.append(path) or stat(path, **how))
     places = {"many" / name: name for name in names}
-    process_each(places, Path("out"), lambda path: ".tsv", lambda source, target: None)
+    process_each(places, Path("out"), lambda path: ".tsv", lambda inputs: [None] * len(inputs))
     assert len(names) <= len(looks) <= 5 * len(names)

@@ -9,9 +9,7 @@ Offsets = tuple[int, int]
 
 _GRAPHEME = regex.compile(r"\X")
 # A cluster, but for those that hold a space.
-_SPACE_OR_GRAPHEME = regex.compile(
-    r"\s|\p{GCB=Prepend}|\X"
-)
+_SPACE_OR_GRAPHEME = regex.compile(r"\s|\p{GCB=Prepend}|\X")
 # Any cluster of several characters has one of these, but for CRLF.
 _JOINING = regex.compile(r"[^\p{GCB=Other}\p{GCB=Control}\p{GCB=LV}\p{GCB=LVT}\r\n]")
 _INVISIBLE = regex.compile(r"(?V1)[\p{Default_Ignorable_Code_Point}--\p{L}]+")
