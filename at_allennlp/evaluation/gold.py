@@ -23,6 +23,7 @@ from at_allennlp.formats.tables.headings import is_name
 from at_allennlp.formats.tagged_text import Column, TaggedText, read_tagged
 from at_allennlp.runtime.tagger import Network, conllu_field
 from at_allennlp.sentence import TAGS, Sentence
+from at_allennlp.splitting.splitter import TextSplitter
 
 logger = logging.getLogger(__name__)
 
@@ -76,7 +77,8 @@ def _options_for(source: Source, network: Network, given: Mapping[str, Any]) -> 
     """Training's choice of columns for a file like its own, and else what carries over."""
     trained = network.read_options
     format = given.get("format") or _format_of(source, network)
-    options = replace(trained, format=format, scheme=None)
+    rules = TextSplitter().knowing(network.has_seen)  # A labelled text is split as `tag` would.
+    options = replace(trained, format=format, scheme=None, splitter=rules)
     if not _is_like_training(source, format, network):
         options = replace(options, word_column=None, tag_column=None, sentence_column=None)
         if format in ("conllu", "jsonl"):

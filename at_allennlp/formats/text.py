@@ -60,12 +60,15 @@ def _in_blocks(
 ) -> Iterator[Sentence]:
     """The last sentences of a block are split again with the next."""
     text, shift, line, enough = "", 0, 1, _BLOCK
+    ready: list[Sentence] = []
     for block in chain(source.blocks(), [""]):
         text += block
         if block and len(text) < enough:
             continue
         try:
-            sentences = splitter.sentences(text, language, split_at_lines)
+            begun = splitter.sentences(text, language, split_at_lines)
+            yield from ready  # A learnt splitter works on meanwhile.
+            sentences, ready = list(begun), []
         except OverlongWord as error:
             before = text.partition(error.word)[0]
             raise source.error(line + count_line_ends(before), str(error)) from None
@@ -78,9 +81,10 @@ def _in_blocks(
                 break
             sentence.line = line
             sentence.offsets = [(first + shift, last + shift) for first, last in own]
-            yield sentence
+            ready.append(sentence)
         text, shift = text[settled:], shift + settled
         enough = max(_BLOCK, 2 * len(text))
+    yield from ready
 
 
 def _settled(text: str, starts: list[int]) -> int:

@@ -1,13 +1,14 @@
 """A trained splitter: from running text to a treebank's own sentences, tokens and words."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import pairwise
 
 import numpy
 
 from at_allennlp.runtime.exported.container import Members
 from at_allennlp.runtime.exported.sessions import Session
-from at_allennlp.runtime.threads import in_parallel
+from at_allennlp.runtime.threads import in_background, in_parallel
 from at_allennlp.sentence import Sentence
 from at_allennlp.splitting.learnt.cutting import Cutter
 from at_allennlp.splitting.learnt.features import (
@@ -28,8 +29,8 @@ SETTINGS, KEYS, GRAPH = "settings.json", "keys.npy", "scores.onnx"
 FOLDER = "splitter/"  # where an export has them
 
 # All in characters.
-_WINDOW, _MARGIN = 400, 40  # A window also sees its margins, which its neighbours decide.
-_GROUP = 12_000  # what goes through the LSTM together, padding included
+_WINDOW, _MARGIN = 800, 40  # A window also sees its margins, which its neighbours decide.
+_GROUP = 21_000  # what goes through the LSTM together, padding included
 
 
 class Splitter(TextSplitter):
@@ -53,7 +54,9 @@ class Splitter(TextSplitter):
                 gaps[number : number + 1] = PARAGRAPH
         characters = Characters([text[start:end] for start, end in runs], gaps)
         described = self._alphabet.describe(characters)
-        scores = self._scores(described)
+        scores: Callable[[], numpy.ndarray] = partial(self._scores, described)
+        if len(characters) > _GROUP:  # Meanwhile the caller tags the sentences before these.
+            scores = in_background(scores)
         return self._cutter.sentences(text, characters.offsets(starts), described, scores)
 
     def _scores(self, described: Described) -> numpy.ndarray:

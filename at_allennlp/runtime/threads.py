@@ -66,6 +66,17 @@ def batches_in_parallel(
             executor.shutdown(cancel_futures=True)
 
 
+def in_background(work: Callable[[], Done]) -> Callable[[], Done]:
+    """Starts the work, if there are cores to spare. What it returns waits for the result."""
+    if thread_count() == 1:
+        return work
+    with signals_held():
+        executor = ThreadPoolExecutor(1)
+        future = executor.submit(work)
+        executor.shutdown(wait=False)
+    return partial(_result, future.result)
+
+
 def _result(wait: Callable[[], Done]) -> Done:
     with signals_held():
         return wait()

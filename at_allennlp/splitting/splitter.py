@@ -37,22 +37,24 @@ class TextSplitter:
         splitter._has_seen = has_seen
         return splitter
 
-    def sentences(self, text: str, language: str, split_at_lines: bool = False) -> list[Sentence]:
+    def sentences(self, text: str, language: str, at_lines: bool = False) -> Iterator[Sentence]:
         """A word that a line's end broke is spelled as one, and its offsets span both halves."""
-        broken = () if split_at_lines else _BROKEN.finditer(text)
+        broken = () if at_lines else _BROKEN.finditer(text)
         breaks = list(filter(None, map(self._cut_out, broken)))
         edges = [0, *(edge for each in breaks for edge in each), len(text)]
         kept = [text[start:end] for start, end in zip(edges[::2], edges[1::2])]
-        sentences = list(self._split("".join(kept), language, split_at_lines))
-        if breaks:
-            joints = list(accumulate(map(len, kept[:-1])))
-            shifts = list(accumulate((end - start for start, end in breaks), initial=0))
-            for sentence in sentences:
-                sentence.offsets = [
-                    (start + shifts[bisect(joints, start)], end + shifts[bisect(joints, end - 1)])
-                    for start, end in sentence.offsets or ()
-                ]
-        return sentences
+        joints = list(accumulate(map(len, kept[:-1])))
+        shifts = list(accumulate((end - start for start, end in breaks), initial=0))
+
+        def in_original(sentence: Sentence) -> Sentence:
+            sentence.offsets = [
+                (start + shifts[bisect(joints, start)], end + shifts[bisect(joints, end - 1)])
+                for start, end in sentence.offsets or ()
+            ]
+            return sentence
+
+        sentences = self._split("".join(kept), language, at_lines)
+        return map(in_original, sentences) if breaks else sentences
 
     def _cut_out(self, broken: regex.Match) -> Offsets | None:
         """The line's end goes, and the hyphen too unless it is the word's own."""

@@ -1,12 +1,14 @@
 """`tag_text`, and the spaCy component."""
 
 import json
+from pathlib import Path
 
 import pytest
 import spacy
 
 from at_allennlp import Tagger
 from at_allennlp.errors import InputError
+from at_allennlp.evaluation.gold import read_gold
 
 TEXT = "\ufeffferries link  Cape\r\nVerde. 🦉 Ada visits Lima\n\n the\0Oslo"
 
@@ -52,3 +54,12 @@ def test_the_component_sets_every_column_and_can_be_saved(full_run, tmp_path):
     article, noun, *_ = spacy.load(tmp_path / "pipeline")("The bapoken gedutikt Mulak.")
     assert (noun.pos_, noun.tag_, noun.lemma_) == ("NOUN", "NN", "bapok")
     assert (str(noun.morph), str(article.morph)) == ("Case=Nom|Number=Plur", "")
+
+
+def test_a_model_keeps_its_own_words_whole_in_tagging_and_in_scoring(tmp_path):
+    tagger = Tagger.load(Path(__file__).parents[2] / "fixtures/archives/export_1_bottlenecks.zip")
+    tagger.network.has_seen = "Saint-Louis".__eq__
+    (sentence,) = tagger.tag_text("Saint-Louis and Saint-Denis")
+    assert sentence.tokens == ["Saint-Louis", "and", "Saint", "-", "Denis"]
+    (path := tmp_path / "a.jsonl").write_text('{"text": "Saint-Louis", "label": [[0, 11, "LOC"]]}')
+    assert read_gold(tagger.network, path, {}).sentences[0].words == ["Saint-Louis"]

@@ -175,6 +175,7 @@ def test_a_token_that_training_never_left_whole_is_always_expanded(paths):
 
 def test_a_long_text_streams_and_is_split_as_a_whole(tagger, paths, monkeypatch):
     content = text_of(read_written(paths["train_data_path"])).encode() * 40
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
     source = Source(io.BytesIO(content), "")
     sentences = read_text(source, "xx", tagger.network.splitter)
     first = next(sentences)

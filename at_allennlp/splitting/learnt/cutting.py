@@ -4,7 +4,8 @@ A multiword token is cut into segments where its words stand in it as they are: 
 that is not yet its words is rewritten: `du` gives `de le`, and the first of `dá|me|lo` gives `da`.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import pairwise
 from os.path import commonprefix
 from typing import Any, NamedTuple, Optional
 
@@ -29,7 +30,7 @@ from at_allennlp.words.spelling import without_accents
 # What a character ends. Each implies those before it.
 ENDINGS = INSIDE, SEGMENT, TOKEN, SENTENCE = range(4)
 # Text with no stops is cut when a sentence has this many.
-_MOST_WORDS, _MOST_CHARACTERS = 500, 10_000
+_MOST_SEGMENTS = 500
 _BETWEEN_WORDS = "\t"  # A word may hold a space.
 
 
@@ -123,48 +124,54 @@ class Cutter:
         text: str,
         characters: tuple[numpy.ndarray, numpy.ndarray],
         described: Described,
-        scores: numpy.ndarray,
+        find_scores: Callable[[], numpy.ndarray],
     ) -> Iterator[Sentence]:
         """`characters` are their starts and their ends in the text."""
-        starts, ends = characters
+        (starts, ends), scores = characters, find_scores()
         endings = self._endings(described, scores[:, : len(ENDINGS)])
         _overrule(endings, ends, Rulings(text))
         endings[described.gaps_after == PARAGRAPH] = SENTENCE
         lasts = endings.nonzero()[0]  # of the segments
         spans = list(zip(starts[numpy.append(0, lasts[:-1] + 1)].tolist(), ends[lasts].tolist()))
-        rewrite_scores = scores[lasts, len(ENDINGS) :]
-        rewritten = set(rewrite_scores.argmax(1).nonzero()[0].tolist())
-        spaced = numpy.flatnonzero((described.gaps_after != NOTHING) & (endings == INSIDE))
-        levels = endings[lasts].tolist()
         segments = [text[start:end] for start, end in spans]
+        spaced = numpy.flatnonzero((described.gaps_after != NOTHING) & (endings == INSIDE))
         for number in set(lasts.searchsorted(spaced).tolist()):
             segments[number] = " ".join(blank_invisibles(segments[number]).split())
+        levels, rewrite_scores = endings[lasts], scores[lasts, len(ENDINGS) :]
+        for start, end in pairwise([0, *(numpy.flatnonzero(levels == SENTENCE) + 1).tolist()]):
+            levels[start + _MOST_SEGMENTS - 1 : end : _MOST_SEGMENTS] = SENTENCE
+        # Most segments are a token of one word within a sentence, and need no closer look.
+        is_special = (levels != TOKEN) | (numpy.roll(levels, 1) == SEGMENT)
+        is_special |= rewrite_scores.argmax(1) > 0
+        is_special |= [segment.lower() in self._certain for segment in segments]
 
         words: list[str] = []
         offsets: list[tuple[int, int]] = []
         multiwords: list[Multiword] = []
-        first_segment = first_word = 0  # of the token
-        for number, (segment, span, ending) in enumerate(zip(segments, spans, levels)):
-            own = [segment]
-            if number in rewritten:
-                own = self._rewritten(segment, rewrite_scores[number]) or own
-            words += own
-            offsets += [span] * len(own)
-            is_long = len(words) >= _MOST_WORDS or span[1] - offsets[0][0] >= _MOST_CHARACTERS
-            if ending == SEGMENT and not is_long:
-                continue
-            if len(words) == first_word + 1 and (certain := self._certain.get(segment.lower())):
-                words[-1:] = certain.apply(segment)
-                offsets += [span] * (len(words) - len(offsets))
+        done = 0
+        for last in numpy.flatnonzero(is_special & (levels >= TOKEN)).tolist():
+            first = last
+            while first and levels[first - 1] == SEGMENT:
+                first -= 1
+            words += segments[done:first]
+            offsets += spans[done:first]
+            done, first_word = last + 1, len(words)
+            for number in range(first, done):
+                own = self._words(segments[number], rewrite_scores[number], is_token=first == last)
+                words += own
+                offsets += [spans[number]] * len(own)
             if len(words) > first_word + 1:
-                form = "".join(segments[first_segment : number + 1])
-                multiwords.append(Multiword(first_word, len(words), form))
-            else:
-                words[-1] = segment  # A token of one word keeps its spelling.
-            if ending == SENTENCE or is_long:
+                multiwords.append(Multiword(first_word, len(words), "".join(segments[first:done])))
+            if levels[last] == SENTENCE:
                 yield Sentence(words, [None] * len(words), offsets=offsets, multiwords=multiwords)
                 words, offsets, multiwords = [], [], []
-            first_segment, first_word = number + 1, len(words)
+
+    def _words(self, segment: str, scores: numpy.ndarray, is_token: bool) -> list[str]:
+        words = (scores.argmax() and self._rewritten(segment, scores)) or [segment]
+        if len(words) > 1 or not is_token:
+            return words
+        certain = self._certain.get(segment.lower())
+        return certain.apply(segment) if certain else [segment]  # One word keeps its spelling.
 
     def _endings(self, described: Described, scores: numpy.ndarray) -> numpy.ndarray:
         chances = softmax(numpy.asfortranarray(scores))  # NumPy is slow along short rows.
