@@ -195,7 +195,7 @@ def as_line(sentence: Sentence, columns: TagsByColumn) -> str:
 
 def as_json(sentence: Sentence, result: dict[str, Any]) -> str:
     """The result, after whatever else the input's object held."""
-    record = {}
+    record: dict[str, Any] = {}
     for key, value in (sentence.record or {}).items():
         if (key in result or key == "offsets") and isinstance(value, (str, int)):
             record[f"input_{key}"] = value  # A table's own column, which is no earlier result.

@@ -20,6 +20,7 @@ from at_allennlp.runtime.exported.heads import Encoded, open_head
 from at_allennlp.runtime.exported.sessions import Inputs, Session
 from at_allennlp.runtime.exported.words import COMMON_WORDS, WORDS_GRAPH, RememberedRows, RowMaker
 from at_allennlp.runtime.splitter import FOLDER, Splitter
+from at_allennlp.runtime.tagger import BATCH_WORDS
 from at_allennlp.runtime.threads import batches_in_parallel
 from at_allennlp.words.packing import Packing
 from at_allennlp.words.pieces import casing_rows
@@ -31,7 +32,6 @@ SENTENCES_GRAPH = "sentences.onnx"
 AGREEMENT = "agreement.json"
 CASINGS = "casings.npy"  # the end of the LSTM's input, for each casing of a sentence
 
-_BATCH_WORDS = 12_000
 _WORDS_AT_ONCE = 2_000  # in the LSTM, padding included
 _WORDS_A_STEP_COSTS = 5  # The graph pays that however few sentences it has side by side.
 
@@ -79,7 +79,7 @@ class ExportedNetwork:
         self, texts: Texts, confidences: bool, n_best: int
     ) -> list[dict[str, TaggedColumn]]:
         """Each sentence's columns. No sentence is empty."""
-        batches = constrained_batches(texts, _BATCH_WORDS, strict=False)
+        batches = constrained_batches(texts, BATCH_WORDS, strict=False)
         return list(flatten(self.predict_each(batches, confidences, n_best)))
 
     def predict_each(
