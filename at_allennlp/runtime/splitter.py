@@ -29,8 +29,8 @@ SETTINGS, KEYS, GRAPH = "settings.json", "keys.npy", "scores.onnx"
 FOLDER = "splitter/"  # where an export has them
 
 # All in characters.
-_WINDOW, _MARGIN = 800, 40  # A window also sees its margins, which its neighbours decide.
-_GROUP = 21_000  # what goes through the LSTM together, padding included
+_WINDOW, _MARGIN = 400, 20  # A window also sees its margins, which its neighbours decide.
+_GROUP = 15_000  # what goes through the LSTM together, padding included
 
 
 class Splitter(TextSplitter):

@@ -19,21 +19,22 @@ _SIGNS_BEFORE = regex.compile(rf"(?r)(?:[,;:!?]|(?<!\.)\.|{_CLOSING}){{0,3}}")
 _STOP_BEFORE = regex.compile(r"(?r)[.!?]\s+")
 _ITEM = regex.compile(r"(?m)^[ \t]*+(\(?(?:\d{1,3}(?:\.\d+)*|[a-z]|[ivx]+)[.)]|[-*•‣▪◦])[ \t]+\S")
 _SPEECH = regex.compile(
-    rf"""(?x) [?!…] (?: (?:\ ?{_CLOSING})+ {_GAP} (?:\p{{Pd}}\ )? | {_GAP} \p{{Pd}}\ )
+    rf"""(?x) [?!…] (?: (?:\p{{Quotation_Mark}}|\ [»›])+ {_GAP} (?:\p{{Pd}}\ )? | {_GAP} \p{{Pd}}\ )
     (?= \p{{Ll}} | (?:\p{{Lu}}\w*\.?\ ){{1,2}} (?:said|asked|cried|replied|shouted|whispered)[.,] )
     """
 )
+_SMILEY = regex.compile(r"[.!?] ?[:;=]-?[()DPO](?=\s|$)")
 _STOP = regex.compile(
     rf"\.(?<=(?<![\w.'’])(?P<word>[\w.]{{0,12}}\w).)(?={_GAP}(?P<next>\w+)(?P<after>\W{{0,2}}\w?))"
 )
 
 # Abbreviations that a name or an example follows, and those that a number or a small letter does.
 _NEVER_FINAL = frozenset(
-    "Mr Mrs Ms Dr Prof Gen Col Capt Maj Adm Rev Sen Rep Gov Hon Pres e.g i.e cf Cf vs viz "
-    "Mme MM Sra Srta Dra Dott dott Sig Avv Ing dhr mevr prof Doç bzw vgl Vgl ул проф им".split()
+    "Mr Mrs Ms Dr Prof Gen Col Capt Maj Adm Rev Sen Rep Gov Hon Pres e.g i.e a.k.a cf Cf vs viz "
+    "P.S Mme MM Sra Srta Dra Dott dott Sig Avv Ing dhr mevr prof Doç bzw vgl Vgl ул проф им".split()
 )
 _SELDOM_FINAL = frozenset(
-    "al approx art ca cap chap eq esp est etc ext fig figs incl no para ref refs resp sec sect "
+    "al approx art ca cap chap eq esp etc ext fig figs incl no para ref refs resp sec sect "
     "tab tel uu vol vols p abs env pág pag usw рис стр см".split()
 )
 _PAIR = regex.compile(r"(\p{L} \p{L}|(\p{Lu})\2 (\p{Lu})\3)\.")  # as `z. B.` and `EE. UU.`
@@ -58,6 +59,9 @@ class Rulings:
             self._rule_on_stop(stop)
         for speech in _SPEECH.finditer(text):
             self._go_on(*speech.span())
+        for smiley in _SMILEY.finditer(text):
+            self._go_on(smiley.start(), smiley.end() - 1)
+            self.sentences[smiley.end()] = True
         for marks in _FOOTNOTES.finditer(text):
             self._rule_on_footnotes(*marks.span())
 

@@ -104,7 +104,8 @@ class TextSplitter:
         if not links:
             return {}
         parts = [((start, links[0] + 1), (links[0] + 1, end))]
-        parts += [((cut, end), (start, cut)) for cut in (links[-1], links[-1] - 1) if cut > start]
+        cuts = [links[-1], end - 3] if start + 2 <= links[-1] == end - 2 else links[-1:]
+        parts += [((cut, end), (start, cut)) for cut in cuts]
         known = [(clitic, rest) for clitic, rest in parts if is_known(clitic)]
         sure = [(clitic, rest) for clitic, rest in known if is_known(rest)]
         if is_known((start, end)) and not sure:

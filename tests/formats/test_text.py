@@ -200,6 +200,7 @@ def test_the_same_kinds_in_other_scripts(write, language, content, expected):
         ("en", '"Why?" Ada asked. "No!" Bo ran.', '" Why ? " Ada asked . | " No ! " | Bo ran .'),
         ("en", "Ada D. Quill met Dr. Who.", "Ada D. Quill met Dr. Who ."),
         ("en", "Say no. Ask Acme Ltd. They know.", "Say no . | Ask Acme Ltd. | They know ."),
+        ("en", "Good. :) Well... I go... Bye", "Good . :) | Well ... I go ... | Bye"),
         ("en", "She was\n12. Then she left.", "She was 12 . | Then she left ."),
         ("en", "Pack\n1) a coat\n2) Tea\n\nGo", "Pack | 1 ) a coat | 2 ) Tea | Go"),
         ("en", "Listen. 1. Pack it. 2. Lock it.", "Listen . | 1 . Pack it . | 2 . Lock it ."),

@@ -80,8 +80,8 @@ def _after_stops(text: str, offsets: Sequence[Offsets], paragraphs: set[int]) ->
             ends.remove(number)
         if _TERMINAL.fullmatch(word.text):
             stops = bool(_STOP.match(word.text))  # After a comma, the sentence goes on.
-        elif _ELLIPSIS.fullmatch(word.text) and following.text[:1].isupper():
-            stops = True
+        elif _ELLIPSIS.fullmatch(word.text) and not following.attached:
+            stops |= following.text[:1].isupper() and following.text != "I"
         if stops and not _numbers_verse(word, following, word_at(min(number + 2, len(offsets)))):
             ends.add(number + 1)
     return ends

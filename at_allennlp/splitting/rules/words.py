@@ -50,11 +50,11 @@ _IDEOGRAPH = r"[[\p{Line_Break=ID}\p{Line_Break=CJ}]&&\p{Lo}]"  # kana too
 _BRACKET = r"[\p{Ps}\p{Pe}]"
 _TERMINAL = r"\p{Terminal_Punctuation}"
 _PICTURE = r"[\p{Extended_Pictographic}\p{Regional_Indicator}]"
-_ATTACHED_SIGN = regex.compile(r"[\p{P}\p{S}\p{Me}](?!(?<= .) )")
+# Emoji and punctuation that spaCy would leave on their neighbours.
 _WORD_BY_ITSELF = regex.compile(
     rf"""(?V1x)
     (?={_PICTURE})\X
-    | (?<=(?P<key>\p{{Emoji}})[ \p{{M}}]?) \p{{Me}}            # a keycap, known by its end
+    | \p{{Emoji}} [ \p{{M}}]? \p{{Me}}                           # a keycap
     | [\p{{SB=STerm}}{_BRACKET}--\p{{ASCII}}]
     | [{_TERMINAL}--\p{{ASCII}}] (?!(?<=\d.)\d)                 # but not within a number
     | [\p{{Quotation_Mark}}--\p{{ASCII}}--\p{{WB=MidNumLet}}]   # no apostrophe,
@@ -66,9 +66,7 @@ _WORD_BY_ITSELF = regex.compile(
     | \. (?<=\p{{Ll}}\p{{M}}+.) (?=\p{{Lu}})
     """
 )
-_LINK = r"[\p{Pd}\p{Quotation_Mark}]"
-# It starts at the link and looks back, which is quicker than a try at each word.
-_COMPOUND = regex.compile(rf"{_LINK}(?<=(?P<head>\p{{L}}+).)\p{{L}}+(?:{_LINK}\p{{L}}+)*")
+_COMPOUND = regex.compile(r"(?<!\p{L})\p{L}++(?:[\p{Pd}\p{Quotation_Mark}]\p{L}+)+")
 _ELISION = regex.compile(r"^\p{L}+\p{Quotation_Mark}")
 # More letters than most words have. Line_Break=SA is Thai, Lao, Khmer, Burmese and their like.
 _UNSPACED = regex.compile(rf"(?V1){_IDEOGRAPH}{{4}}|\p{{Line_Break=SA}}{{10}}")
@@ -173,8 +171,9 @@ def _split(tokenizer: Any, text: str) -> list[Offsets]:
 
 
 def _split_by_rules(tokenizer: Any, text: str) -> list[Offsets]:
-    text = _in_listed_case(text, tokenizer.rules)
-    places = sorted({*_around_signs(text), *_within_long_runs(text)})
+    text = _COMPOUND.sub(partial(_in_listed_case, tokenizer.rules), text)
+    signs = () if text.isascii() else _WORD_BY_ITSELF.finditer(text)
+    places = sorted({*(edge for sign in signs for edge in sign.span()), *_within_long_runs(text)})
     # A second space would be a token, after which spaCy stops caching words.
     cuts = [place for place in places if " " not in text[place - 1 : place + 1]]
     pieces = list(pairwise([0, *cuts, len(text)]))
@@ -191,37 +190,12 @@ def _in_original(words: list[Offsets], positions: Sequence[int]) -> list[Offsets
     ]
 
 
-def _in_listed_case(text: str, exceptions: Container[str]) -> str:
-    """The text with `Peut-être` in lower case, the only one in which spaCy knows it."""
-    pieces: list[str] = []
-    copied = 0
-    for compound in _COMPOUND.finditer(text):
-        start, end = compound.start("head"), compound.end()
-        word = text[start:end]
-        lower = word.lower()
-        if word not in exceptions and len(lower) == len(word) and _is_listed(lower, exceptions):
-            pieces += text[copied:start], lower
-            copied = end
-    return "".join(pieces) + text[copied:]
-
-
-def _is_listed(compound: str, exceptions: Container[str]) -> bool:
-    """It may follow an elided word, as in `l'après-midi`."""
-    rest = _ELISION.sub("", compound)
-    return compound in exceptions or (rest in exceptions and not rest.isalpha())
-
-
-def _around_signs(text: str) -> Iterator[int]:
-    """Where to cut around emoji and punctuation that spaCy would leave on their neighbours."""
-    if text.isascii():
-        return
-    end = 0
-    while sign := _ATTACHED_SIGN.search(text, end):  # far quicker than every rule at each letter
-        word = _WORD_BY_ITSELF.match(text, sign.start())
-        end = (word or sign).end()
-        if word:
-            yield word.start("key") if word["key"] else word.start()
-            yield end
+def _in_listed_case(exceptions: Container[str], compound: regex.Match) -> str:
+    """`Peut-être` in lower case, the only one in which spaCy knows it, also after `l'`."""
+    word, lower = compound[0], compound[0].lower()
+    rest = _ELISION.sub("", lower)
+    is_listed = lower in exceptions or (rest in exceptions and not rest.isalpha())
+    return lower if is_listed and word not in exceptions and len(lower) == len(word) else word
 
 
 def _within_long_runs(text: str) -> Iterator[int]:
