@@ -10,6 +10,8 @@ import pytest
 
 from at_allennlp import Tagger
 from at_allennlp.formats.reading import read_sentences
+from at_allennlp.formats.writing import as_document
+from at_allennlp.sentence import Sentence
 
 ARCHIVES = Path(__file__).parents[2] / "fixtures" / "archives"
 SPANS, SPLITTER = ARCHIVES / "export_1_bottlenecks.zip", ARCHIVES / "export_1_pieces.zip"
@@ -213,13 +215,12 @@ def test_a_splitter_cuts_each_text_as_if_it_were_alone(objects):
     assert [each["offsets"] for each in found] == expected
 
 
-def test_each_column_of_entities_reads_back(tmp_path):
-    entities = [
-        {"start": 0, "end": 7, "label": "NP", "column": "chunk"},
-        {"start": 4, "end": 7, "label": "PER", "column": "ner"},
-    ]
-    record = {"text": "Old Ada", "entities": entities, "entity_columns": ["chunk", "ner"]}
-    Path("out.json").write_text(json.dumps(record))
+def test_each_column_of_entities_reads_back():
+    spans = {"chunk": [("NP", 0, 2, 0.5)], "ner": [("PER", 1, 2, 0.25)]}
+    line = as_document(Sentence(["Old", "Ada"], [None, None]), spans)
+    found = [(each["column"], each["text"]) for each in json.loads(line)["entities"]]
+    assert found == [("chunk", "Old Ada"), ("ner", "Ada")]
+    Path("out.json").write_text(line)
     assert read_back() == [("Old", "O"), ("Ada", "B-PER")]
     assert read_back(tag_column="chunk") == [("Old", "B-NP"), ("Ada", "I-NP")]
 
