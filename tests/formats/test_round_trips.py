@@ -95,6 +95,9 @@ class Network:
         schemes = {name: "IOB2" if kind == "spans" else None for name, kind in kinds.items()}
         self.record = ModelRecord([Column(*each) for each in schemes.items()])
 
+    def has_seen(self, word):
+        return False
+
     def predict_each(self, batches, confidences, n_best):
         return (self.predict(texts, confidences, n_best) for texts in batches)
 
