@@ -27,14 +27,14 @@ from at_allennlp.data.plain_text import PlainText
 from at_allennlp.decoding.labels import Tags, convert
 from at_allennlp.decoding.record import EXPORT
 from at_allennlp.errors import InputError
-from at_allennlp.files import checksum
+from at_allennlp.files import checksum, replacing
 from at_allennlp.models.archives import ARCHIVE
 from at_allennlp.models.sequence_tagger import SequenceTagger
 from at_allennlp.modules.cache import WORDS_AT_ONCE, CachedResults
 from at_allennlp.runtime.splitter import Splitter
 from at_allennlp.sentence import Sentence
 from at_allennlp.tagger import Tagger
-from at_allennlp.training.inputs import RunInputs
+from at_allennlp.training.inputs import TEACHERS_LABELS, RunInputs
 from at_allennlp.training.splits import Splits
 
 logger = logging.getLogger(__name__)
@@ -42,6 +42,20 @@ logger = logging.getLogger(__name__)
 # The student's vocabulary comes from the plain text that its first epochs read, up to a limit.
 _EPOCHS_COUNTED, _MOST_WORDS_COUNTED = 6, 500_000
 _EDITED_SHARE = 0.3  # of the plain sentences. Editing them all hides cues that the teacher used.
+
+
+def with_teachers_labels(inputs: RunInputs, folder: Path) -> RunInputs:
+    """With no labelled file, the teacher's first column for the plain text stands for one."""
+    if not (inputs.teacher and inputs.plain_text and inputs.has_only_a_teacher):
+        return inputs
+    teacher, text = Teacher(Path(inputs.teacher).expanduser()), inputs.plain_text
+    sentences = next(constrained_batches(text.shuffled(), _MOST_WORDS_COUNTED))
+    teacher.prepare(sentences, _MOST_WORDS_COUNTED)
+    with replacing(folder / TEACHERS_LABELS) as partial, partial.open("w") as file:
+        for words, tags in zip(sentences, teacher.tags(sentences), strict=True):
+            print(json.dumps({"tokens": words, "tags": tags[teacher.task.columns[0]]}), file=file)
+    labelled = str(folder / TEACHERS_LABELS)
+    return replace(inputs, train_data_path=labelled, teacher=None, unlabeled_data_path=None)
 
 
 def with_plain_sentences(inputs: RunInputs, trainer: Lazy[Trainer]) -> Splits:

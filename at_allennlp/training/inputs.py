@@ -14,6 +14,7 @@ from allennlp.common.checks import ConfigurationError
 from allennlp.data import DatasetReader
 
 from at_allennlp.data.corpora import Corpus, CorpusFiles
+from at_allennlp.data.corpora.local import FilesCorpus
 from at_allennlp.data.plain_text import PlainText
 from at_allennlp.data.readers import TaggedTextReader
 from at_allennlp.errors import InputError
@@ -27,6 +28,8 @@ from at_allennlp.training.splits import (
     choose_files,
     read_splits,
 )
+
+TEACHERS_LABELS = "model-labelled.jsonl"  # the training file of a run that was given none
 
 # Written with |, which AllenNLP passes on as it is.
 Paths = str | list[str] | None
@@ -64,6 +67,11 @@ class RunInputs(FromParams):
         """Removes its own keys from a whole config."""
         names = [each.name for each in fields(cls) if each.name in config]
         return cls.from_params(Params({name: config.params.pop(name) for name in names}), **extras)
+
+    @property
+    def has_only_a_teacher(self) -> bool:
+        lacks_corpus = self.corpus is None or self.corpus == FilesCorpus()
+        return bool(self.teacher) and lacks_corpus and not self.train_data_path
 
     @cached_property
     def files(self) -> CorpusFiles:
@@ -166,8 +174,9 @@ def check_clearable(folder: Path, config: Params) -> None:
     # AllenNLP does not pass on the config's own path, so that is found on the command line.
     inputs: list[Any] = [*_strings_in(config.params), *filter(os.path.isfile, sys.argv)]
     if config.get("type", None) == "tagging":
-        files = RunInputs.take_from(config.duplicate()).files
-        inputs += [*files.train, *files.validation, *files.test]
+        run = RunInputs.take_from(config.duplicate())
+        if not run.has_only_a_teacher:
+            inputs += [*run.files.train, *run.files.validation, *run.files.test]
     for path in map(Path, filter(os.path.exists, map(os.path.expanduser, inputs))):
         # A link in the folder would be lost, and so would the target of a link into it.
         for place in (path, *path.absolute().parents):

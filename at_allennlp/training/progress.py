@@ -26,7 +26,7 @@ from at_allennlp.evaluation.tagger_scores import Estimate, estimates, main_score
 from at_allennlp.files import read_json, write_json
 from at_allennlp.formats.terminal import printable
 from at_allennlp.models.network import TorchNetwork, is_tagger
-from at_allennlp.training.inputs import RunInputs
+from at_allennlp.training.inputs import TEACHERS_LABELS, RunInputs
 
 # A calm terminal shows all that this logger is given.
 logger = logging.getLogger(__name__)
@@ -127,7 +127,11 @@ def summary(folder: Path) -> str:
     export = str(folder / EXPORT) if (folder / EXPORT).exists() else ""
     files = [("Log", str(folder / "out.log")), ("Model", archive), ("Export", export)]
     command = f"at-allennlp tag {shlex.quote(export or archive)} FILE"
-    return _aligned([*_score_rows(folder), *files, ("To tag", command)])
+    scores = _score_rows(folder)
+    sources = (read_json(folder / "data.json") or {}).get("files", {})
+    if (folder / TEACHERS_LABELS).exists() and not sources.get("validation"):
+        scores.append(("Note", "The dev score is agreement with the teacher, and not accuracy."))
+    return _aligned([*scores, *files, ("To tag", command)])
 
 
 def _score_rows(folder: Path) -> list[tuple[str, str]]:

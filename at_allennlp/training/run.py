@@ -24,7 +24,11 @@ from at_allennlp.models.sequence_tagger import SequenceTagger
 from at_allennlp.signals import is_interruption, signals_held
 from at_allennlp.training import progress
 from at_allennlp.training.building import build_loaders, build_model
-from at_allennlp.training.distillation import learn_from_plain_text, with_plain_sentences
+from at_allennlp.training.distillation import (
+    learn_from_plain_text,
+    with_plain_sentences,
+    with_teachers_labels,
+)
 from at_allennlp.training.inputs import RunInputs
 from at_allennlp.training.settings import check_config, refusals_explained
 from at_allennlp.training.splitter import splitter_for
@@ -61,6 +65,7 @@ class TrainTagger(TrainModel):
         check_config({"type": "tagging", **(read_json(folder / "config.json") or params.params)})
         with writing_under(folder, _WRITING_REMEDY), refusals_explained():
             inputs = RunInputs.take_from(params, serialization_dir=str(folder))
+            inputs = with_teachers_labels(inputs, folder)
             return super().from_params(params, *arguments, run_inputs=inputs, **extras)
 
     @classmethod

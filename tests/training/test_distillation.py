@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import pytest
 from allennlp.common import file_utils
 from allennlp.common.checks import ConfigurationError
@@ -131,3 +134,22 @@ def test_a_teacher_needs_a_model_and_plain_text(train, settings, tmp_path):
         train("columns_at", {**settings, "teacher": str(tmp_path / "nothing")})
     with pytest.raises((ConfigurationError, InputError), match="Set unlabeled_data_path"):
         train("columns_at", {**settings, "unlabeled_data_path": None})
+
+
+def test_a_teacher_and_plain_text_need_no_labelled_file(cli, span_run, span_file, tmp_path):
+    gold = list(read_sentences(span_file))
+    (tmp_path / "text.txt").write_text("".join(" ".join(each.words) + "\n" for each in gold))
+    overrides = {
+        "teacher": str(span_run),
+        "unlabeled_data_path": str(tmp_path / "text.txt"),
+        "unlabeled_format": "lines",
+        "model.subword_vectors": None,
+        "trainer.num_epochs": 6,
+    }
+    config = Path(__file__).parents[2] / "training_configs" / "columns_baseline.jsonnet"
+    command = "train", config, "-s", tmp_path / "run", "-o", json.dumps(overrides)
+    assert cli(*command, "--dry-run")[0] == 0
+    status, printed, errors = cli(*command, "--force")
+    assert status == 0, errors
+    assert "agreement with the teacher" in printed + errors
+    assert Tagger.load(tmp_path / "run").evaluate(span_file)["f1"] > 0.6
