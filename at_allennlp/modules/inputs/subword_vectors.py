@@ -137,8 +137,8 @@ class SubwordVectors(TokenEmbedder):
         stored = read_json(folder / SOURCE) or {}
         self.source = {key: stored.get(key) for key in ("model_name", "revision", "license")}
         self.revision = self.source["revision"]
-        if os.path.isabs(self.source["model_name"] or ""):  # as an earlier release stored it
-            self.source["model_name"] = Path(self.source["model_name"]).name
+        if os.path.isabs(name := self.source["model_name"] or ""):  # as an earlier release has it
+            self.source["model_name"] = Path(name).name
         self.mean, self.scale = numpy.load(folder / _STANDARDIZER)
 
     def _read_tokenizer(self, folder: Path) -> None:
