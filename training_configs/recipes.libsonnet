@@ -25,7 +25,7 @@ local characters = {
     include_in_archive: ['at_allennlp.json', 'vectors'],
   },
 
-  // Chosen on development sets: see docs/tuning.md. `large` is from 60,000 training words.
+  // Chosen on development sets: see docs/training.md. `large` is from 60,000 training words.
   default: self.common {
     model: {
       type: 'sequence_tagger',
@@ -100,7 +100,7 @@ local characters = {
     },
   },
 
-  // Added to another recipe: each word's state in a frozen encoder. See docs/context.md.
+  // Added to another recipe: each word's state in a frozen encoder. See docs/training.md.
   context(model_name='FacebookAI/xlm-roberta-base'):: {
     model+: {
       context: {

@@ -1,4 +1,4 @@
-// A task is a corpus and a reader. docs/corpora.md says where each corpus is looked for.
+// A task is a corpus and a reader. docs/training.md says where each corpus is looked for.
 local task(corpus, reader) = {
   corpus: corpus,
   dataset_reader: { encoding: 'utf-8', language: 'xx', scheme: null } + reader,

@@ -1,4 +1,4 @@
-"""An export is a zip file of data: JSON, arrays and ONNX graphs. docs/export.md lists them."""
+"""An export is a zip file of data: JSON, arrays and ONNX graphs. docs/tagging.md lists them."""
 
 import io
 import json
