@@ -1,5 +1,7 @@
 """`at-allennlp inspect FILE...` shows how files are understood, and describes models."""
 
+from __future__ import annotations
+
 import argparse
 import tarfile
 import unicodedata
@@ -12,14 +14,13 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from sys import intern
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from at_allennlp.commands.input_flags import add_input_flags, read_options
 from at_allennlp.commands.plugins import add_package_flag
 from at_allennlp.commands.tag import load_tagger
-from at_allennlp.decoding.record import ARCHIVE, EXPORT
+from at_allennlp.decoding.record import ARCHIVE, EXPORT, MANIFEST
 from at_allennlp.errors import quoted
-from at_allennlp.evaluation.tagger_scores import main_score_of
 from at_allennlp.formats.labels import schemes
 from at_allennlp.formats.labels.file_labels import NO_PREFIX, FileLabels
 from at_allennlp.formats.options import Reading, ReadOptions, TagUse
@@ -27,9 +28,10 @@ from at_allennlp.formats.passages import likeness, sentences_in
 from at_allennlp.formats.reading import open_reading
 from at_allennlp.formats.tables.rows import SEPARATOR_NAMES
 from at_allennlp.formats.terminal import printable
-from at_allennlp.runtime.exported.container import MANIFEST
 from at_allennlp.sentence import Sentence
-from at_allennlp.tagger import Tagger
+
+if TYPE_CHECKING:  # Importing it takes a while, which a mistake in the flags should not cost.
+    from at_allennlp.tagger import Tagger
 
 _LABELS_SHOWN = 60
 _WORDS_SHOWN = 10
@@ -66,7 +68,7 @@ class _Summary:
     scheme: str | None = None
     ill_formed: int = 0
 
-    def count(self, sentences: Iterable[Sentence], scheme: str | None) -> "_Summary":
+    def count(self, sentences: Iterable[Sentence], scheme: str | None) -> _Summary:
         labels, tag_lists = FileLabels(self.name), []
         for sentence in sentences:
             if sentence.source_lines and not sentence.words:
@@ -203,6 +205,8 @@ def is_model(name: str) -> bool:
 
 
 def model_rows(tagger: Tagger) -> Iterator[tuple[str, str]]:
+    from at_allennlp.evaluation.tagger_scores import main_score_of
+
     network, record = tagger.network, tagger.network.record
     training = tagger.stored.training if tagger.stored else {}
     config, data, metrics = (training.get(key) or {} for key in ("config", "data", "metrics"))

@@ -1,5 +1,7 @@
 """`at-allennlp tag MODEL INPUT` streams a file through a trained tagger."""
 
+from __future__ import annotations
+
 import argparse
 import io
 import logging
@@ -11,6 +13,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from more_itertools import chunked, consume, flatten, peekable
 
@@ -42,7 +45,9 @@ from at_allennlp.runtime.review import Tagged
 from at_allennlp.runtime.tagger import choose_splitter, conllu_field, tag_sentences, with_neighbours
 from at_allennlp.runtime.writer import OUTPUTS, SHEET, Writer, named_output
 from at_allennlp.sentence import Sentence
-from at_allennlp.tagger import Tagger, find_export, local_path
+
+if TYPE_CHECKING:  # Importing it takes a while, which a mistake in the flags should not cost.
+    from at_allennlp.tagger import Tagger
 
 logger = logging.getLogger(__name__)
 
@@ -108,6 +113,8 @@ def _model_files(args: argparse.Namespace) -> list[Path]:
 
 
 def load_tagger(path: str, args: argparse.Namespace) -> Tagger:
+    from at_allennlp.tagger import Tagger, find_export, local_path
+
     model = local_path(path)
     if model.exists() and not find_export(model, args.cuda_device):
         start_allennlp()

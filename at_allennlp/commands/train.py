@@ -1,5 +1,7 @@
 """`at-allennlp train` and `at_allennlp.train`: AllenNLP's training, checked and shown calmly."""
 
+from __future__ import annotations
+
 import argparse
 import importlib
 import logging
@@ -8,7 +10,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, Optional
+from typing import TYPE_CHECKING, Any, Optional
 
 from at_allennlp.commands.plugins import (
     PLUGIN,
@@ -24,7 +26,9 @@ from at_allennlp.formats.source import PathLike
 from at_allennlp.installation import CONFIGS, MISSING_ALLENNLP, has_allennlp, shipped_root
 from at_allennlp.signals import is_interruption
 from at_allennlp.startup import claim_run_folder
-from at_allennlp.tagger import Tagger
+
+if TYPE_CHECKING:  # Importing it takes a while, which a mistake in the flags should not cost.
+    from at_allennlp.tagger import Tagger
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -100,6 +104,7 @@ def train(
 
     importlib.import_module(PLUGIN)
     import_plugins()
+    from at_allennlp.tagger import Tagger
     from at_allennlp.training import run, settings
 
     shipped = shipped_root() / CONFIGS / f"{config}.jsonnet"

@@ -16,6 +16,7 @@ from at_allennlp.sentence import TAGS
 ARCHIVE = "model.tar.gz"
 EXPORT = "tagger.zip"
 FORMAT_FILE = "at_allennlp.json"
+MANIFEST = "export.json"  # within an export
 FORMAT_VERSION = 2
 
 # Format 1 kept these as vocabulary namespaces of one entry each.

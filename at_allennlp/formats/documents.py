@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
-from more_itertools import peekable, sliced
+from more_itertools import ichunked, peekable, sliced
 
 from at_allennlp.errors import InputError
 from at_allennlp.formats.options import Reading, ReadOptions
@@ -16,6 +16,7 @@ from at_allennlp.formats.text import read_text
 from at_allennlp.sentence import Sentence
 
 _BLOCK_CHARACTERS = 1 << 16
+_DOCUMENTS_AT_ONCE = 1_000
 
 
 @dataclass(slots=True)
@@ -76,15 +77,20 @@ def split_documents(
         if not are_documents:
             yield from run
             continue
-        source = _Paragraphs(run)  # type: ignore[arg-type]
-        found = peekable(
-            read_text(source, options.language, options.splitter, options.split_at_lines)
-        )
-        while found or source.waiting:
-            document, start, _ = source.waiting[0]
-            own = with_document_starts(_within(document, start, found), is_one=True)
-            yield from in_passages(own) if with_neighbours else own
-            yield source.waiting.popleft()[0]
+        # In parts, or a search for the next sentence would hold any number of empty documents.
+        for part in ichunked(run, _DOCUMENTS_AT_ONCE):
+            yield from _split(_Paragraphs(part), options, with_neighbours)  # type: ignore[arg-type]
+
+
+def _split(
+    source: "_Paragraphs", options: ReadOptions, with_neighbours: bool
+) -> Iterator[Sentence]:
+    found = peekable(read_text(source, options.language, options.splitter, options.split_at_lines))
+    while found or source.waiting:
+        document, start, _ = source.waiting[0]
+        own = with_document_starts(_within(document, start, found), is_one=True)
+        yield from in_passages(own) if with_neighbours else own
+        yield source.waiting.popleft()[0]
 
 
 def _within(document: Document, start: int, found: peekable) -> Iterator[Sentence]:

@@ -1,12 +1,21 @@
 """Vectors of whole words, held so that a million can be mapped from a file and looked up there."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from hashlib import blake2b
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy
 
 LARGEST_INT8 = 127
+
+
+def look_up(
+    rows: Mapping[str, int], words: Sequence[str], missing: int, ignore_case: bool = False
+) -> numpy.ndarray:
+    """Each word's row in a trained table, whose entries are case-folded if `ignore_case`."""
+    entries = map(str.casefold, words) if ignore_case else words
+    return numpy.fromiter(map(rows.get, entries, repeat(missing)), numpy.int64, len(words))
 
 
 def _hashes(words: Iterable[str]) -> numpy.ndarray:

@@ -5,10 +5,9 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import cycle, filterfalse, repeat
+from itertools import cycle, filterfalse
 from typing import Optional
 
-import numpy
 import regex
 
 _GRAPHEME = regex.compile(r"\X")
@@ -49,14 +48,6 @@ def normalize_all(words: Sequence[str]) -> list[str]:
     """Most text is normal already, which one look at the whole shows."""
     text = " ".join(words)
     return list(words if normalize(text) == text else map(normalize, words))
-
-
-def look_up(
-    rows: Mapping[str, int], words: Sequence[str], missing: int, ignore_case: bool = False
-) -> numpy.ndarray:
-    """Each word's row in a trained table, whose entries are case-folded if `ignore_case`."""
-    entries = map(str.casefold, words) if ignore_case else words
-    return numpy.fromiter(map(rows.get, entries, repeat(missing)), numpy.int64, len(words))
 
 
 def upper(word: str, dotted_i: bool = False) -> str:

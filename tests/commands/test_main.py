@@ -110,7 +110,8 @@ def test_training_prints_a_line_an_epoch_and_a_summary(cli, metrics_of):
     settings["dataset_reader"] = "column_tags"
     status, out, err = cli("train", SAMPLE, "-s", "my run", "-o", json.dumps(settings))
     assert status == 0
-    first, dev, test, *epochs = err.splitlines()
+    overlap, first, dev, test, *epochs = err.splitlines()
+    assert "10 of the 11 test sentences are also in training" in overlap
     assert first.startswith("Training on 10 sentences (20 words) of ") and len(epochs) == 3
     assert dev.endswith("held out.") and test.startswith("Test set: 11 sentences")
     assert re.fullmatch(

@@ -298,7 +298,8 @@ def test_standard_input_streams_in_bounded_memory(monkeypatch, tmp_path, format,
             tracemalloc.stop()
 
     tag_file(LengthTagger(), CASES / "empty_sentences.jsonl", tmp_path / "out")  # Loads spaCy.
-    assert peak(140_000) < peak(40_000) + 200_000
+    # The shorter input must fill all the batches that are read ahead.
+    assert peak(200_000) < peak(100_000) + 100_000
 
 
 def test_progress_shows_on_a_terminal_only(tagged, monkeypatch, capsys):

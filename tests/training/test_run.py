@@ -22,7 +22,7 @@ OWN_TESTS = ("ud_transformer_at", "ud_crf_tagger_at")
 NAMES = sorted(
     str(path.relative_to(CONFIGS).with_suffix(""))
     for path in CONFIGS.rglob("*.jsonnet")
-    if path.parent.name != "studies" and path.stem not in OWN_TESTS
+    if "studies" not in path.relative_to(CONFIGS).parts and path.stem not in OWN_TESTS
 )
 
 

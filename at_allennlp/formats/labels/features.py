@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-import numpy
-
 from at_allennlp.sentence import UNKNOWN_TAG
 
 NO_FEATURES = UNKNOWN_TAG
@@ -22,13 +20,3 @@ def in_ud_order(bundle: str) -> str:
 
 def features_in(bundles: Sequence[str]) -> list[str]:
     return sorted({feature for bundle in bundles for feature in bundle.split("|")})
-
-
-def composition(bundles: Sequence[str]) -> numpy.ndarray:
-    """(features, bundles): 1 where a bundle has the feature, such as `Case=Nom`."""
-    parts = [bundle.split("|") for bundle in bundles]
-    rows = {feature: row for row, feature in enumerate(features_in(bundles))}
-    matrix = numpy.zeros((len(rows), len(bundles)), numpy.float32)
-    for index, features in enumerate(parts):
-        matrix[[rows[feature] for feature in features], index] = 1
-    return matrix

@@ -13,7 +13,7 @@ from at_allennlp.data.tensors import on_device, on_host
 from at_allennlp.decoding.decoder import best_labels
 from at_allennlp.decoding.labels import LabelSet, Tags, as_written
 from at_allennlp.decoding.results import TaggedColumn
-from at_allennlp.formats.labels.features import composition
+from at_allennlp.formats.labels.features import features_in
 from at_allennlp.formats.tagged_text import Column
 from at_allennlp.modules.heads.head import Head
 from at_allennlp.modules.heads.seen_labels import SeenLabels
@@ -108,12 +108,22 @@ class FeaturesHead(SoftmaxHead):
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        matrix = torch.from_numpy(composition(self.labels.names))
+        matrix = _composition(self.labels.names)
         self.register_buffer("composition", matrix, persistent=False)
         self.bundle_bias = torch.nn.Parameter(torch.zeros(len(self.labels.names)))
 
     def _output_dim(self) -> int:
-        return len(composition(self.labels.names))
+        return len(features_in(self.labels.names))
 
     def _label_scores(self, states: torch.Tensor) -> torch.Tensor:
         return torch.addmm(self.bundle_bias, self.projection(states), self.composition)
+
+
+def _composition(bundles: Sequence[str]) -> torch.Tensor:
+    """(features, bundles): 1 where a bundle has the feature, such as `Case=Nom`."""
+    parts = [bundle.split("|") for bundle in bundles]
+    rows = {feature: row for row, feature in enumerate(features_in(bundles))}
+    matrix = torch.zeros(len(rows), len(bundles))
+    for index, features in enumerate(parts):
+        matrix[[rows[feature] for feature in features], index] = 1
+    return matrix

@@ -18,8 +18,8 @@ from at_allennlp.data.vocabulary import WORDS
 from at_allennlp.errors import InputError
 from at_allennlp.formats.vectors import read_vectors
 from at_allennlp.modules.run_files import stored_folder, stored_table
-from at_allennlp.words.frozen_vectors import FrozenVectors
-from at_allennlp.words.spelling import look_up, normalize
+from at_allennlp.words.frozen_vectors import FrozenVectors, look_up
+from at_allennlp.words.spelling import normalize
 
 logger = logging.getLogger(__name__)
 

@@ -14,11 +14,11 @@ from typing import IO, Any
 
 import numpy
 
+from at_allennlp.decoding.record import MANIFEST
 from at_allennlp.errors import InputError
 from at_allennlp.formats.source import open_bytes
 
 EXPORT_VERSION = 2
-MANIFEST = "export.json"
 MAX_UNPACKED_BYTES = 2 * 10**9
 
 Members = Mapping[str, Any]  # by name: JSON's data, an array or bytes, as its extension says

@@ -9,7 +9,7 @@ from more_itertools import constrained_batches
 
 from at_allennlp.runtime.exported.container import Members
 from at_allennlp.runtime.exported.sessions import Inputs
-from at_allennlp.words.frozen_vectors import FrozenVectors
+from at_allennlp.words.frozen_vectors import FrozenVectors, look_up
 from at_allennlp.words.packing import Packing
 from at_allennlp.words.pieces import (
     Pieces,
@@ -18,7 +18,6 @@ from at_allennlp.words.pieces import (
     split_as_written,
     split_recased,
 )
-from at_allennlp.words.spelling import look_up
 
 COMMON_WORDS = "common_words.npy"  # the rows of the vocabulary's first words
 WORDS_GRAPH = "words.onnx"
