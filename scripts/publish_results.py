@@ -10,16 +10,12 @@ from typing import Any
 
 import jinja2
 
-from at_allennlp.report import plots
-
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 RECORDS = DOCS / "results"
 # What the pages show, and how training went. None of these holds a word of a corpus.
 KEYS = ("format_version", "datasets", "runs")
 TABLES = ("scores", "parsing", "sweep", "training")
 AVERAGED = ("frequency", "neighbours", "sentences", "tightness", "attack", "noise")
-# The data set whose robustness is plotted, from the record low_resource.
-PLOTTED = "hu"
 
 Row = dict[str, Any]
 
@@ -31,11 +27,6 @@ def keep(name: str, folder: Path) -> None:
     results = json.loads((folder / "results.json").read_bytes())
     wanted = [*TABLES, *(f"{table}_averages" for table in ("scores", *AVERAGED))]
     tables = {table: rows for table, rows in results["tables"].items() if table in wanted}
-    if name == "low_resource":
-        for table in ("attack", "noise"):
-            tables[table] = having(results["tables"][table], dataset=PLOTTED)
-    if name == "entities":
-        tables["noise"] = results["tables"]["noise"]
     kept = {**{key: results[key] for key in KEYS}, "tables": tables}
     # A row to a line, so that a new run shows in a diff.
     (RECORDS / f"{name}.json").write_text(json.dumps(kept).replace("}, {", "},\n{") + "\n")
@@ -79,11 +70,6 @@ def read_records() -> dict[str, Any]:
     return {path.stem: json.loads(path.read_bytes()) for path in RECORDS.glob("*.json")}
 
 
-def draw_figure(records: dict[str, Any]) -> None:
-    figure = plots.draw(records["low_resource"], "robustness", PLOTTED)
-    (RECORDS / f"robustness_{PLOTTED}.png").write_bytes(plots.render(figure, "png"))
-
-
 def pages() -> dict[Path, str]:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(RECORDS),
@@ -116,7 +102,6 @@ def main() -> None:
         keep(name, Path(folder))
     for path, text in pages().items():
         path.write_text(text, encoding="utf-8")
-    draw_figure(read_records())
 
 
 if __name__ == "__main__":
