@@ -457,3 +457,21 @@ def test_evaluate_gives_the_archives_scores(cli, full_run, treebank, tmp_path):
     assert metrics[0] == pytest.approx(metrics[1])
     status, _, err = cli("evaluate", full_run / "tagger.zip", "gold", "--extend-vocab")
     assert status == 1 and "Give the model's archive" in err
+
+
+@pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="needs Linux")
+def test_a_mapped_tables_pages_can_be_given_back(tmp_path):
+    from at_allennlp.runtime.exported import container
+
+    def mapped_megabytes():
+        return int(Path("/proc/self/status").read_text().split("RssFile:")[1].split()[0]) / 1000
+
+    members = {container.MANIFEST: {"format_version": 2}, "a.npy": numpy.ones(40_000_000, "i1")}
+    with (tmp_path / "a.zip").open("wb") as file:
+        container.write_members(file, members)
+    with container.open_members(tmp_path / "a.zip") as opened:
+        table = opened["a.npy"]
+    assert table.all()
+    before = mapped_megabytes()
+    container.release_pages(table)
+    assert mapped_megabytes() < before - 30 and table.all()

@@ -105,6 +105,15 @@ class _ZippedMembers(Members):
         return numpy.require(array, requirements=["ALIGNED"])  # Format 1 did not align them.
 
 
+def release_pages(array: numpy.ndarray) -> None:
+    """Reading a mapped row keeps its neighbours in memory too, and so in time the whole array."""
+    source: Any = array
+    while isinstance(source, (numpy.ndarray, memoryview)):
+        source = source.obj if isinstance(source, memoryview) else source.base
+    if isinstance(source, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+        source.madvise(mmap.MADV_DONTNEED)
+
+
 def _check_contents(path: Path, container: zipfile.ZipFile, members: Members) -> None:
     if sum(member.file_size for member in container.infolist()) > MAX_UNPACKED_BYTES:
         raise InputError(

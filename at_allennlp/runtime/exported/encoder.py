@@ -7,7 +7,7 @@ import numpy
 from more_itertools import constrained_batches
 
 from at_allennlp.runtime.context import Encoder, Respell, Texts, excerpts_of
-from at_allennlp.runtime.exported.container import Members
+from at_allennlp.runtime.exported.container import Members, release_pages
 from at_allennlp.runtime.exported.sessions import Session
 from at_allennlp.runtime.threads import in_parallel
 from at_allennlp.words.packing import Packing
@@ -46,6 +46,7 @@ class RoundedEncoder(Encoder):
         framed = Packing([len(own) + 2 for own in windows])
         positions = numpy.arange(framed.size) - framed.starts[framed.owners]
         rows = self._rows[ids] * self._steps[ids, None]
+        release_pages(self._rows)
         states = [self._embed({"rows": rows, "positions": positions})]  # each (pieces, size)
         for layer in self._layers:
             states.append(layer({"states": states[-1], "lengths": framed.lengths}))

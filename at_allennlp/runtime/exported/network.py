@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,7 @@ SENTENCES_GRAPH = "sentences.onnx"
 AGREEMENT = "agreement.json"
 CASINGS = "casings.npy"  # the end of the LSTM's input, for each casing of a sentence
 
+_CONTEXTUAL_WORDS = 3_000  # at once, as each takes far more memory
 _WORDS_AT_ONCE = 2_000  # in the LSTM, padding included
 _WORDS_A_STEP_COSTS = 5  # The graph pays that however few sentences it has side by side.
 
@@ -83,6 +85,15 @@ class ExportedNetwork:
         return list(flatten(self.predict_each(batches, confidences, n_best)))
 
     def predict_each(
+        self, batches: Iterable[Texts], confidences: bool, n_best: int
+    ) -> Iterator[list[dict[str, TaggedColumn]]]:
+        predict = partial(self._predict_each, confidences=confidences, n_best=n_best)
+        if self._context is None:
+            return predict(batches)
+        in_parts = partial(constrained_batches, max_size=_CONTEXTUAL_WORDS, strict=False)
+        return (list(flatten(predict(in_parts(texts)))) for texts in batches)
+
+    def _predict_each(
         self, batches: Iterable[Texts], confidences: bool, n_best: int
     ) -> Iterator[list[dict[str, TaggedColumn]]]:
         """Other threads only run the LSTM, as taking turns at Python's lock is slow."""
