@@ -61,7 +61,7 @@ def open_tokenizer(members: Mapping[str, Any], folder: str) -> Tokenize:
     if f"{folder}/tokenizer.model" in members:
         from tokenizers import Tokenizer  # The light environment may lack it.
 
-        return as_tokenize(Tokenizer.from_buffer(members[f"{folder}/tokenizer.model"]))
+        return as_tokenize(Tokenizer.from_str(members[f"{folder}/tokenizer.model"].decode()))
     processor = SentencePieceProcessor(model_proto=members[f"{folder}/sentencepiece.model"])
     return partial(split_by_sentencepiece, processor)
 

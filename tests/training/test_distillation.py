@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -116,12 +117,21 @@ def test_the_teacher_tags_each_sentence_once_for_all_runs(train, settings, span_
     assert sorted(tagged) == sorted({tuple(each.words) for each in read_sentences(span_file)})
 
 
-def test_all_four_columns_are_taught(train, full_run, treebank, metrics_of):
-    settings = {**treebank, "train_share": 0.05, "data_loader.batch_size": 1}
-    alone = train("ud_full_at", settings)
+def test_all_four_columns_are_taught(train, full_run, treebank, monkeypatch):
+    known, forward = Counter(), SequenceTagger.forward
+
+    def watched(model, sentences, **others):
+        if sentences.is_taught:
+            for name, rows in sentences.columns.items():
+                known[name] += sum(value is not None for row in rows for value in row)
+            known["words"] += len(sentences.words)
+        return forward(model, sentences, **others)
+
+    monkeypatch.setattr(SequenceTagger, "forward", watched)
     taught = {"teacher": str(full_run), "unlabeled_data_path": treebank["train_data_path"]}
-    student = train("ud_full_at", {**settings, **taught, "unlabeled_ratio": 10})
-    assert metrics_of(student)["test_loss"] < metrics_of(alone)["test_loss"]
+    train("ud_full_at", {**treebank, **taught, "train_share": 0.05, "unlabeled_ratio": 10})
+    assert known["words"] > 500
+    assert all(known[name] > 0.9 * known["words"] for name in ("upos", "xpos", "feats", "lemma"))
 
 
 def test_a_teacher_for_another_task_is_refused(train, settings, sample_run):
