@@ -15,12 +15,12 @@ from allennlp.nn.util import move_to_device
 from at_allennlp.data.vocabulary import CHARACTERS, LABELS, WORDS, label_set
 from at_allennlp.decoding.labels import Tags, labels_needed
 from at_allennlp.decoding.record import SCHEME
+from at_allennlp.runtime.context import Respell
 from at_allennlp.sentence import TAGS
 from at_allennlp.words.packing import Packing
 from at_allennlp.words.spelling import normalize, normalize_all
 
 Target = TypeVar("Target")
-Respell = Callable[[Sequence[str]], Sequence[str]]
 
 
 @dataclass(eq=False)

@@ -27,14 +27,13 @@ from at_allennlp.modules.inputs.lexicon import UNKNOWN, Lexicon, WordTable
 from at_allennlp.modules.inputs.parts import CasingInput, CharacterInput, ContextInput, WordInput
 from at_allennlp.modules.inputs.subword_vectors import SubwordVectors
 from at_allennlp.modules.lstm import FastLstmEncoder, FastTokenCharactersEncoder
-from at_allennlp.modules.onnx_graph import Coding, as_array
+from at_allennlp.modules.onnx_graph import Coding, as_array, rounded_table
 from at_allennlp.runtime.exported.container import MANIFEST
 from at_allennlp.runtime.exported.encoder import CONTEXT_SETTINGS, PROJECTION
 from at_allennlp.runtime.exported.network import AGREEMENT, CASINGS, SENTENCES_GRAPH
 from at_allennlp.runtime.exported.sessions import Session
 from at_allennlp.runtime.exported.words import COMMON_WORDS, WORDS_GRAPH, RowMaker
 from at_allennlp.runtime.splitter import FOLDER
-from at_allennlp.words.frozen_vectors import LARGEST_INT8
 from at_allennlp.words.pieces import CASING_FACTS, CASING_FLAGS
 
 _HEADS = {
@@ -166,14 +165,11 @@ def _word_table(lexicon: Lexicon, embedding: Embedding) -> tuple[dict[str, Any],
 
 
 def _pieces(vectors: SubwordVectors) -> dict[str, Any]:
-    # torch converts half precision many times faster than NumPy.
-    rows = torch.from_numpy(vectors.table).float()
-    steps = rows.abs().amax(1).clamp(min=1e-12) / LARGEST_INT8
     members: dict[str, Any] = {
         "settings.json": {"pooling": vectors.pooling, "recase": vectors.recase},
         "source.json": vectors.source,
-        "rows.npy": (rows / steps[:, None]).round_().to(torch.int8).numpy(),
-        "steps.npy": steps.numpy(),
+        # torch converts half precision many times faster than NumPy.
+        **rounded_table(torch.from_numpy(vectors.table).float()),
         "standardizer.npy": numpy.stack([vectors.mean, vectors.scale]),
     }
     members |= tokenizer_members(vectors.tokenizer_json)

@@ -23,6 +23,7 @@ from at_allennlp.errors import InputError
 from at_allennlp.formats.options import TextSplitter
 from at_allennlp.models.sequence_tagger import SequenceTagger
 from at_allennlp.modules.crf import Chain
+from at_allennlp.runtime.context import Texts
 from at_allennlp.runtime.splitter import Splitter
 from at_allennlp.sentence import TAGS
 from at_allennlp.words.spelling import normalize
@@ -30,8 +31,6 @@ from at_allennlp.words.spelling import normalize
 # Flat batches gain from size, as a repeated word is embedded once. Padded ones do not.
 _FLAT_BATCH_WORDS, _PADDED_BATCH_WORDS = 5_000, 1_000
 _CHARACTERS_PER_WORD = 20  # long tokens count as several words
-
-Texts = Sequence[Sequence[str]]
 
 
 @cache

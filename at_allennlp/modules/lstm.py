@@ -31,7 +31,7 @@ FULL_PRECISION = "AT_ALLENNLP_FLOAT32"  # an environment variable
 _SHUT = -1e4  # A gate's sigmoid is exactly 0 there, and half precision can hold the number.
 _MOST_LANES = 64  # More are no faster on a CPU.
 _STEPS_MULTIPLE = 4  # The fused LSTM is compiled for each shape, so shapes should recur.
-_CPU_HAS_BFLOAT16 = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+CPU_HAS_BFLOAT16 = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
 
 # cuDNN copies the weights, as they are put together for each call, and warns of that.
 warnings.filterwarnings("ignore", "RNN module weights are not part of", module=__name__)
@@ -77,7 +77,7 @@ class _Lanes(NamedTuple):
 def _precision(lstm: torch.nn.LSTM, inputs: torch.Tensor) -> torch.dtype:
     """Training rounds to bfloat16 on a CPU that has instructions for it."""
     is_learning = lstm.training and torch.is_grad_enabled()
-    can_round = _CPU_HAS_BFLOAT16 and inputs.device.type == "cpu"
+    can_round = CPU_HAS_BFLOAT16 and inputs.device.type == "cpu"
     if is_learning and can_round and not os.environ.get(FULL_PRECISION):
         return torch.bfloat16
     return next(lstm.parameters()).dtype

@@ -12,8 +12,9 @@ FLOAT, INTEGER, BYTE = TensorProto.FLOAT, TensorProto.INT64, TensorProto.UINT8
 RUNTIMES_OWN = "com.microsoft"  # the domain of the operators that it adds to the standard
 _OPSET, _IR_VERSION = 17, 8  # ONNX Runtime has had these since 1.12.
 _LARGEST_VALUE, ZERO = 127, numpy.uint8(128)
-_LARGEST_WEIGHT = 63  # AVX2 adds pairs of products in 16 bits, which 127 would overflow.
+LARGEST_WEIGHT = 63  # AVX2 adds pairs of products in 16 bits, which 127 would overflow.
 _LEAST_STEP = 1e-7  # so that a bias, counted in steps, fits in 32 bits
+_ROWS_AT_ONCE = 8192
 
 Shapes = Mapping[str, tuple[int, Sequence[int | str]]]  # by name: a type and dimensions
 
@@ -106,5 +107,14 @@ class Coding(NamedTuple):
     def rounded(self, weight: torch.Tensor) -> tuple[numpy.ndarray, numpy.ndarray]:
         """Integers to multiply its bytes by, (inputs, outputs), and each output's step."""
         scaled = as_array(weight).T * numpy.asarray(self.limits).reshape(-1, 1) / _LARGEST_VALUE
-        steps = (numpy.abs(scaled).max(0) / _LARGEST_WEIGHT).clip(min=_LEAST_STEP)
+        steps = (numpy.abs(scaled).max(0) / LARGEST_WEIGHT).clip(min=_LEAST_STEP)
         return (scaled / steps).round().astype(numpy.int8), steps.astype(numpy.float32)
+
+
+def rounded_table(table: torch.Tensor) -> dict[str, numpy.ndarray]:
+    """An export's members for a table of pieces: its rows in 8 bits, and each row's step."""
+    steps = torch.maximum(table.amax(1), -table.amin(1)).clamp(min=1e-12) / _LARGEST_VALUE
+    # In parts, since the table alone may take a gigabyte.
+    parts = zip(table.split(_ROWS_AT_ONCE), steps[:, None].split(_ROWS_AT_ONCE))
+    rows = torch.cat([(part / step).round().char() for part, step in parts])
+    return {"rows.npy": rows.numpy(), "steps.npy": steps.numpy()}

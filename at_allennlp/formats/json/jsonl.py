@@ -295,7 +295,7 @@ def is_json(source: Source) -> bool:
 def _read_records(source: Source) -> Iterator[Record]:
     decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
     if _SPREAD_OVER_LINES.match(_start_of(source)):
-        return _sp_read_records(source, decoder)
+        return _spread_records(source, decoder)
     return _line_records(source, decoder)
 
 
@@ -315,7 +315,7 @@ def _line_records(source: Source, decoder: json.JSONDecoder) -> Iterator[Record]
         yield number, source.at(number), record
 
 
-def _sp_read_records(source: Source, decoder: json.JSONDecoder) -> Iterator[Record]:
+def _spread_records(source: Source, decoder: json.JSONDecoder) -> Iterator[Record]:
     """An array is decoded item by item, so that memory does not grow with the file."""
     blocks = source.blocks()
     text, position = "", 0

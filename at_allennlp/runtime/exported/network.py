@@ -1,7 +1,7 @@
 """An export, as what a `Tagger` tags with: words' rows, the sentence LSTM, and the heads."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -14,6 +14,7 @@ from at_allennlp.decoding.agreement import Agreement, ChainOrNone
 from at_allennlp.decoding.record import ModelRecord
 from at_allennlp.decoding.results import TaggedColumn
 from at_allennlp.formats.options import ReadOptions, TextSplitter
+from at_allennlp.runtime.context import Texts
 from at_allennlp.runtime.exported.container import MANIFEST, Members, open_members
 from at_allennlp.runtime.exported.encoder import CONTEXT_SETTINGS, ExportedContext
 from at_allennlp.runtime.exported.format_1 import SentenceGraphs, WordGraphs
@@ -26,8 +27,6 @@ from at_allennlp.runtime.threads import batches_in_parallel
 from at_allennlp.words.packing import Packing
 from at_allennlp.words.pieces import casing_rows
 from at_allennlp.words.spelling import TrainedMarks, normalize, normalize_all
-
-Texts = Sequence[Sequence[str]]
 
 SENTENCES_GRAPH = "sentences.onnx"
 AGREEMENT = "agreement.json"

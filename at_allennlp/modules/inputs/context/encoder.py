@@ -15,6 +15,7 @@ from allennlp.common.checks import ConfigurationError
 
 from at_allennlp.errors import InputError
 from at_allennlp.modules.inputs import old_transformers
+from at_allennlp.modules.lstm import CPU_HAS_BFLOAT16
 from at_allennlp.runtime.context import Encoder
 from at_allennlp.words.packing import Packing
 from at_allennlp.words.pieces import Pieces
@@ -23,7 +24,6 @@ STAND_IN = "AT_ALLENNLP_ENCODER"  # the variable that names a local copy
 
 _WIDEST_WINDOW = 512  # pieces
 _BATCH_PIECES = 1_000
-_HAS_BFLOAT16 = "_is_avx512_bf16_supported"
 
 
 class EncoderFiles:
@@ -99,7 +99,7 @@ class TransformersEncoder(Encoder):
         mask = torch.arange(ids.size(1)) < torch.tensor(list(map(len, framed))).unsqueeze(1)
         device = self.model.device
         # With its own instructions bfloat16 is twice as fast as float32, and without them slower.
-        is_quicker = device.type == "cpu" and getattr(torch.cpu, _HAS_BFLOAT16, bool)()
+        is_quicker = device.type == "cpu" and CPU_HAS_BFLOAT16
         with torch.no_grad(), torch.autocast(device.type, enabled=is_quicker):
             outputs = self.model(ids.to(device), mask.long().to(device), output_hidden_states=True)
         states = torch.stack([outputs.hidden_states[layer].float() for layer in self.layers])

@@ -11,12 +11,19 @@ import torch
 
 from at_allennlp.modules.inputs.context.encoder import TransformersEncoder
 from at_allennlp.modules.inputs.input_table import tokenizer_members
-from at_allennlp.modules.onnx_graph import FLOAT, INTEGER, RUNTIMES_OWN, Graph, Shapes
+from at_allennlp.modules.onnx_graph import (
+    FLOAT,
+    INTEGER,
+    LARGEST_WEIGHT,
+    RUNTIMES_OWN,
+    ZERO,
+    Graph,
+    Shapes,
+    rounded_table,
+)
 
 # By type of model: the row of its table of positions that the first piece takes.
 _FIRST_POSITIONS = {"bert": 0, "roberta": 2, "xlm-roberta": 2, "camembert": 2}
-_LARGEST_WEIGHT = 63  # AVX2 adds pairs of products in 16 bits, which 127 would overflow.
-_MIDDLE = numpy.uint8(128)
 _GELU_ZERO, _GELU_LEAST = numpy.uint8(32), -0.17  # Few bytes need stand for negative values.
 _HEADROOM = 1.2  # for values beyond those that calibration met
 _CALIBRATION_LENGTHS = [3, 8, 16, 24, 32, 48, 64, 128] * 4
@@ -40,10 +47,6 @@ def rounded_members(encoder: TransformersEncoder) -> dict[str, Any]:
     """All that a `RoundedEncoder` opens, without its folder's name."""
     model, tokenizer = encoder.model, encoder.tokenizer
     samples = _calibration_inputs(encoder)
-    table = model.embeddings.word_embeddings.weight
-    steps = torch.maximum(table.amax(1), -table.amin(1)).clamp(min=1e-12) / 127
-    # In parts, since the table alone may take a gigabyte.
-    parts = zip(table.split(8192), steps[:, None].split(8192))
     members = {
         "settings.json": {
             "layers": list(encoder.layers),
@@ -52,8 +55,7 @@ def rounded_members(encoder: TransformersEncoder) -> dict[str, Any]:
             "special": tokenizer.all_special_ids,
             "unknown": tokenizer.unk_token_id,
         },
-        "rows.npy": torch.cat([(rows / step).round().char() for rows, step in parts]).numpy(),
-        "steps.npy": steps.numpy(),
+        **rounded_table(model.embeddings.word_embeddings.weight),
         "layer_0.onnx": _embedding_graph(model, encoder.width + 2),
         **tokenizer_members(tokenizer.backend_tokenizer.to_str().encode()),
     }
@@ -113,7 +115,7 @@ def _layer_graph(layer: Any, ranges: dict[torch.nn.Module, torch.Tensor]) -> byt
     three = [attention.query, attention.key, attention.value]
     projected = _product_by_channels(graph, "states", three, ranges[attention.query])
     attended = _attended(graph, projected, attention.num_attention_heads, size)
-    states = closing(layer.attention.output, attended, "states", _MIDDLE)
+    states = closing(layer.attention.output, attended, "states", ZERO)
     dense = layer.intermediate.dense
     widened = _product_by_channels(graph, states, [dense], ranges[dense])
     states = closing(layer.output, graph("Gelu", widened, domain=RUNTIMES_OWN), states, _GELU_ZERO)
@@ -143,7 +145,7 @@ def _attended(graph: Graph, projected: str, heads: int, size: int) -> str:
 
 def _rounded(weight: torch.Tensor) -> tuple[numpy.ndarray, torch.Tensor, torch.Tensor]:
     """Integers, (inputs, outputs); each output's step; and the weight that they stand for."""
-    steps = weight.abs().amax(1).clamp(min=1e-12) / _LARGEST_WEIGHT
+    steps = weight.abs().amax(1).clamp(min=1e-12) / LARGEST_WEIGHT
     whole = (weight / steps[:, None]).round()
     return whole.T.char().numpy(), steps, whole * steps[:, None]
 
@@ -165,8 +167,8 @@ def _product_by_channels(
     bias = torch.cat([each.bias for each in linears]) + weight @ mean
     bias -= rounded @ ((mean - middle) / scales)
     scaled = graph("Mul", graph("Sub", values, middle), 1 / scales)
-    coded = graph("QuantizeLinear", scaled, step, _MIDDLE)
-    operands = coded, integers, step, steps, _MIDDLE, "", bias
+    coded = graph("QuantizeLinear", scaled, step, ZERO)
+    operands = coded, integers, step, steps, ZERO, "", bias
     return graph("MatMulIntegerToFloat", *operands, domain=RUNTIMES_OWN)
 
 
@@ -175,7 +177,7 @@ def _product_by_rows(
 ) -> str:
     """For values that are wide for a few pieces: each piece has its own step."""
     integers, steps, rounded = _rounded(linear.weight)
-    if zero == _MIDDLE:
+    if zero == ZERO:
         largest, floor = graph("ReduceMax", graph("Abs", values), axes=[1], keepdims=0), 1e-9
     else:
         largest, floor = graph("ReduceMax", values, axes=[1], keepdims=0), -_GELU_LEAST / int(zero)
