@@ -22,7 +22,8 @@ from at_allennlp.formats.json.corpora import (
     docbin_records,
     parquet_records,
 )
-from at_allennlp.formats.json.jsonl import is_json, open_json
+from at_allennlp.formats.json.jsonl import open_json
+from at_allennlp.formats.json.records import is_json
 from at_allennlp.formats.labels.prefixes import name_of
 from at_allennlp.formats.options import Reading, ReadOptions, TagUse
 from at_allennlp.formats.passages import sentences_in, with_document_starts

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from at_allennlp.errors import InputError, quoted
-from at_allennlp.formats.json.jsonl import Record
+from at_allennlp.formats.json.records import Record
 from at_allennlp.formats.labels.prefixes import name_of
 from at_allennlp.formats.options import ReadOptions
 from at_allennlp.formats.source import PathLike, Source, open_source, through_library

@@ -1,17 +1,16 @@
 """A JSON file's objects as sentences: `tokens` with tags, or a text with spans of characters."""
 
-import json
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import Any
 
 from more_itertools import flatten
 
-from at_allennlp.errors import InputError, quoted, setting
+from at_allennlp.errors import InputError, setting
 from at_allennlp.formats.conllu.lines import TAG_FIELDS
 from at_allennlp.formats.documents import Document, check_length
+from at_allennlp.formats.json.records import SHAPES, Record, read_records
 from at_allennlp.formats.json.spans import (
     add_spans,
     add_task_spans,
@@ -24,24 +23,15 @@ from at_allennlp.formats.labels.character_spans import Note
 from at_allennlp.formats.labels.prefixes import name_of
 from at_allennlp.formats.options import Reading, ReadOptions, TagUse, TextSplitter
 from at_allennlp.formats.passages import sentence_starts, sentences_in
-from at_allennlp.formats.source import BOM, Source, count_line_ends
+from at_allennlp.formats.source import Source
 from at_allennlp.formats.tables.headings import is_name, listed
 from at_allennlp.formats.text import one_sentence
 from at_allennlp.sentence import MAX_SENTENCE_WORDS, UNKNOWN_TAG, Sentence, check_limits
 from at_allennlp.splitting.rules.words import unspaced_warning
 
-_SHAPES = 'Write one object a line: {"tokens": ["Owls", "hunt"]} or {"sentence": "Owls hunt"}.'
-
-Record = tuple[int, str, Any]  # its line, its place as a message names it, and its value
-
-_START = re.compile(r'\s*(\[\s*){0,2}("(\\.|[^"\\])*"\s*,\s*)?\{\s*"[^"\n]*"\s*:')
-_SPREAD_OVER_LINES = re.compile(r"\s*(\[\s*[{[\]]|\{ *[\r\n])")
-_BETWEEN = re.compile(rf"[\s,{BOM}]*")
 STARTS = "sentence_starts"  # in what `tag` writes for a text of several sentences
 _WORD_KEYS = ("tokens", "sentence", "words", "text", "data")
 _TAG_KEYS = ("tags", "ner_tags", "labels", "label", "ner")
-_MOST_CHARACTERS = 100_000_000  # of an object. What we write for the longest text must fit.
-_LONG_OBJECT = 100_000  # characters. Each further try at one reads on in proportion.
 _TAG_TYPES = {str, int, type(None)}
 
 
@@ -54,7 +44,7 @@ def open_json(
     """`read` gives the objects of a file that is not JSON itself."""
 
     def sentences() -> Iterator[Sentence]:
-        for line, where, value in read(source, options) if read else _read_records(source):
+        for line, where, value in read(source, options) if read else read_records(source):
             for record in _objects_in(value):
                 sentence = _sentence(record, where, options, partial(source.note, where))
                 sentence.line = line
@@ -88,7 +78,7 @@ def sentence_from_json(
 def _sentence(record: Any, where: str, options: ReadOptions, note: Note) -> Sentence:
     try:
         if not isinstance(record, dict):
-            raise InputError(f"this is not a JSON object. {_SHAPES}")
+            raise InputError(f"this is not a JSON object. {SHAPES}")
         sentence = _words(record, options)
         sentence.record = record
         if isinstance(sentence, Document):
@@ -143,7 +133,7 @@ def _words(record: Mapping[str, Any], options: ReadOptions) -> Sentence:
     if value is None:
         raise InputError(
             f'there is no "{key or "tokens"}" list or "sentence" or "text" string. Name one of the '
-            f"keys {listed(list(record))} with {setting('word_column')}. {_SHAPES}"
+            f"keys {listed(list(record))} with {setting('word_column')}. {SHAPES}"
         )
     if isinstance(value, list) and _types(value) <= {str}:
         if "" in value:
@@ -152,7 +142,7 @@ def _words(record: Mapping[str, Any], options: ReadOptions) -> Sentence:
         return Sentence(value, [None] * len(value))
     if isinstance(value, list) and isinstance(text := record.get("text"), str):
         return _placed(text, value)
-    raise InputError(f'"{key}" is not a list of strings. {_SHAPES}')
+    raise InputError(f'"{key}" is not a list of strings. {SHAPES}')
 
 
 def _split(text: str, options: ReadOptions, is_one: bool = False) -> Sentence:
@@ -286,82 +276,3 @@ def _check_unicode(text: str) -> None:
             f"{text[error.start]!r} is half of a character, as when an emoji is cut in two. "
             "Remove it."
         ) from None
-
-
-def is_json(source: Source) -> bool:
-    return _START.match(_start_of(source)) is not None
-
-
-def _read_records(source: Source) -> Iterator[Record]:
-    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
-    if _SPREAD_OVER_LINES.match(_start_of(source)):
-        return _spread_records(source, decoder)
-    return _line_records(source, decoder)
-
-
-def _start_of(source: Source) -> str:
-    return "".join(islice(source.head.values(), 20))
-
-
-def _line_records(source: Source, decoder: json.JSONDecoder) -> Iterator[Record]:
-    for number, line in enumerate(source.lines(_MOST_CHARACTERS), 1):
-        content = line.lstrip(BOM).strip()
-        if not content:
-            continue
-        try:
-            record = decoder.decode(content)
-        except (ValueError, RecursionError) as error:
-            raise _not_json(source, number, content, error, _SHAPES) from None
-        yield number, source.at(number), record
-
-
-def _spread_records(source: Source, decoder: json.JSONDecoder) -> Iterator[Record]:
-    """An array is decoded item by item, so that memory does not grow with the file."""
-    blocks = source.blocks()
-    text, position = "", 0
-    line, count = 1, 0
-    in_array = False
-    while True:
-        start = _BETWEEN.match(text, position).end()  # type: ignore[union-attr]
-        line += count_line_ends(text[position:start])
-        position = start
-        if text.startswith("]" if in_array else "[", position):
-            in_array, position = not in_array, position + 1
-            continue
-        try:
-            record, position = decoder.raw_decode(text, start)
-        except (ValueError, RecursionError) as error:
-            may_go_on = isinstance(error, json.JSONDecodeError)
-            if (
-                may_go_on
-                and len(text) - start < _MOST_CHARACTERS
-                and (block := "".join(islice(blocks, 1 + (len(text) - start) // _LONG_OBJECT)))
-            ):
-                text, position = text[start:] + block, 0
-                continue
-            if start == len(text) and not in_array:
-                return
-            stop = max(start, getattr(error, "pos", start))
-            line += count_line_ends(text[start:stop])
-            remedy = "Mend it, or export the file again if it was cut short."
-            raise _not_json(source, line, text[stop : stop + 61], error, remedy) from None
-        count += 1
-        yield line, f"{source.at(line)}, object {count}", record
-        line += count_line_ends(text[start:position])
-
-
-def _not_json(source: Source, line: int, content: str, error: Exception, remedy: str) -> InputError:
-    if isinstance(error, InputError):
-        return source.error(line, str(error))
-    cause = "too deep or too large"
-    if isinstance(error, json.JSONDecodeError):
-        cause = f"{error.msg}: character {error.colno}" if remedy == _SHAPES else error.msg
-    what = f"{quoted(content)} is not JSON" if content.strip() else "the JSON ends too early"
-    return source.error(line, f"{what} ({cause}). {remedy}")
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    record = dict(pairs)
-    if len(record) < len(pairs):
-        raise InputError("an object has the same key twice. Keep one of the two.")
-    return record

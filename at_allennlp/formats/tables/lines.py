@@ -6,8 +6,8 @@ from itertools import islice
 from at_allennlp.errors import InputError, quoted, setting
 from at_allennlp.formats.options import Reading, ReadOptions, TagUse
 from at_allennlp.formats.source import BOM, Source
+from at_allennlp.formats.tables.choice import choose_tag_index
 from at_allennlp.formats.tables.headings import column_index, look_like_tags
-from at_allennlp.formats.tables.layout import choose_tag_index
 from at_allennlp.formats.tables.rows import split_on_spaces
 from at_allennlp.sentence import UNKNOWN_TAG, Sentence, check_limits, known_tags
 

@@ -9,7 +9,8 @@ from itertools import zip_longest
 import regex
 
 from at_allennlp.errors import InputError, quoted, setting
-from at_allennlp.formats.json.jsonl import Record, open_json
+from at_allennlp.formats.json.jsonl import open_json
+from at_allennlp.formats.json.records import Record
 from at_allennlp.formats.options import Reading, ReadOptions, TagUse
 from at_allennlp.formats.source import MAX_LINE_CHARACTERS, Source
 from at_allennlp.formats.tables.headings import (
