@@ -9,6 +9,7 @@ from dataclasses import replace
 from more_itertools import flatten, spy
 
 from at_allennlp.commands import tag
+from at_allennlp.commands.file_tagging import check_spans, for_model, tagged_batches
 from at_allennlp.commands.input_flags import (
     add_input_flags,
     add_splitting_flags,
@@ -59,12 +60,12 @@ def execute(args: argparse.Namespace) -> None:
 
 
 def review(tagger: Tagger, args: argparse.Namespace) -> None:
-    tag.check_spans(tagger, args.output_format)
+    check_spans(tagger, args.output_format)
     with open_source(args.input, args.encoding) as source:
         reading = _start_reading(tagger, source, args)
         first, reading.sentences = spy(reading.sentences, _SENTENCES_THAT_DECIDE)
         if args.ignore_labels or not any(any(sentence.tags) for sentence in first):
-            picked = most_doubtful(flatten(tag.tagged_batches(tagger, reading)), args.top)
+            picked = most_doubtful(flatten(tagged_batches(tagger, reading)), args.top)
             _write(tagger, reading, picked, [], args)
             return
         disputed = _most_disputed(tagger, reading, args.top)
@@ -78,7 +79,7 @@ def review(tagger: Tagger, args: argparse.Namespace) -> None:
 
 def _start_reading(tagger: Tagger, source: Source, args: argparse.Namespace) -> Reading:
     options = read_options(args, TagUse.UNWANTED if args.ignore_labels else TagUse.KEPT)
-    options = tag.for_model(options, tagger, args.language, args.rules)
+    options = for_model(options, tagger, args.language, args.rules)
     if options.tag_column is None and format_of(source, options) == "conllu":
         options = replace(options, tag_column=conllu_field(tagger.network))
     return start_reading(source, options)
@@ -89,7 +90,7 @@ def _most_disputed(tagger: Tagger, reading: Reading, count: int) -> list[Dispute
     column = tagger.network.record.columns[0]
     scheme = PLAIN if not column.scheme else None if column.spelling.prefixes else NO_PREFIX
     labels = settled_labels(source.name, sentences, scheme)
-    batches = tag.tagged_batches(tagger, replace(reading, sentences=iter(sentences)))
+    batches = tagged_batches(tagger, replace(reading, sentences=iter(sentences)))
     found: list[Dispute] = []
     foreign: list[str] = []
     for sentence, result in flatten(batches):

@@ -123,7 +123,7 @@ def load_stock(job: Job, archive_path: str) -> Callable[[], Any]:
 
 def load_ours(job: Job, archive_path: str) -> Callable[[], Any]:
     from at_allennlp import Tagger
-    from at_allennlp.commands.tag import tag_file
+    from at_allennlp.commands.file_tagging import tag_file
 
     tagger = Tagger.load(archive_path)
     return lambda: tag_file(tagger, job.scratch / "unseen.conllu", job.scratch / "tagged.conllu")

@@ -45,7 +45,7 @@ def measure_speed(treebank: Path, scratch: Path, rounds: int) -> dict[str, Any]:
     import torch
 
     from at_allennlp import Tagger
-    from at_allennlp.commands.tag import tag_file
+    from at_allennlp.commands.file_tagging import tag_file
     from at_allennlp.models.sequence_tagger import best_threading
     from at_allennlp.training.progress import without_allennlps_bars
 

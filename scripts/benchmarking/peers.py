@@ -93,7 +93,7 @@ def measure_spacy(job: Job) -> None:
 def load_export(scratch: Path) -> Tag:
     """The one that `commands.train_export` has left."""
     from at_allennlp import Tagger
-    from at_allennlp.commands.tag import tag_file
+    from at_allennlp.commands.file_tagging import tag_file
 
     tagger = Tagger.load(scratch / "export" / "tagger.zip")
     return lambda path: tag_file(tagger, path, scratch / "tagged.conllu")

@@ -10,8 +10,8 @@ import pytest
 from openpyxl import load_workbook
 
 from at_allennlp.commands import review
+from at_allennlp.commands.file_tagging import tag_file
 from at_allennlp.commands.main import add_command
-from at_allennlp.commands.tag import tag_file
 from at_allennlp.decoding.record import ModelRecord
 from at_allennlp.decoding.results import TaggedColumn, TaggedSpan
 from at_allennlp.errors import InputError

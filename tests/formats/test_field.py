@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from at_allennlp.commands.tag import tag_file
+from at_allennlp.commands.file_tagging import tag_file
 from at_allennlp.errors import InputError
 from at_allennlp.formats.reading import read_sentences
 from at_allennlp.tagger import Tagger

@@ -6,7 +6,7 @@ from itertools import product
 
 import pytest
 
-from at_allennlp.commands.tag import tag_file
+from at_allennlp.commands.file_tagging import tag_file
 from at_allennlp.decoding.record import ModelRecord
 from at_allennlp.decoding.results import TaggedColumn, TaggedSpan
 from at_allennlp.errors import InputError

@@ -8,7 +8,7 @@ import pytest
 from allennlp.common.checks import ConfigurationError
 
 from at_allennlp import Tagger
-from at_allennlp.commands.tag import tag_file
+from at_allennlp.commands.file_tagging import tag_file
 from at_allennlp.data.readers import ColumnReader, ConlluReader
 from at_allennlp.errors import InputError
 from at_allennlp.report import analyze
