@@ -5,18 +5,15 @@ import json
 import logging
 import random
 from collections import Counter
-from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, Optional
+from typing import Optional
 
 import torch
 from allennlp.common import Lazy
 from allennlp.common.checks import ConfigurationError
 from allennlp.training import GradientDescentTrainer, Trainer
 from more_itertools import constrained_batches
-from tqdm import tqdm
 
 from at_allennlp.adversarial.callback import AdversarialCallback
 from at_allennlp.adversarial.editor import Editor
@@ -25,17 +22,14 @@ from at_allennlp.adversarial.perturbations import Perturbation
 from at_allennlp.adversarial.self_training import SelfTraining
 from at_allennlp.data.plain_text import PlainText
 from at_allennlp.decoding.labels import Tags, convert
-from at_allennlp.decoding.record import EXPORT
 from at_allennlp.errors import InputError
-from at_allennlp.files import checksum, replacing
-from at_allennlp.models.archives import ARCHIVE
+from at_allennlp.files import replacing
 from at_allennlp.models.sequence_tagger import SequenceTagger
-from at_allennlp.modules.cache import WORDS_AT_ONCE, CachedResults
 from at_allennlp.runtime.splitter import Splitter
 from at_allennlp.sentence import Sentence
-from at_allennlp.tagger import Tagger
 from at_allennlp.training.inputs import TEACHERS_LABELS, RunInputs
 from at_allennlp.training.splits import Splits
+from at_allennlp.training.teacher import Teacher
 
 logger = logging.getLogger(__name__)
 
@@ -46,9 +40,9 @@ _EDITED_SHARE = 0.3  # of the plain sentences. Editing them all hides cues that 
 
 def with_teachers_labels(inputs: RunInputs, folder: Path) -> RunInputs:
     """With no labelled file, the teacher's first column for the plain text stands for one."""
-    if not (inputs.teacher and inputs.plain_text and inputs.has_only_a_teacher):
+    teacher, text = inputs.teaching_model, inputs.plain_text
+    if not (teacher and text and inputs.has_only_a_teacher):
         return inputs
-    teacher, text = Teacher(Path(inputs.teacher).expanduser()), inputs.plain_text
     sentences = next(constrained_batches(text.shuffled(), _MOST_WORDS_COUNTED))
     teacher.prepare(sentences, _MOST_WORDS_COUNTED)
     with replacing(folder / TEACHERS_LABELS) as partial, partial.open("w") as file:
@@ -80,12 +74,15 @@ def learn_from_plain_text(inputs: RunInputs, recipe: Lazy[Trainer], trainer: Tra
         return
     if members := getattr(trainer.model, "splitter", None):
         text.splitter = Splitter(members)
-    teacher = Teacher(Path(inputs.teacher).expanduser()) if inputs.teacher else None
-    add_self_training(trainer, text, ratio, teacher)
+    add_self_training(trainer, text, ratio, inputs.teaching_model, inputs.forget_labels)
 
 
 def add_self_training(
-    trainer: Trainer, text: PlainText, ratio: float, teacher: Optional["Teacher"] = None
+    trainer: Trainer,
+    text: PlainText,
+    ratio: float,
+    teacher: Optional[Teacher] = None,
+    forget_labels: bool = False,
 ) -> None:
     if not isinstance(trainer, GradientDescentTrainer):
         raise ConfigurationError("unlabeled_data_path needs the trainer gradient_descent.")
@@ -96,7 +93,7 @@ def add_self_training(
     if teacher is None:
         callback.self_training = SelfTraining(text, ratio, trainer)
     else:
-        callback.self_training = Distillation(text, ratio, trainer, teacher)
+        callback.self_training = Distillation(text, ratio, trainer, teacher, forget_labels)
 
 
 def count_taught_words(inputs: RunInputs) -> Counter[str]:
@@ -117,72 +114,22 @@ def _mixes_text_in(inputs: RunInputs, trainer: Lazy[Trainer]) -> bool:
     return False
 
 
-class Task(NamedTuple):
-    """What a model predicts, in a `Tagger`'s terms."""
-
-    columns: list[str]
-    labels: list[str]
-    scheme: Optional[str]
-
-
-class Teacher:
-    """A trained model whose tags are cached, so that it tags no sentence twice."""
-
-    def __init__(self, path: Path) -> None:
-        files = [path / ARCHIVE, path / EXPORT] if path.is_dir() else [path]
-        found = next(filter(Path.is_file, files), None)
-        if found is None:
-            raise InputError(f"teacher: {path} is no model. Give a {ARCHIVE}, or its run folder.")
-        self.path = found
-        self._cache = CachedResults("teachers", checksum(found))
-
-    @cached_property
-    def tagger(self) -> Tagger:
-        return Tagger.load(self.path).with_standard_labels()
-
-    @cached_property
-    def task(self) -> Task:
-        """Cached too, since a run whose tags are all at hand has no other use for the model."""
-
-        def ask(_: object) -> list[bytes]:
-            task = Task(self.tagger.columns, self.tagger.labels, self.tagger.scheme)
-            return [json.dumps(task).encode()]
-
-        return Task(*json.loads(self._cache.values_of(["task"], ask)[0]))
-
-    def tags(self, texts: Sequence[list[str]]) -> list[dict[str, list[str]]]:
-        """For each sentence, by column."""
-        return list(map(json.loads, self._cache.values_of(texts, self._tag)))
-
-    def prepare(self, sentences: Iterable[list[str]], most_words: float) -> None:
-        """Tag what a run will read, in large batches, and then give the model's memory back."""
-        bar = tqdm(desc="Teacher", unit=" words", leave=False, disable=None)
-        with self._cache.claimed(self._cache.path.name), bar:
-            words = 0
-            for part in constrained_batches(sentences, WORDS_AT_ONCE, strict=False):
-                self._cache.values_of(part, self._tag)
-                bar.update(size := sum(map(len, part)))
-                if (words := words + size) >= most_words:
-                    break
-        self.__dict__.pop("tagger", None)
-
-    def _tag(self, texts: Sequence[list[str]]) -> list[bytes]:
-        results = self.tagger.tag(texts, confidences=False)
-        tags = ({name: own.tags for name, own in each.columns.items()} for each in results)
-        return [json.dumps(each).encode() for each in tags]
-
-
 class Distillation(SelfTraining):
     """The targets are the teacher's best tags, and the student learns them from the first step."""
 
     def __init__(
-        self, text: PlainText, ratio: float, trainer: GradientDescentTrainer, teacher: Teacher
+        self,
+        text: PlainText,
+        ratio: float,
+        trainer: GradientDescentTrainer,
+        teacher: Teacher,
+        forget_labels: bool,
     ) -> None:
         if not isinstance(trainer.model, SequenceTagger):
             raise ConfigurationError("teacher needs the model sequence_tagger.")
         super().__init__(text, ratio, trainer)
         self._teacher = teacher
-        self._sources = _matching_columns(trainer.model, teacher)
+        self._sources = _matching_columns(trainer.model, teacher, forget_labels)
         self._schemes = {column.name: column.scheme for column in trainer.model.record.columns}
         self._known = {name: set(head.label_names()) for name, head in trainer.model.heads}
         labelled = sum(len(each["sentences"]) for each in trainer.data_loader.iter_instances())
@@ -210,7 +157,9 @@ class Distillation(SelfTraining):
         return targets
 
 
-def _matching_columns(student: SequenceTagger, teacher: Teacher) -> dict[str, str]:
+def _matching_columns(
+    student: SequenceTagger, teacher: Teacher, forget_labels: bool
+) -> dict[str, str]:
     """The teacher's column for each of the student's: by name, or else first for first."""
     theirs, ours = teacher.task.columns, student.heads.names
     sources = {name: name for name in ours if name in theirs} or {ours[0]: theirs[0]}
@@ -225,10 +174,11 @@ def _matching_columns(student: SequenceTagger, teacher: Teacher) -> dict[str, st
                 f"teacher: {teacher.path} gives labels such as {_some(taught)}, and the training "
                 f"data has {_some(known)}. Use a teacher that was trained for the same task."
             )
-        if untaught := known - taught:
-            logger.warning(
-                "The teacher never gives %s, so it will teach the student to miss that.",
-                _some(untaught),
+        if known - taught and not forget_labels:
+            raise InputError(
+                f"teacher: {teacher.path} never gives {_some(known - taught)}, so it would teach "
+                "the student to miss that. Train the teacher on data that has those labels, or "
+                'set "forget_labels": true.'
             )
     return sources
 

@@ -19,6 +19,7 @@ from at_allennlp.data.plain_text import PlainText
 from at_allennlp.data.readers import TaggedTextReader
 from at_allennlp.errors import InputError
 from at_allennlp.files import checksum, files_under, read_json, write_json
+from at_allennlp.sentence import Sentence
 from at_allennlp.training.continuing import EarlierModel
 from at_allennlp.training.splits import (
     FROM_CORPUS,
@@ -28,6 +29,7 @@ from at_allennlp.training.splits import (
     choose_files,
     read_splits,
 )
+from at_allennlp.training.teacher import Teacher
 
 TEACHERS_LABELS = "model-labelled.jsonl"  # the training file of a run that was given none
 
@@ -83,9 +85,16 @@ class RunInputs(FromParams):
         return EarlierModel(Path(self.start_from).expanduser()) if self.start_from else None
 
     @cached_property
+    def teaching_model(self) -> Optional[Teacher]:
+        return Teacher(Path(self.teacher).expanduser()) if self.teacher else None
+
+    def _may_be_known(self, sentence: Sentence) -> bool:
+        models = self.earlier, self.teaching_model
+        return any(model.may_know(sentence) for model in models if model)
+
+    @cached_property
     def splits(self) -> Splits:
-        is_known = self.earlier.may_know if self.earlier else None
-        choices = self.fold, self.train_share, self.split_seed, is_known
+        choices = self.fold, self.train_share, self.split_seed, self._may_be_known
         splits = read_splits(self.files, self.reader, self.scoring_reader, *choices)
         if self.earlier and not self.forget_labels:
             held_out = [] if self.files.validation else [splits["validation"]]

@@ -18,6 +18,7 @@ from at_allennlp.data.corpora.ud import CURRENT_RELEASE
 from at_allennlp.data.readers import TaggedTextReader
 from at_allennlp.errors import InputError, quoted
 from at_allennlp.formats.labels.features import in_ud_order
+from at_allennlp.formats.labels.schemes import OUTSIDE
 from at_allennlp.formats.passages import WordsInPassage, likeness
 from at_allennlp.formats.tagged_text import TaggedText
 from at_allennlp.sentence import FEATURES, LEMMAS, Sentence
@@ -170,6 +171,7 @@ def read_splits(
             f"{files.train[0]}: no word has a tag (`_` means unknown). Check the reader's "
             "tag_column. Text without tags goes in unlabeled_data_path."
         )
+    _check_outside_is_known(train, files.train[0])
     _warn_of_release(files)
     splits = {}
     if fold is not None:
@@ -206,6 +208,22 @@ def read_splits(
                 quoted(values.pop()),
             )
     return {"train": replace(train, sentences=train.sentences + untagged), **splits}
+
+
+def _check_outside_is_known(train: TaggedText, path: Path) -> None:
+    """A model that is shown no word outside the spans puts every word in one."""
+    for column in train.columns:
+        if not column.scheme or OUTSIDE in train.values(column.name):
+            continue
+        tagged = [each for each in train.sentences if any(each.columns[column.name])]
+        tags = [tag for each in tagged for tag in each.columns[column.name]]
+        if 2 * tags.count(None) > len(tags):  # Where a few are, they may be chunks.
+            first = next(each for each in tagged if None in each.columns[column.name])
+            raise InputError(
+                f"{path}, line {first.line}: most words' tags are unknown and none is O, so a "
+                "model would put every word in a span. If _ means outside here, replace it by O. "
+                "Otherwise add some sentences that are labelled throughout."
+            )
 
 
 def _warn_of_overlap(train: TaggedText, others: Splits) -> None:

@@ -80,11 +80,6 @@ def test_recognition(text, scheme):
     assert recognize_scheme([tags_of(text)]) == scheme
 
 
-def test_a_slip_that_hides_the_scheme_is_reported(caplog):
-    assert recognize_scheme([tags_of("B-LOC I-LOC O O 0")]) is None
-    assert "'0'" in caplog.text
-
-
 @pytest.mark.parametrize(
     "text, scheme, count",
     [

@@ -1,5 +1,6 @@
 import pytest
 
+from at_allennlp.errors import InputError
 from at_allennlp.formats.labels.file_labels import FileLabels
 
 
@@ -46,8 +47,6 @@ def test_plain_tags_stay_as_they_are(tags, caplog):
     [
         ("B-PER O B-PER\u200b", None, "kept apart: 'PER', 'PER\\u200b'"),
         ("NOUN Noun VERB", None, "kept apart: 'NOUN', 'Noun'"),
-        ("B-X - - B-Y", None, "these do not: '-'"),
-        ("B-X O O B_Y O", None, "these do not: 'B_Y'"),
         ("B-X _ _ B-Y", None, "If _ means outside"),
         ("0 0 1 2", None, "--label-names"),
         ("none none PER", "IO", "If 'none' is for the words outside"),
@@ -56,6 +55,21 @@ def test_plain_tags_stay_as_they_are(tags, caplog):
 def test_doubts_get_one_warning(tags, scheme, warning, caplog):
     settled(tags, scheme)
     assert [warning in message for message in caplog.messages] == [True]
+
+
+@pytest.mark.parametrize(
+    "tags, line, strays",
+    [
+        ("B-X - - B-Y", 2, "'-' does not\\."),
+        ("B-X O O B_Y O", 4, "'B_Y' does not\\."),
+        ("B-LOC I-LOC O O PER O B O", 5, "'PER' does not, and nor do 'B'\\."),
+        ("B-X I-X O O Re\u0301 O Ré O", 5, "'Ré' does not\\."),
+    ],
+)
+def test_a_slip_among_spans_is_refused_unless_the_tags_are_called_plain(tags, line, strays):
+    with pytest.raises(InputError, match=f"a.tsv, line {line}: .*{strays}.*--scheme plain"):
+        settled(tags)
+    assert settled(tags, "plain")[0].scheme is None
 
 
 def test_a_decomposed_accent_is_the_same_label(caplog):

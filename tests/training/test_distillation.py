@@ -139,6 +139,23 @@ def test_a_teacher_for_another_task_is_refused(train, settings, sample_run):
         train("columns_at", {**settings, "teacher": str(sample_run)})
 
 
+def test_a_teacher_that_lacks_a_label_is_refused_unless_that_may_go(train, settings, tmp_path):
+    (tmp_path / "firms.tsv").write_text("near\tO\nAcme\tB-ORG\n")
+    settings["train_data_path"] = [settings["train_data_path"], str(tmp_path / "firms.tsv")]
+    with pytest.raises(InputError, match="never gives ORG.*forget_labels"):
+        train("columns_at", settings)
+    run = train("columns_at", {**settings, "forget_labels": True, "trainer.num_epochs": 1})
+    assert (run / "tagger.zip").exists()
+
+
+def test_what_the_teacher_has_learnt_is_not_held_out(train, settings, span_file, tmp_path):
+    (tmp_path / "more.tsv").write_text("".join(f"near\tO\nQuito{n}\tB-LOC\n\n" for n in range(30)))
+    settings["train_data_path"] = [str(span_file), str(tmp_path / "more.tsv")]
+    run = train("columns_at", {**settings, "validation_data_path": None, "trainer.num_epochs": 1})
+    held_out = read_sentences(run / "splits" / "validation.jsonl")
+    assert [sentence.words[1][:5] for sentence in held_out] == ["Quito"] * 18
+
+
 def test_a_teacher_needs_a_model_and_plain_text(train, settings, tmp_path):
     with pytest.raises(InputError, match="is no model"):
         train("columns_at", {**settings, "teacher": str(tmp_path / "nothing")})

@@ -72,6 +72,18 @@ def test_one_sentence_repeated_cannot_be_held_out(splits_of):
         splits_of("Owls\tN\nhunt\tV\n\n" * 50)
 
 
+def test_spans_with_no_word_known_to_be_outside_are_refused(splits_of):
+    text = "".join(f"Ada{n}\tB-PER\nsails\t_\nhome\t_\n\n" for n in range(20))
+    with pytest.raises(AssertionError, match="corpus.tsv, line 1: .* none is O"):
+        splits_of(text)
+    assert len(splits_of(text + "She\tO\nsails\tO\n")["train"]) == 19
+
+
+def test_chunks_may_have_a_few_unknown_tags_and_no_outside(splits_of):
+    text = "".join(f"Ada{n}\tB-NP\nsails\tB-VP\nhome\t_\n\n" for n in range(20))
+    assert len(splits_of(text)["train"]) == 18
+
+
 def estimate(right, copies=1):
     """`right` says of each span in each sentence whether it was found."""
     gold = [["B-X"] * len(row) for row in right] * copies

@@ -20,6 +20,7 @@ from at_allennlp.formats.labels.schemes import (
     Tags,
     count_ill_formed,
     recognize_scheme,
+    stray_tags,
 )
 from at_allennlp.sentence import Sentence
 
@@ -83,7 +84,20 @@ class FileLabels:
             self.spelling = spelling
             self._rename(standard)
         else:
+            self._refuse_strays(standard, spelling)
             self._warn_if_ambiguous()
+
+    def _refuse_strays(self, standard: dict[str, str], spelling: Spelling) -> None:
+        """One slip would otherwise turn a whole file of spans into plain tags."""
+        hiding = stray_tags(self._counts_as(standard))
+        if strays := [label for label in self.counts if standard[label] in hiding]:
+            others = ", ".join(map(quoted, strays[1:_LABELS_SHOWN]))
+            raise InputError(
+                f"{self.name}, line {self._first_lines[strays[0]]}: most labels mark spans, but "
+                f"{quoted(strays[0])} does not{others and f', and nor do {others}'}. Make each "
+                f"label O, or a prefix and a kind such as {spelling.write('B-PER')}. To read them "
+                f"all as plain tags, with no spans and no F1, {_AS_PLAIN}."
+            )
 
     def _read_spans(self, spelling: Spelling, scheme: str) -> None:
         standard = {}
@@ -177,10 +191,14 @@ class FileLabels:
             return
         for tags in self._sentences:
             tags[:] = [tag and names[tag] for tag in tags]
+        self.counts = self._counts_as(names)
+        self._first_lines = {names[old]: line for old, line in reversed(self._first_lines.items())}
+
+    def _counts_as(self, names: dict[str, str]) -> Counter[str]:
         counts = Counter[str]()
         for label, count in self.counts.items():
             counts[names[label]] += count
-        self.counts = counts
+        return counts
 
     def _count_outside(self) -> int:
         return sum(self.counts[label] for label in OUTSIDE_SPELLINGS)

@@ -1,6 +1,5 @@
 """Span tag schemes: telling them apart, and converting between tags and spans."""
 
-import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -8,9 +7,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from at_allennlp.errors import InputError, quoted
-
-logger = logging.getLogger(__name__)
+from at_allennlp.errors import InputError
 
 SCHEMES = ("IOB1", "IOB2", "BIOES", "BIOUL")
 OUTSIDE = "O"
@@ -134,28 +131,40 @@ def recognize_scheme(tag_sequences: Iterable[Tags]) -> str | None:
 
 
 def _are_span_tags(counts: Counter[str]) -> bool:
-    parts = {_split(tag) for tag in counts} - {(OUTSIDE, "")}
-    labelled = any(label for _, label in parts)
-    strays = [
-        tag
-        for tag in counts
-        if tag != OUTSIDE and (_split(tag)[0] == OUTSIDE or (labelled and not _split(tag)[1]))
-    ]
-    opened = {label for prefix, label in parts if prefix == "B"}
-    continued = any(prefix in "IEL" and label in opened for prefix, label in parts)
-    if strays:
-        stray_count = sum(counts[tag] for tag in strays)
-        in_spans = counts.total() - counts[OUTSIDE] - stray_count
-        has_spans = continued or (OUTSIDE in counts and in_spans >= stray_count)
-        is_other_outside = len(strays) == 1 and bool(opened)
-        if labelled and (is_other_outside or (has_spans and stray_count < counts.total() / 2)):
-            logger.warning(
-                "Most labels mark spans, but these do not: %s. So all are read as plain tags, with "
-                "no spans and no F1. To get spans, make each tag O or a prefix and a label, such "
-                "as B-LOC.",
-                ", ".join(map(quoted, strays[:5])),
-            )
+    if _without_prefix(counts):
         return False
-    if not labelled:  # Bare letters are more often parts of speech.
-        return continued and OUTSIDE in counts
-    return continued or OUTSIDE in counts or all(prefix == "B" for prefix, _ in parts)
+    parts = _span_parts(counts)
+    if not any(label for _, label in parts):  # Bare letters are more often parts of speech.
+        return _any_goes_on(parts) and OUTSIDE in counts
+    return _any_goes_on(parts) or OUTSIDE in counts or all(prefix == "B" for prefix, _ in parts)
+
+
+def stray_tags(counts: Counter[str]) -> list[str]:
+    """The tags that are no part of a scheme, where the others clearly mark spans."""
+    parts, strays = _span_parts(counts), _without_prefix(counts)
+    if not any(label for _, label in parts):
+        return []
+    stray_count = sum(counts[tag] for tag in strays)
+    in_spans = counts.total() - counts[OUTSIDE] - stray_count
+    has_spans = _any_goes_on(parts) or (OUTSIDE in counts and in_spans >= stray_count)
+    is_other_outside = len(strays) == 1 and any(prefix == "B" for prefix, _ in parts)
+    return strays if is_other_outside or (has_spans and stray_count < counts.total() / 2) else []
+
+
+def _span_parts(tags: Iterable[str]) -> set[tuple[str, str]]:
+    return set(map(_split, tags)) - {(OUTSIDE, "")}
+
+
+def _without_prefix(tags: Counter[str]) -> list[str]:
+    """Beside tags such as B-LOC, a bare B is one of these."""
+    is_labelled = any(label for _, label in _span_parts(tags))
+    return [
+        tag
+        for tag in tags
+        if tag != OUTSIDE and (_split(tag)[0] == OUTSIDE or (is_labelled and not _split(tag)[1]))
+    ]
+
+
+def _any_goes_on(parts: set[tuple[str, str]]) -> bool:
+    opened = {label for prefix, label in parts if prefix == "B"}
+    return any(prefix in "IEL" and label in opened for prefix, label in parts)
