@@ -80,7 +80,10 @@ local characters = {
 
   // For trees beside those columns: a wider and deeper LSTM, and smaller steps.
   parse: self.full {
-    model+: { encoder+: { hidden_size: 192, num_layers: 2, dropout: 0.3 } },
+    model+: {
+      encoder+: { hidden_size: 192, num_layers: 2, dropout: 0.3 },
+      heads+: { feats: { weight: 3 } },  // or the trees' larger loss costs them accuracy
+    },
     data_loader+: { batch_size: 16 },
     trainer+: { optimizer+: { lr: 0.003, betas: [0.9, 0.95] } },
   },

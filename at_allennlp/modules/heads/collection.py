@@ -67,7 +67,8 @@ class Heads(torch.nn.Module):
         super().__init__()
         shared = {"decoder": decoder, "span_margin": span_margin}
         self.names = [column.name for column in record.columns]
-        for name in recipes.keys() - {*self.names, *record.left_out}:
+        # The recipe for trees has a setting for features, which a reader may do without.
+        for name in recipes.keys() - {*self.names, *record.left_out, FEATURES}:
             raise ConfigurationError(
                 f"model.heads.{name} is for no column. The reader has {', '.join(self.names)}."
             )
