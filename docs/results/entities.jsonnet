@@ -1,9 +1,14 @@
-// Named entities in three corpora.
+// Named entities in seven corpora, whose folders are in the working directory.
 local uner(stem) = {
   tag_column: 3,
   train: stem + '-ud-train.iob2',
   validation: stem + '-ud-dev.iob2',
   test: stem + '-ud-test.iob2',
+};
+local splits(folder, suffix) = {
+  train: folder + '/train' + suffix,
+  validation: folder + '/dev' + suffix,
+  test: folder + '/test' + suffix,
 };
 
 {
@@ -11,6 +16,9 @@ local uner(stem) = {
   datasets: {
     uner_da: uner('uner-da/da_ddt'),
     uner_sr: uner('uner-sr/sr_set'),
-    wnut17: { train: 'wnut17/train.conll', validation: 'wnut17/dev.conll', test: 'wnut17/test.conll' },
+    wnut17: splits('wnut17', '.conll'),
+  } + {
+    [language]: splits('masakhaner/' + language, '.txt')
+    for language in ['amh', 'hau', 'luo', 'wol']
   },
 }

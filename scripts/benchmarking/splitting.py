@@ -10,7 +10,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from columns import split_of
 from measuring import seconds_of
 
 from at_allennlp.evaluation.text_scores import Splitting, align, split_anew, splitting_scores
@@ -18,6 +17,10 @@ from at_allennlp.formats.conllu.treebank_text import WrittenSentence, read_writt
 from at_allennlp.runtime.splitter import Splitter
 
 COPIES, ROUNDS = 3, 5  # of the treebank's text, and of timing it
+
+
+def split_of(treebank: Path, name: str) -> Path:
+    return next(treebank.glob(f"*-ud-{name}.conllu"))
 
 
 def test_texts(treebank: Path) -> dict[str, list[WrittenSentence]]:
@@ -85,12 +88,14 @@ def main() -> None:
     add("--udpipe", type=Path, help="score this model, from udpipe_text.py")
     add("--python", default=sys.executable, help="one that has ufal.udpipe")
     add("--time", type=Path, metavar="EXPORT", help="time it beside the UDPipe model instead")
+    add("--trees", action="store_true", help="with --time: UDPipe parses too")
     args = parser.parse_args()
     udpipe = [args.python, Path(__file__).with_name("udpipe_text.py"), args.udpipe]
     figures: dict[str, Any] = {}
     with tempfile.TemporaryDirectory() as scratch:
         if args.time:
             ours = [Path(sys.executable).with_name("at-allennlp"), "tag", args.time]
+            udpipe += ["--parser="] * args.trees
             figures = measure_speed(args.treebank, {"ours": ours, "udpipe": udpipe}, Path(scratch))
         elif args.udpipe:
             figures["udpipe"] = [udpipe_scores(args.treebank, udpipe, Path(scratch))]

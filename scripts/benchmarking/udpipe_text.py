@@ -1,4 +1,4 @@
-"""Train UDPipe's tokenizer and tagger on a treebank, or run them on a text. Needs ufal.udpipe."""
+"""Train UDPipe's parts on a treebank, or run them on a text. Needs ufal.udpipe."""
 
 import argparse
 import sys
@@ -19,17 +19,21 @@ def sentences(treebank: Path, split: str) -> Any:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path)
-    parser.add_argument("input", type=Path, help="a treebank's folder to train on, or a text")
+    parser.add_argument(
+        "input", type=Path, help="a treebank's folder to train on; a text or CoNLL-U"
+    )
     parser.add_argument("--tokenizer", default="", help="UDPipe's options for training it")
     parser.add_argument("--tagger", default="", help="likewise, or none")
+    parser.add_argument("--parser", default="none", help="likewise; by default there is none")
     args = parser.parse_args()
     if args.input.is_dir():
         data = sentences(args.input, "train"), sentences(args.input, "dev")
-        options = args.tokenizer, args.tagger, "none"
+        options = args.tokenizer, args.tagger, args.parser
         args.model.write_bytes(udpipe.Trainer.train("morphodita_parsito", *data, *options))
     else:
         model = udpipe.Model.load(str(args.model))
-        pipeline = udpipe.Pipeline(model, "tokenize", args.tagger, "none", "conllu")
+        reading = "conllu" if args.input.suffix == ".conllu" else "tokenize"
+        pipeline = udpipe.Pipeline(model, reading, args.tagger, args.parser, "conllu")
         sys.stdout.write(pipeline.process(args.input.read_text(encoding="utf-8")))
 
 
