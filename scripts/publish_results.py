@@ -21,9 +21,10 @@ Row = dict[str, Any]
 
 
 def keep(name: str, folder: Path) -> None:
-    if (folder / "metrics.json").exists():
-        shutil.copyfile(folder / "metrics.json", RECORDS / f"{name}.json")
-        return
+    for whole in (folder / "metrics.json", folder / "comparison.json"):
+        if whole.exists():
+            shutil.copyfile(whole, RECORDS / f"{name}.json")
+            return
     results = json.loads((folder / "results.json").read_bytes())
     wanted = [*TABLES, *(f"{table}_averages" for table in ("scores", *AVERAGED))]
     tables = {table: rows for table, rows in results["tables"].items() if table in wanted}
@@ -96,7 +97,7 @@ def main() -> None:
         action="append",
         default=[],
         metavar=("NAME", "DIR"),
-        help="first save the scores of a report or run as docs/results/NAME.json",
+        help="first save the scores of a report, run or comparison as docs/results/NAME.json",
     )
     for name, folder in parser.parse_args().keep:
         keep(name, Path(folder))
