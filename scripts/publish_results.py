@@ -21,10 +21,9 @@ Row = dict[str, Any]
 
 
 def keep(name: str, folder: Path) -> None:
-    for whole in (folder / "metrics.json", folder / "comparison.json"):
-        if whole.exists():
-            shutil.copyfile(whole, RECORDS / f"{name}.json")
-            return
+    if (comparison := folder / "comparison.json").exists():
+        shutil.copyfile(comparison, RECORDS / f"{name}.json")
+        return
     results = json.loads((folder / "results.json").read_bytes())
     wanted = [*TABLES, *(f"{table}_averages" for table in ("scores", *AVERAGED))]
     tables = {table: rows for table, rows in results["tables"].items() if table in wanted}
@@ -97,7 +96,7 @@ def main() -> None:
         action="append",
         default=[],
         metavar=("NAME", "DIR"),
-        help="first save the scores of a report, run or comparison as docs/results/NAME.json",
+        help="first save the scores of a report or comparison as docs/results/NAME.json",
     )
     for name, folder in parser.parse_args().keep:
         keep(name, Path(folder))

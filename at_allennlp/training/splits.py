@@ -126,13 +126,12 @@ def _take_fold(text: TaggedText, fold: Fold, seed: int) -> tuple[TaggedText, Tag
 
 
 def _hold_out(
-    text: TaggedText, seed: int, is_known: Optional[Callable[[Sentence], bool]]
+    text: TaggedText, seed: int, is_known: Callable[[Sentence], bool]
 ) -> tuple[TaggedText, TaggedText]:
     count = min(max(1, round(_HELD_OUT_SHARE * len(text.sentences))), _MOST_HELD_OUT)
     groups = groups_of(text.sentences)
     random.Random(f"{seed} validation").shuffle(groups)
-    if is_known is not None:
-        groups.sort(key=lambda group: all(is_known(text.sentences[i]) for i in group))
+    groups.sort(key=lambda group: all(is_known(text.sentences[i]) for i in group))
     groups.sort(key=lambda group: max(len(group), count))  # Those too large for it go last.
     return _divide(text, groups, 0, count)
 
@@ -159,9 +158,9 @@ def read_splits(
     fold: Optional[Fold],
     train_share: float,
     seed: int,
-    is_known: Optional[Callable[[Sentence], bool]] = None,
+    is_known: Callable[[Sentence], bool],
 ) -> Splits:
-    """A sentence that `is_known` to the model already is the last choice for holding out."""
+    """A sentence that `is_known` to an earlier model or a teacher is held out last."""
     whole = _without_empty_columns(reader.read_text(files.train))
     # Sentences without a tag cannot be scored, so none is held out.
     untagged = [sentence for sentence in whole.sentences if not _has_tag(sentence)]

@@ -88,14 +88,12 @@ def main() -> None:
     add("--udpipe", type=Path, help="score this model, from udpipe_text.py")
     add("--python", default=sys.executable, help="one that has ufal.udpipe")
     add("--time", type=Path, metavar="EXPORT", help="time it beside the UDPipe model instead")
-    add("--trees", action="store_true", help="with --time: UDPipe parses too")
     args = parser.parse_args()
     udpipe = [args.python, Path(__file__).with_name("udpipe_text.py"), args.udpipe]
     figures: dict[str, Any] = {}
     with tempfile.TemporaryDirectory() as scratch:
         if args.time:
             ours = [Path(sys.executable).with_name("at-allennlp"), "tag", args.time]
-            udpipe += ["--parser="] * args.trees
             figures = measure_speed(args.treebank, {"ours": ours, "udpipe": udpipe}, Path(scratch))
         elif args.udpipe:
             figures["udpipe"] = [udpipe_scores(args.treebank, udpipe, Path(scratch))]

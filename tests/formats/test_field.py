@@ -314,7 +314,7 @@ def test_training_warns_of_test_sentences_that_it_has_seen(caplog):
 
     train, test = [CASES / "overlap_train.tsv"], [CASES / "overlap_test.tsv"]
     files = CorpusFiles(train, [CASES.parent / "crlf.tsv"], test, name="overlap")
-    read_splits(files, ColumnReader(), ColumnReader(), None, 1.0, 0)
+    read_splits(files, ColumnReader(), ColumnReader(), None, 1.0, 0, lambda _: False)
     (message,) = caplog.messages
     assert message.startswith("2 of the 2 test sentences are also in training")
 

@@ -92,9 +92,10 @@ class FileLabels:
         hiding = stray_tags(self._counts_as(standard))
         if strays := [label for label in self.counts if standard[label] in hiding]:
             others = ", ".join(map(quoted, strays[1:_LABELS_SHOWN]))
+            also = f", and nor do {others}" if others else ""
             raise InputError(
                 f"{self.name}, line {self._first_lines[strays[0]]}: most labels mark spans, but "
-                f"{quoted(strays[0])} does not{others and f', and nor do {others}'}. Make each "
+                f"{quoted(strays[0])} does not{also}. Make each "
                 f"label O, or a prefix and a kind such as {spelling.write('B-PER')}. To read them "
                 f"all as plain tags, with no spans and no F1, {_AS_PLAIN}."
             )
