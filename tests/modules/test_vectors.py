@@ -9,6 +9,7 @@ import numpy
 import pytest
 import torch
 from allennlp.common import file_utils
+from allennlp.data import Vocabulary
 from allennlp.models.archival import load_archive
 from safetensors.torch import save_file
 from tokenizers import Tokenizer, models
@@ -16,7 +17,7 @@ from tokenizers import Tokenizer, models
 from at_allennlp import Tagger
 from at_allennlp.errors import InputError
 from at_allennlp.modules.inputs import input_table
-from at_allennlp.modules.inputs.lexicon import UNKNOWN
+from at_allennlp.modules.inputs.lexicon import UNKNOWN, Lexicon, WordTable
 from at_allennlp.training.optimization import FastAdam
 
 
@@ -46,6 +47,25 @@ def test_the_training_text_has_mean_0_and_variance_1(tiny, sparse, device):
     words, characters = training_words(instances), model.character_encoder._embedding._module
     assert_standard(model.word_lexicon(model.word_embedding, words, 0))
     assert_standard(model.character_lexicon(characters, "".join(words), 0))
+
+
+def test_a_dense_table_is_standardised_exactly_as_its_weights_change():
+    counts = {f"w{number}": 1 + number % 7 for number in range(1_200)}
+    vocab = Vocabulary({"words": counts})
+    table = WordTable(vocab, embedding_dim=3)
+    lexicon = Lexicon(vocab, table, standardize=True, unknown_smoothing=0).train()
+    words, slopes = ["w5", "w1100", "w5"], torch.arange(9.0).view(3, 3)
+    shares = lexicon.frequencies[:, None]
+    for seed in (1, 1, 2):
+        centred = table.weight - (shares * table.weight).sum(0)
+        whole = centred / (shares * centred.square()).sum(0).sqrt()
+        expected = whole[[lexicon.ids[word] for word in words]]
+        found = lexicon(table, words, seed)
+        torch.testing.assert_close(found, expected)
+        gradients = [torch.autograd.grad(each, table.weight, slopes) for each in (found, expected)]
+        torch.testing.assert_close(*gradients)
+        with torch.no_grad():
+            table.weight.mul_(2).add_(1)
 
 
 def test_rare_words_stand_in_for_the_unknown_one_in_training_only(tiny):

@@ -28,6 +28,7 @@ _VARIANCE_FLOOR = 1e-8
 _ROWS_SAMPLED = 20_000  # for the spread of a file's vectors
 # The statistics of a sparse table are refreshed often enough to read this many numbers a step.
 _NUMBERS_PER_STEP = 250_000
+_ROWS_IN_CACHE = 512  # Squaring a large table whole takes twice as long.
 
 Moments = tuple[torch.Tensor, torch.Tensor]  # mean, and 1 / standard deviation
 
@@ -157,7 +158,8 @@ def _merge_cases(ids: dict[str, int], counts: torch.Tensor) -> tuple[dict[str, i
 def moments(table: torch.Tensor, frequencies: torch.Tensor) -> Moments:
     with torch.no_grad(), torch.autocast(table.device.type, enabled=False):
         mean = frequencies @ table
-        variance = frequencies @ (table - mean).square_()
+        parts = zip(frequencies.split(_ROWS_IN_CACHE), table.split(_ROWS_IN_CACHE))
+        variance = torch.stack([shares @ (rows - mean).square_() for shares, rows in parts]).sum(0)
     return mean, (variance + _VARIANCE_FLOOR).rsqrt()
 
 
@@ -165,8 +167,10 @@ class _StandardizedRows(torch.autograd.Function):
     """Rows of the standardised table, without making that table; the gradient is exact."""
 
     @staticmethod
-    def forward(ctx: Any, table: torch.Tensor, ids: torch.Tensor, frequencies: torch.Tensor) -> Any:
-        mean, scale = moments(table, frequencies)
+    def forward(
+        ctx: Any, table: torch.Tensor, ids: torch.Tensor, frequencies: torch.Tensor, known: Moments
+    ) -> Any:
+        mean, scale = known
         rows = (table.index_select(0, ids) - mean) * scale
         ctx.save_for_backward(table, rows, ids, frequencies, mean, scale)
         return rows
@@ -179,7 +183,7 @@ class _StandardizedRows(torch.autograd.Function):
         slope = -(direct * rows).sum(0) * scale
         offset = -direct.sum(0) - mean * slope
         d_table = torch.addcmul(offset, table, slope).mul_(frequencies.unsqueeze(1))
-        return d_table.index_add_(0, ids, direct), None, None
+        return d_table.index_add_(0, ids, direct), None, None, None
 
 
 class Lexicon(torch.nn.Module):
@@ -212,6 +216,7 @@ class Lexicon(torch.nn.Module):
         self.ids = vocab.get_token_to_index_vocabulary(namespace)
         self._standardize, self._unknown_smoothing = standardize, unknown_smoothing
         self._recent_moments: Optional[Moments] = None
+        self._recent_step: Optional[tuple[int, int]] = None
         counts = training_counts(vocab, namespace)
         self.ignore_case = ignore_case
         if ignore_case:
@@ -233,7 +238,8 @@ class Lexicon(torch.nn.Module):
         listed = look_up(self.ids, entries, UNKNOWN, self.ignore_case)
         table, ids = embedding.weight, self._with_stand_ins(listed, seed)
         if self._standardize and not embedding.sparse:
-            vectors = _StandardizedRows.apply(table, ids, self.frequencies)
+            known = self.moments(embedding, seed)
+            vectors = _StandardizedRows.apply(table, ids, self.frequencies, known)
         else:
             rows = torch.embedding(table, ids, sparse=embedding.sparse)
             vectors = self.standardized(embedding, rows, seed)
@@ -260,9 +266,11 @@ class Lexicon(torch.nn.Module):
         table = embedding.weight
         if not self._standardize:
             return table.new_zeros(()), table.new_ones(())
-        if not (self.training and embedding.sparse):
+        if not self.training:
             return moments(table, self.frequencies)
-        # Chosen by the batch's seed, so that all passes over a batch see the same statistics.
-        if self._recent_moments is None or seed % (1 + table.numel() // _NUMBERS_PER_STEP) == 0:
-            self._recent_moments = moments(table, self.frequencies)
+        # All passes over a batch have its seed, and share the statistics.
+        step = seed, table._version
+        period = 1 + table.numel() // _NUMBERS_PER_STEP if embedding.sparse else 1
+        if self._recent_moments is None or (step != self._recent_step and seed % period == 0):
+            self._recent_moments, self._recent_step = moments(table, self.frequencies), step
         return self._recent_moments
