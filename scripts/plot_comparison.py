@@ -9,9 +9,9 @@ from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
 RECORD = Path(__file__).resolve().parents[1] / "docs" / "results" / "comparison.json"
 TITLES = {
-    "parts_of_speech": "Parts of speech, accuracy",
-    "trees": "Trees, LAS",
-    "entities": "Entities, F1",
+    "parts_of_speech": "French parts of speech, accuracy",
+    "trees": "French trees, LAS",
+    "entities": "Danish entities, F1",
 }
 NAMES = {
     "fast": "Ours, fast",
@@ -23,7 +23,9 @@ NAMES = {
     "transformers": "XLM-R, fine-tuned",
 }
 OURS = ("fast", "contextual")
-NAMED_BELOW = ("spacy", "transformers")  # as each lies close to another
+# A name's offset in points, and its alignment. Those that lie close to another move aside.
+ABOVE, BELOW, RIGHT = ((0, 7), "center"), ((0, -15), "center"), ((6, -6), "left")
+PLACES = {"spacy": BELOW, "transformers": BELOW, "crf_tagger": RIGHT}
 
 
 def draw_task(axes: Any, systems: dict[str, dict[str, float]]) -> None:
@@ -31,11 +33,9 @@ def draw_task(axes: Any, systems: dict[str, dict[str, float]]) -> None:
         point = figures["words_per_second"], figures["score"]
         colour, marker = ("#0b5cad", "D") if name in OURS else ("#555555", "o")
         axes.plot(*point, marker, color=colour)
-        offset = 0, -15 if name in NAMED_BELOW else 7
-        axes.annotate(
-            NAMES[name], point, offset, textcoords="offset points", ha="center", color=colour
-        )
-    axes.set(xscale="log", xlim=(100, 500_000), xlabel="Words a second")
+        offset, side = PLACES.get(name, ABOVE)
+        axes.annotate(NAMES[name], point, offset, textcoords="offset points", ha=side, color=colour)
+    axes.set(xscale="log", xlim=(60, 600_000), xlabel="Words a second")
     axes.xaxis.set(major_formatter=StrMethodFormatter("{x:,.0f}"), minor_formatter=NullFormatter())
     axes.margins(y=0.15)
     axes.grid(color="#e5e5e5")
@@ -44,10 +44,10 @@ def draw_task(axes: Any, systems: dict[str, dict[str, float]]) -> None:
 
 def main() -> None:
     tasks = json.loads(RECORD.read_bytes())
-    figure = Figure(figsize=(3 + 3.5 * len(tasks), 3.8), layout="constrained")
+    figure = Figure(figsize=(3.8 * len(tasks), 3.8), layout="constrained")
     for axes, (name, task) in zip(figure.subplots(1, len(tasks), squeeze=False)[0], tasks.items()):
         draw_task(axes, task["systems"])
-        axes.set_title(f"{TITLES[name]}, from {task['words']['train']:,} words")
+        axes.set_title(TITLES[name])
     figure.savefig(RECORD.with_suffix(".png"), dpi=110)
 
 
