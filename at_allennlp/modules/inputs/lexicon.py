@@ -158,7 +158,8 @@ def _merge_cases(ids: dict[str, int], counts: torch.Tensor) -> tuple[dict[str, i
 def moments(table: torch.Tensor, frequencies: torch.Tensor) -> Moments:
     with torch.no_grad(), torch.autocast(table.device.type, enabled=False):
         mean = frequencies @ table
-        parts = zip(frequencies.split(_ROWS_IN_CACHE), table.split(_ROWS_IN_CACHE))
+        at_once = _ROWS_IN_CACHE if table.device.type == "cpu" else len(table)
+        parts = zip(frequencies.split(at_once), table.split(at_once))
         variance = torch.stack([shares @ (rows - mean).square_() for shares, rows in parts]).sum(0)
     return mean, (variance + _VARIANCE_FLOOR).rsqrt()
 
