@@ -14,7 +14,7 @@ DOCS = Path(__file__).resolve().parents[1] / "docs"
 RECORDS = DOCS / "results"
 # What the pages show, and how training went. None of these holds a word of a corpus.
 KEYS = ("format_version", "datasets", "runs")
-TABLES = ("scores", "parsing", "sweep", "training")
+TABLES = ("scores", "parsing", "training")
 AVERAGED = ("frequency", "neighbours", "sentences", "tightness", "attack", "noise")
 
 Row = dict[str, Any]

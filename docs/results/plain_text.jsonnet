@@ -1,7 +1,5 @@
-// A few labelled words, with the rest of each corpus as plain text.
-local without_text = { unlabeled_data_path: null };
-local without_adversary = { 'trainer.callbacks': [] };
-
+// A few labelled words, with the rest of each corpus as plain text. Each corpus has a contextual
+// teacher, trained on the same words, in runs/teacher-NAME.
 {
   base: '../../training_configs/columns_at.jsonnet',
   datasets: {
@@ -9,13 +7,18 @@ local without_adversary = { 'trainer.callbacks': [] };
       train: 'derived/%s-train.tsv' % name,
       validation: 'derived/%s-dev.tsv' % name,
       test: 'derived/%s-test.tsv' % name,
-      overrides: { unlabeled_data_path: 'derived/%s-plain.tsv' % name },
+      overrides: {
+        unlabeled_data_path: 'derived/%s-plain.tsv' % name,
+        teacher: 'runs/teacher-' + name,
+      },
     }
-    for name in ['da', 'en', 'eu', 'uner_da', 'uner_sr']
+    for name in ['eu', 'uner_da', 'uner_sr']
   },
   variants: {
-    baseline: { overrides: without_text + without_adversary },
-    adversarial: {},
-    no_adversary: { overrides: without_adversary },
+    labels_alone: { overrides: { unlabeled_data_path: null, teacher: null } },
+    plain_text: { overrides: { teacher: null } },
+    distilled: {},
   },
+  baseline: 'labels_alone',
+  seeds: [1],
 }
